@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+ACCEPTANCE := ../shared/acceptance/check.py
+CHECKS := ranges render
+
+.PHONY: install demo test lint format acceptance generate lock bench clean
+
+install: $(READY)
+
+$(READY): pyproject.toml requirements.lock
+	PYTHON=$(PYTHON) sh .ci/install
+	touch $@
+
+demo: $(READY)
+	$(BIN)/clubhaul dev demo
+
+test: lint
+	$(BIN)/clubhaul dev fetch
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+acceptance: $(READY)
+	@if [ -f $(ACCEPTANCE) ]; then $(BIN)/python $(ACCEPTANCE) $(CHECKS); \
+	else echo "Skipped: $(ACCEPTANCE) is absent."; fi
+
+generate: $(READY)
+	$(BIN)/clubhaul dev contracts contracts
+
+lock:
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+		--generate-hashes pyproject.toml -o requirements.lock
+
+# BENCH=name runs one module of tests/bench.
+BENCH ?= $(filter-out __init__,$(basename $(notdir $(wildcard tests/bench/*.py))))
+bench: $(READY)
+	@failed=0; for name in $(BENCH); do $(BIN)/python -m tests.bench.$$name || failed=1; done; exit $$failed
+
+clean:
+	rm -rf .venv dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache

@@ -1,0 +1,1 @@
+"""The `clubhaul` command line."""

@@ -1,0 +1,1 @@
+"""Install Kubernetes operators from catalogs, keep them upgraded, and prove why."""

@@ -1,0 +1,1 @@
+"""Read, verify and replay the history of decisions."""

@@ -1,0 +1,1 @@
+"""Inspect, check and publish catalogs."""

@@ -1,0 +1,1 @@
+"""Check changes to CustomResourceDefinitions."""

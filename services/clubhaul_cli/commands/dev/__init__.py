@@ -1,0 +1,1 @@
+"""Run a local Kubernetes, NATS, registry and Clubhaul."""

@@ -1,0 +1,62 @@
+"""The entry point. Each module under `commands` is one command, loaded only when it is asked for.
+
+A module's function `command` is the command, a package is a group, and an underscore in a name is a dash.
+"""
+
+import importlib
+import pkgutil
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from clubhaul.errors import ClubhaulError
+from clubhaul_cli.output import note
+
+_SETTINGS = {"help_option_names": ["-h", "--help"]}
+
+
+class _Group(TyperGroup):
+    def __init__(self, name: str, package: str) -> None:
+        self.package = importlib.import_module(package)
+        super().__init__(
+            name=name,
+            help=self.package.__doc__,
+            no_args_is_help=True,
+            rich_markup_mode=None,
+            context_settings=_SETTINGS,
+        )
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return sorted(m.name.rstrip("_").replace("_", "-") for m in pkgutil.iter_modules(self.package.__path__))
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        for found in pkgutil.iter_modules(self.package.__path__):
+            if found.name.rstrip("_").replace("_", "-") == cmd_name:
+                path = f"{self.package.__name__}.{found.name}"
+                if found.ispkg:
+                    return _Group(cmd_name, path)
+                app = typer.Typer(add_completion=False, rich_markup_mode=None)
+                app.command(cmd_name, context_settings=_SETTINGS)(importlib.import_module(path).command)
+                return typer.main.get_command(app)
+        return None
+
+
+def main() -> None:
+    """Exit with 0 for yes, 1 for no, and 2 for unusable input or arguments."""
+    if sys.argv[1:] == ["--version"]:
+        from importlib.metadata import version
+
+        print(f"clubhaul {version('clubhaul')}")
+        return
+    try:
+        _Group("clubhaul", "clubhaul_cli.commands").main(prog_name="clubhaul")
+    except ClubhaulError as error:
+        note(f"error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        note(f"error: {error.filename or 'clubhaul'}: {error.strerror or error}. Check that and try again.")
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,58 @@
+"""Results go to stdout and progress to stderr. Text from catalogs and clusters never controls the terminal."""
+
+import json
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from enum import StrEnum
+from typing import Annotated, Any
+
+import msgspec
+import typer
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class Format(StrEnum):
+    text = "text"
+    json = "json"
+
+
+Output = Annotated[Format, typer.Option("--output", "-o", help="The form of the result.")]
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    print(printable(text), flush=True)
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def say_json(value: Any, *, one_line: bool = False) -> None:
+    print(json.dumps(msgspec.to_builtins(value), indent=None if one_line else 2), flush=True)
+
+
+def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Align columns as kubectl does. On a terminal the last one wraps; in a pipe each row is one line."""
+    cells = [[printable(" ".join(str(cell).split())) for cell in row] for row in rows]
+    if sys.stdout.isatty():
+        from rich.console import Console
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table(box=None, pad_edge=False)
+        for header in headers:
+            table.add_column(header, no_wrap=header != headers[-1], overflow="fold")
+        for row in cells:
+            table.add_row(*map(Text, row))
+        Console(width=shutil.get_terminal_size().columns).print(table)
+        return
+    widths = [max(map(len, column)) for column in zip(headers, *cells, strict=True)]
+    for line in (headers, *cells):
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())

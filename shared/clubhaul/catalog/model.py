@@ -1,0 +1,53 @@
+"""The index of a package. Snapshots store these as JSON, so fields are only ever added."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from clubhaul.versions import Version, parse_version
+
+
+class Record(Struct, frozen=True, omit_defaults=True, rename="camel"):
+    """Immutable data that is stored as JSON. Defaults are left out, so a new field changes no old digest."""
+
+
+class Property(Record, frozen=True):
+    type: str
+    value: Any = None
+
+
+class Bundle(Record, frozen=True):
+    package: str
+    name: str
+    version: str
+    release: str = ""
+    image: str = ""
+    # All but olm.csv.metadata and olm.bundle.object, whose few relevant facts follow.
+    properties: tuple[Property, ...] = ()
+    install_modes: tuple[str, ...] | None = None
+    min_kube_version: str = ""
+    native_apis: tuple[str, ...] = ()
+    platforms: tuple[str, ...] = ()
+
+    @property
+    def order(self) -> Version:
+        return parse_version(self.version, self.release)
+
+
+class Entry(Record, frozen=True):
+    name: str
+    replaces: str = ""
+    skips: tuple[str, ...] = ()
+    skip_range: str = ""
+
+
+class Package(Record, frozen=True):
+    name: str
+    default_channel: str = ""
+    channels: dict[str, tuple[Entry, ...]] = {}
+    bundles: dict[str, Bundle] = {}
+    deprecation: str = ""
+    deprecated_channels: dict[str, str] = {}
+    deprecated_bundles: dict[str, str] = {}
+    # Why the package cannot be read. Such a package is set aside and has nothing else.
+    problem: str = ""

@@ -1,0 +1,41 @@
+"""A catalog at one moment, as objects named by digest: a manifest, and an index for each package.
+
+Snapshots share the packages that did not change. Decisions name a snapshot, and replay reads it back.
+"""
+
+from collections.abc import Callable, Mapping
+
+import msgspec
+
+from clubhaul.catalog.model import Package, Record
+from clubhaul.digests import canonical, digest
+from clubhaul.errors import InputError
+
+FORMAT = 1
+
+
+class Snapshot(Record, frozen=True):
+    format: int
+    # The digest of each package's index.
+    packages: dict[str, str]
+
+    def changed_since(self, earlier: "Snapshot | None") -> list[str]:
+        before = earlier.packages if earlier else {}
+        return sorted(name for name in {*before, *self.packages} if before.get(name) != self.packages.get(name))
+
+
+def take_snapshot(packages: Mapping[str, Package]) -> tuple[Snapshot, dict[str, bytes]]:
+    """Return the manifest and the indexes that it names."""
+    indexes = {name: canonical(package) for name, package in packages.items()}
+    digests = {name: digest(index) for name, index in indexes.items()}
+    return Snapshot(FORMAT, digests), {digests[name]: index for name, index in indexes.items()}
+
+
+def decode_snapshot(data: bytes) -> Snapshot:
+    snapshot = msgspec.json.decode(data, type=Snapshot)
+    if snapshot.format > FORMAT:
+        raise InputError(f"A catalog snapshot has format {snapshot.format}, from a later Clubhaul. Upgrade to read it.")
+    return snapshot
+
+
+decode_package: Callable[[bytes], Package] = msgspec.json.Decoder(Package).decode

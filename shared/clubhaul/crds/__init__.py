@@ -1,0 +1,1 @@
+"""Judge whether a CRD upgrade keeps every stored object valid."""

@@ -1,0 +1,1 @@
+"""Cut a catalog down while keeping it installable."""

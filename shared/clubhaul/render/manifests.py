@@ -1,0 +1,92 @@
+"""Read Kubernetes objects from a bundle's files, and know the few things about kinds that need no cluster."""
+
+from collections.abc import Iterable, Iterator
+
+from clubhaul.content import Files
+from clubhaul.documents import Document, Object, parse_documents
+from clubhaul.errors import InputError
+
+Kind = tuple[str, str]
+RBAC = "rbac.authorization.k8s.io"
+ADMISSION = "admissionregistration.k8s.io"
+CRD: Kind = ("apiextensions.k8s.io", "CustomResourceDefinition")
+
+# Published bundles leave apiVersion out of these kinds.
+_IMPLIED_VERSIONS = {
+    **dict.fromkeys(("ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"), f"{RBAC}/v1"),
+    **dict.fromkeys(("ConfigMap", "Secret", "Service", "ServiceAccount"), "v1"),
+    "ClusterServiceVersion": "operators.coreos.com/v1alpha1",
+}
+_CLUSTER_SCOPED = {
+    "": {"Namespace", "Node", "PersistentVolume"},
+    ADMISSION: {
+        "MutatingAdmissionPolicy",
+        "MutatingAdmissionPolicyBinding",
+        "MutatingWebhookConfiguration",
+        "ValidatingAdmissionPolicy",
+        "ValidatingAdmissionPolicyBinding",
+        "ValidatingWebhookConfiguration",
+    },
+    "apiextensions.k8s.io": {"CustomResourceDefinition"},
+    "apiregistration.k8s.io": {"APIService"},
+    "console.openshift.io": {
+        "ConsoleCLIDownload",
+        "ConsoleLink",
+        "ConsolePlugin",
+        "ConsoleQuickStart",
+        "ConsoleYAMLSample",
+    },
+    "flowcontrol.apiserver.k8s.io": {"FlowSchema", "PriorityLevelConfiguration"},
+    "networking.k8s.io": {"IngressClass"},
+    "node.k8s.io": {"RuntimeClass"},
+    RBAC: {"ClusterRole", "ClusterRoleBinding"},
+    "scheduling.k8s.io": {"PriorityClass"},
+    "security.openshift.io": {"SecurityContextConstraints"},
+    "storage.k8s.io": {"CSIDriver", "StorageClass"},
+}
+
+
+def kind_of(obj: Object) -> Kind:
+    """A kind is its group and its name: bundles ship a Service or a Role of their own group."""
+    return obj["apiVersion"].rpartition("/")[0], obj["kind"]
+
+
+def cluster_scoped_kinds(objects: Iterable[Object]) -> set[Kind]:
+    """The built-in ones, and those that the CRDs among these objects define."""
+    kinds = {(group, kind) for group, names in _CLUSTER_SCOPED.items() for kind in names}
+    specs = (obj.get("spec") or {} for obj in objects if kind_of(obj) == CRD)
+    return kinds | {(s["group"], s["names"]["kind"]) for s in specs if s.get("scope") == "Cluster"}
+
+
+def read_manifests(files: Files, folder: str = "manifests/") -> Iterator[Document]:
+    for name in sorted(files):
+        if name.startswith(folder) and not name.rpartition("/")[2].startswith("."):
+            for document in parse_documents(files[name], name):
+                yield from _objects(document)
+
+
+def _objects(document: Document) -> Iterator[Document]:
+    obj = document.value
+    if not isinstance(obj, dict) or not isinstance(obj.get("kind"), str):
+        raise InputError(f"{document.where}: this is not a Kubernetes object, as it has no kind. Add it or remove it.")
+    if obj["kind"].endswith("List") and isinstance(obj.get("items"), list):
+        for item in obj["items"]:
+            yield from _objects(Document(item, document.source, document.line, document.spellings))
+        return
+    metadata = obj.get("metadata")
+    document.keep_text(metadata, "name", "namespace")
+    if "apiVersion" not in obj and obj["kind"] in _IMPLIED_VERSIONS:
+        obj["apiVersion"] = _IMPLIED_VERSIONS[obj["kind"]]
+    if not isinstance(obj.get("apiVersion"), str):
+        raise InputError(f"{document.where}: this {obj['kind']} has no apiVersion. Add it.")
+    if not isinstance(metadata, dict) or not isinstance(metadata.get("name"), str) or not metadata["name"]:
+        raise InputError(f"{document.where}: this {obj['kind']} has no metadata.name. Add it.")
+    keep_metadata_text(document, metadata)
+    yield document
+
+
+def keep_metadata_text(document: Document, metadata: Object) -> None:
+    for field in ("labels", "annotations"):
+        if not isinstance(metadata.get(field) or {}, dict):
+            raise InputError(f"{document.where}: {field} must be a mapping of names to text. Correct it.")
+        document.keep_text(metadata.get(field))

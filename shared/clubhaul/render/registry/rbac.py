@@ -1,0 +1,53 @@
+"""Service accounts, roles and bindings from the permissions of a ClusterServiceVersion."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+
+from clubhaul.digests import fit_name
+from clubhaul.documents import Object
+from clubhaul.render.manifests import RBAC
+from clubhaul.render.options import Options
+from clubhaul.render.registry.bundle import RegistryBundle
+from clubhaul.render.registry.csv import Permission
+
+_READ_NAMESPACES = {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get", "list", "watch"]}
+
+
+def render_rbac(bundle: RegistryBundle, options: Options, watched: list[str]) -> Iterator[Object]:
+    strategy = bundle.spec.install.spec
+    namespaced, cluster_wide = _by_account(strategy.permissions), _by_account(strategy.cluster_permissions)
+    owner = options.name or bundle.package
+    for account in sorted({*namespaced, *cluster_wide} - {"default"}):
+        metadata = {"name": account, "namespace": options.namespace}
+        yield {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}
+    for account, rules in cluster_wide.items():
+        yield from _grant(owner, "cluster", account, options.namespace, rules, None)
+    places = sorted({*watched, options.namespace}) if options.own_namespace_permissions else watched
+    for account, rules in namespaced.items():
+        if watched:
+            for place in places:
+                yield from _grant(owner, "watched", account, options.namespace, rules, place)
+        else:
+            yield from _grant(owner, "watched", account, options.namespace, [*rules, _READ_NAMESPACES], None)
+
+
+def _by_account(permissions: list[Permission]) -> dict[str, list[Object]]:
+    rules: dict[str, list[Object]] = {}
+    for permission in permissions:
+        rules.setdefault(permission.service_account_name or "default", []).extend(permission.rules)
+    return rules
+
+
+def _grant(owner: str, use: str, account: str, home: str, rules: list[Object], place: str | None) -> Iterator[Object]:
+    # The name leaves the version out, so that an upgrade changes a role in place.
+    name = fit_name(account if account.startswith(owner) else f"{owner}-{account}", [owner, use, account, home])
+    kind = "Role" if place else "ClusterRole"
+    metadata = {"name": name, "namespace": place} if place else {"name": name}
+    yield {"apiVersion": f"{RBAC}/v1", "kind": kind, "metadata": dict(metadata), "rules": deepcopy(rules)}
+    yield {
+        "apiVersion": f"{RBAC}/v1",
+        "kind": f"{kind}Binding",
+        "metadata": dict(metadata),
+        "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": home}],
+    }
