@@ -1,10 +1,11 @@
 """Bundle content as one reproducible tar, so that the same files have the same digest from every source."""
 
+import hashlib
 import io
 import tarfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, cast
 
 from clubhaul.errors import InputError
 
@@ -27,14 +28,26 @@ def read_files(folder: Path, names: Iterable[str]) -> Files:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from None
 
 
-def pack(folder: Path, names: Iterable[str], sink: IO[bytes], prefix: str = "") -> None:
-    """Write the named files as a tar with no times, owners or modes of their own."""
-    with tarfile.open(fileobj=sink, mode="w|", format=tarfile.PAX_FORMAT) as tar:
+class _Hashing:
+    def __init__(self, sink: IO[bytes] | None) -> None:
+        self.sink, self.hashed = sink, hashlib.sha256()
+
+    def write(self, data: bytes) -> None:
+        self.hashed.update(data)
+        if self.sink:
+            self.sink.write(data)
+
+
+def pack(folder: Path, names: Iterable[str], sink: IO[bytes] | None, prefix: str = "") -> str:
+    """Write the named files as a tar with no times, owners or modes of their own, and return its digest."""
+    hashing = _Hashing(sink)
+    with tarfile.open(fileobj=cast(Any, hashing), mode="w|", format=tarfile.PAX_FORMAT) as tar:
         for name in sorted(names):
             member = tarfile.TarInfo(prefix + name)
             member.size = (folder / name).stat().st_size
             with (folder / name).open("rb") as file:
                 tar.addfile(member, file)
+    return f"sha256:{hashing.hashed.hexdigest()}"
 
 
 def unpack(packed: bytes) -> Files:

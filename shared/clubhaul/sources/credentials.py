@@ -1,0 +1,114 @@
+"""Registry logins, from pull secrets and from Docker's config files."""
+
+import asyncio
+import base64
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from clubhaul.errors import InputError
+from clubhaul.sources.references import DOCKER_HUB, Reference
+
+_HUB_KEY = "https://index.docker.io/v1/"
+
+
+@dataclass(frozen=True)
+class Login:
+    username: str = field(default="", repr=False)
+    password: str = field(default="", repr=False)
+    # An OAuth refresh token, which some registries issue in place of a password.
+    identity_token: str = field(default="", repr=False)
+
+    @property
+    def basic(self) -> str:
+        return "Basic " + base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
+
+
+@dataclass(frozen=True)
+class Keychain:
+    # By registry, or registry and path. The first that matches is used.
+    logins: tuple[tuple[str, Login], ...] = ()
+    # Credential programs by registry; "" is the one for all others. Only the user's own files may name any.
+    programs: Mapping[str, str] = field(default_factory=dict)
+
+    def __or__(self, fallback: "Keychain") -> "Keychain":
+        return Keychain(self.logins + fallback.logins, {**fallback.programs, **self.programs})
+
+    async def find(self, image: Reference) -> Login | None:
+        if program := self.programs.get(image.host):
+            return await _ask(program, image.host)
+        for key, login in self.logins:
+            host, _, path = key.partition("/")
+            if fnmatchcase(image.host.lower(), host) and (not path or f"{image.repository}/".startswith(f"{path}/")):
+                return login
+        return await _ask(self.programs[""], image.host) if self.programs.get("") else None
+
+
+def _key(text: str) -> str:
+    host, _, path = text.split("://")[-1].strip("/").partition("/")
+    host = DOCKER_HUB if host in ("index.docker.io", "registry-1.docker.io") else host.lower()
+    return host if path in ("", "v1", "v2") else f"{host}/{path}"
+
+
+def _login(entry: Mapping[str, Any]) -> Login:
+    username, password = entry.get("username") or "", entry.get("password") or ""
+    if entry.get("auth"):
+        username, _, password = base64.b64decode(entry["auth"] + "==").decode().partition(":")
+    return Login(str(username), str(password), str(entry.get("identitytoken") or ""))
+
+
+def read_docker_config(data: bytes, source: str, *, programs: bool = False) -> Keychain:
+    try:
+        config = json.loads(data)
+        # The older .dockercfg is the same without the outer object.
+        entries = config.get("auths", {k: v for k, v in config.items() if isinstance(v, dict) and "auth" in v})
+        logins = [(_key(key), login) for key, entry in (entries or {}).items() if (login := _login(entry)) != Login()]
+        named = {_key(key): str(name) for key, name in (config.get("credHelpers") or {}).items()}
+        named[""] = str(config.get("credsStore") or "")
+    except (ValueError, AttributeError, TypeError, RecursionError):
+        raise InputError(f"{source} is not a Docker config in JSON. Create it again by logging in.") from None
+    logins.sort(key=lambda item: ("*" in item[0], -len(item[0])))
+    return Keychain(tuple(logins), named if programs else {})
+
+
+def read_pull_secret(name: str, data: Mapping[str, bytes]) -> Keychain:
+    config = data.get(".dockerconfigjson") or data.get(".dockercfg")
+    if not config:
+        raise InputError(
+            f"The Secret {name} has no key .dockerconfigjson. Create it with kubectl create secret docker-registry."
+        )
+    return read_docker_config(config, f"The Secret {name}")
+
+
+def user_keychain() -> Keychain:
+    """What `docker login`, `podman login` and `crane auth login` have stored."""
+    paths = [
+        os.environ.get("REGISTRY_AUTH_FILE"),
+        Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker", "config.json"),
+        (runtime := os.environ.get("XDG_RUNTIME_DIR")) and Path(runtime, "containers", "auth.json"),
+    ]
+    keychain = Keychain()
+    for path in map(Path, filter(None, paths)):
+        if path.is_file() and (data := path.read_bytes()).strip():
+            keychain |= read_docker_config(data, str(path), programs=True)
+    return keychain
+
+
+async def _ask(program: str, host: str) -> Login | None:
+    pipe, name = asyncio.subprocess.PIPE, f"docker-credential-{program}"
+    try:
+        process = await asyncio.create_subprocess_exec(name, "get", stdin=pipe, stdout=pipe, stderr=pipe)
+    except OSError:
+        # Public images must still be readable where a config file outlived its program.
+        return None
+    output, _ = await process.communicate((_HUB_KEY if host == DOCKER_HUB else host).encode())
+    try:
+        answer = json.loads(output)
+        username, secret = answer["Username"], answer["Secret"]
+    except (ValueError, KeyError, TypeError):
+        return None
+    return Login(identity_token=secret) if username == "<token>" else Login(username, secret)

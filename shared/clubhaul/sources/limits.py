@@ -1,0 +1,74 @@
+"""What one fetch has used so far, against what it may use."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from typing import TypeVar
+
+from clubhaul.errors import InputError, UnreachableError
+from clubhaul.sources.settings import SourceSettings
+
+T = TypeVar("T")
+CHUNK = 256 * 1024
+
+
+class LimitError(InputError):
+    """A source is larger than the settings allow."""
+
+
+class Budget:
+    def __init__(self, settings: SourceSettings) -> None:
+        self.settings = settings
+        self._downloaded = self._unpacked = self._files = 0
+        self._abandoned = False
+
+    def expect_download(self, size: int) -> None:
+        """Refuse a declared size before any of it is read."""
+        if self._downloaded + size > self.settings.max_download_bytes:
+            limit = self.settings.max_download_bytes.human_readable(separator=" ")
+            raise LimitError(f"It is larger than {limit}. Make it smaller, or raise CLUBHAUL_MAX_DOWNLOAD_BYTES.")
+
+    def download(self, size: int) -> None:
+        self.expect_download(size)
+        self._downloaded += size
+
+    def unpack(self, size: int) -> None:
+        """Count one file, folder or link."""
+        self.check()
+        self._files += 1
+        self._unpacked += size
+        if self._files > self.settings.max_files:
+            limit = f"{self.settings.max_files:,}"
+            raise LimitError(f"It has more than {limit} files. Remove some, or raise CLUBHAUL_MAX_FILES.")
+        if self._unpacked > self.settings.max_unpacked_bytes:
+            limit = self.settings.max_unpacked_bytes.human_readable(separator=" ")
+            raise LimitError(f"It unpacks to more than {limit}. Make it smaller, or raise CLUBHAUL_MAX_UNPACKED_BYTES.")
+
+    def check(self) -> None:
+        """Threads cannot be cancelled, so they call this between chunks."""
+        if self._abandoned:
+            raise UnreachableError("The fetch was abandoned.")
+
+    async def in_thread(self, work: Callable[[], T]) -> T:
+        """When cancelled, wait for the thread to stop, so that it writes nothing after the clean-up."""
+        running = asyncio.ensure_future(asyncio.to_thread(work))
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            self._abandoned = True
+            with contextlib.suppress(Exception):
+                await running
+            raise
+
+
+@contextlib.asynccontextmanager
+async def limited(settings: SourceSettings) -> AsyncIterator[Budget]:
+    """A fresh budget, and the time limit."""
+    try:
+        async with asyncio.timeout(settings.fetch_timeout_seconds):
+            yield Budget(settings)
+    except TimeoutError:
+        raise UnreachableError(
+            f"It took longer than {settings.fetch_timeout_seconds:g} seconds. "
+            "Check the server, or raise CLUBHAUL_FETCH_TIMEOUT_SECONDS."
+        ) from None

@@ -1,0 +1,180 @@
+"""One repository of a registry, by the OCI distribution specification."""
+
+import contextlib
+import hashlib
+import json
+import re
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+from urllib.parse import urlencode
+
+import aiohttp
+from yarl import URL
+
+from clubhaul.errors import ClubhaulError, InputError, UnreachableError
+from clubhaul.sources.addresses import is_loopback
+from clubhaul.sources.credentials import Keychain, Login
+from clubhaul.sources.limits import Budget
+from clubhaul.sources.oci import MANIFEST_TYPES, Descriptor
+from clubhaul.sources.references import DIGEST, DOCKER_HUB, Reference
+from clubhaul.sources.web import ThrottledError, Web, location, parse_url, read_small, same_origin, save
+
+_ACCEPT = {"Accept": ", ".join(MANIFEST_TYPES)}
+_PARAMETER = re.compile(r'(\w+)=(?:"([^"]*)"|([^\s,]*))')
+
+
+def _verify(expected: str, found: str) -> None:
+    if found != expected:
+        raise InputError(f"The registry sent content with the digest {found} for {expected}. Push the image again.")
+
+
+def _digest(data: bytes, like: str) -> str:
+    algorithm = like.partition(":")[0] if DIGEST.fullmatch(like) else "sha256"
+    return f"{algorithm}:{hashlib.new(algorithm, data).hexdigest()}"
+
+
+class Repository:
+    def __init__(self, web: Web, image: Reference, keychain: Keychain, actions: str = "pull") -> None:
+        self._web, self._image, self._keychain, self._actions = web, image, keychain, actions
+        host = "registry-1.docker.io" if image.host == DOCKER_HUB else image.host
+        self._base = parse_url(f"https://{host}/v2/{image.repository}/")
+        listed = image.host in web.settings.plain_http_registries
+        # A loopback registry may have TLS or not. The first request finds out, and carries no credentials.
+        self._guessing = not listed and is_loopback(self._base.host or "")
+        if listed or self._guessing:
+            self._base = self._base.with_scheme("http")
+        self._authorization: dict[str, str] = {}
+        self._login: Login | None = None
+
+    async def resolve(self, version: str) -> str:
+        """HEAD costs nothing against a registry's pull quota, but not every registry names the digest in it."""
+        async with self._request("HEAD", f"manifests/{version}", _ACCEPT) as response:
+            digest = response.headers.get("Docker-Content-Digest", "")
+            if response.status == 200 and DIGEST.fullmatch(digest):
+                return version if DIGEST.fullmatch(version) else digest
+        return (await self.manifest(version))[0]
+
+    async def manifest(self, version: str) -> tuple[str, bytes]:
+        async with self._request("GET", f"manifests/{version}", _ACCEPT) as response:
+            await self._expect_success(response, "that image")
+            data = await read_small(response)
+        digest = _digest(data, version)
+        if DIGEST.fullmatch(version):
+            _verify(version, digest)
+        return digest, data
+
+    async def small_blob(self, blob: Descriptor) -> bytes:
+        async with self._request("GET", f"blobs/{blob.digest}") as response:
+            await self._expect_success(response, f"the blob {blob.digest}")
+            data = await read_small(response)
+        _verify(blob.digest, _digest(data, blob.digest))
+        return data
+
+    async def save_blob(self, blob: Descriptor, path: Path, budget: Budget) -> None:
+        async with self._request("GET", f"blobs/{blob.digest}") as response:
+            await self._expect_success(response, f"the layer {blob.digest}")
+            _verify(blob.digest, await save(response.content, path, budget, blob.digest.partition(":")[0]))
+
+    async def put_blob(self, digest: str, body: bytes | Path) -> None:
+        async with self._request("HEAD", f"blobs/{digest}") as response:
+            if response.status == 200:
+                return
+        async with self._request("POST", "blobs/uploads/") as response:
+            await self._expect_success(response, "that repository")
+            url = location(response)
+        url = URL(f"{url}{'&' if url.raw_query_string else '?'}{urlencode({'digest': digest})}", encoded=True)
+        async with self._request("PUT", url, {"Content-Type": "application/octet-stream"}, body) as response:
+            await self._expect_success(response, "that upload")
+
+    async def put_manifest(self, version: str, media_type: str, body: bytes) -> None:
+        async with self._request("PUT", f"manifests/{version}", {"Content-Type": media_type}, body) as response:
+            await self._expect_success(response, "that repository")
+
+    @contextlib.asynccontextmanager
+    async def _request(
+        self, method: str, path: str | URL, headers: Mapping[str, str] | None = None, body: bytes | Path | None = None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        challenged = False
+        while True:
+            url = path if isinstance(path, URL) else self._base.join(URL(path))
+            sent = {**(headers or {}), **(self._authorization if same_origin(url, self._base) else {})}
+            async with contextlib.AsyncExitStack() as stack:
+                try:
+                    response = await stack.enter_async_context(self._web.request(method, url, sent, body))
+                except UnreachableError as error:
+                    if isinstance(error, ThrottledError) or not self._try_tls():
+                        raise
+                    continue
+                if response.status == 400 and self._try_tls():
+                    continue
+                self._guessing = False
+                # A host that we were redirected to does not get to ask for the registry's password.
+                if response.status != 401 or challenged or not same_origin(response.url, self._base):
+                    yield response
+                    return
+            challenged = True
+            await self._answer(response.headers.getall("WWW-Authenticate", []))
+
+    def _try_tls(self) -> bool:
+        guessing, self._guessing = self._guessing, False
+        if guessing:
+            self._base = self._base.with_scheme("https")
+        return guessing
+
+    async def _answer(self, challenges: list[str]) -> None:
+        self._login = await self._keychain.find(self._image)
+        for challenge in challenges:
+            if challenge.lower().startswith("bearer"):
+                found = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(challenge)}
+                self._authorization = {"Authorization": f"Bearer {await self._token(found)}"}
+                return
+        if self._login:
+            self._authorization = {"Authorization": self._login.basic}
+
+    async def _token(self, challenge: Mapping[str, str]) -> str:
+        realm, login = parse_url(challenge.get("realm", "")), self._login
+        if login and realm.scheme == "http" and self._base.scheme == "https":
+            raise InputError(f"{self._image.host} asks for its password over plain HTTP. Correct the registry.")
+        query = {
+            "service": challenge.get("service", ""),
+            "scope": f"repository:{self._image.repository}:{self._actions}",
+        }
+        if login and login.identity_token:
+            form = query | {
+                "grant_type": "refresh_token",
+                "refresh_token": login.identity_token,
+                "client_id": "clubhaul",
+            }
+            headers = {"Content-Type": "application/x-www-form-urlencoded"}
+            request = self._web.request("POST", realm, headers, urlencode(form).encode())
+        else:
+            request = self._web.request(
+                "GET", realm.update_query(query), {"Authorization": login.basic} if login else {}
+            )
+        async with request as response:
+            await self._expect_success(response, "a token service")
+            data = await read_small(response)
+        with contextlib.suppress(ValueError, AttributeError, TypeError, RecursionError):
+            answer = json.loads(data)
+            if re.fullmatch(r"[!-~]+", token := answer.get("token") or answer.get("access_token")):
+                return str(token)
+        raise UnreachableError(f"The token service of {self._image.host} sent no token. Check the registry.")
+
+    async def _expect_success(self, response: aiohttp.ClientResponse, wanted: str) -> None:
+        host = self._image.host
+        if response.status < 300:
+            return
+        if response.status in (401, 403):
+            raise ClubhaulError(
+                f"{host} refused the credentials, or has no such repository. Check the name and the login."
+                if self._login
+                else f"{host} wants credentials, or has no such repository. Check the name, or give a pull secret "
+                "(on the command line: docker login)."
+            )
+        if response.status == 404:
+            raise ClubhaulError(f"{host} does not have {wanted}. Check the reference, or push it first.")
+        detail = ""
+        with contextlib.suppress(ValueError, LookupError, TypeError, RecursionError):
+            detail = f" ({str(json.loads(await read_small(response))['errors'][0]['message'])[:200]!r})"
+        kind = UnreachableError if response.status >= 500 else ClubhaulError
+        raise kind(f"{host} answered with status {response.status}{detail}. Check the registry.")
