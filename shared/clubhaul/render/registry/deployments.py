@@ -9,7 +9,7 @@ from clubhaul.render.registry.csv import Deployment
 
 
 def render_deployment(bundle: RegistryBundle, entry: Deployment, namespace: str, watched: list[str]) -> Object:
-    spec = deepcopy(entry.spec) | {"revisionHistoryLimit": 1}
+    spec: Object = deepcopy(entry.spec) | {"revisionHistoryLimit": 1}
     pod = spec["template"]["metadata"] = spec["template"].get("metadata") or {}
     annotations = {**(bundle.csv["metadata"].get("annotations") or {}), **(pod.get("annotations") or {})}
     pod["annotations"] = {key: "" if value is None else value for key, value in annotations.items()} | {
