@@ -1,0 +1,136 @@
+"""What a pivot would change, for the person who approves it. It names fields and never quotes their values."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from clubhaul.documents import Object
+from clubhaul.render.manifests import RBAC, kind_of
+
+_EVERYWHERE = "cluster-wide"
+
+
+@dataclass(frozen=True)
+class Difference:
+    permissions_gained: list[str]
+    images_added: list[str]
+    images_removed: list[str]
+    added: list[str]
+    changed: list[str]
+    removed: list[str]
+
+
+@dataclass(frozen=True, order=True)
+class _Grant:
+    subject: str
+    place: str
+    # A resource with its group, a URL, or a role whose rules are not in the bundle.
+    group: str
+    resource: str
+    name: str
+    verb: str
+
+    def covers(self, other: "_Grant") -> bool:
+        if self.resource.startswith("/") or other.resource.startswith("/"):
+            wide = self.resource.endswith("*") and other.resource.startswith(self.resource[:-1])
+        else:
+            wide = bool(other.verb) and self.resource in ("*", f"*/{other.resource.partition('/')[2]}")
+        return (
+            self.subject == other.subject
+            and self.place in (_EVERYWHERE, other.place)
+            and self.group in ("*", other.group)
+            and (wide or self.resource == other.resource)
+            and self.name in ("", other.name)
+            and self.verb in ("*", other.verb)
+        )
+
+
+def difference(old: Sequence[Object], new: Sequence[Object]) -> Difference:
+    before, after = ({_title(obj): obj for obj in objects} for objects in (old, new))
+    old_images, new_images = set(_images(list(old))), set(_images(list(new)))
+    return Difference(
+        permissions_gained=_permissions_gained(old, new),
+        images_added=sorted(new_images - old_images),
+        images_removed=sorted(old_images - new_images),
+        added=sorted(after.keys() - before.keys()),
+        changed=[
+            f"{title} ({', '.join(fields[:4])}{', ...' if fields[4:] else ''})"
+            for title in sorted(after.keys() & before.keys())
+            if (fields := list(_changed_fields(before[title], after[title])))
+        ],
+        removed=sorted(before.keys() - after.keys()),
+    )
+
+
+def _title(obj: Object) -> str:
+    metadata = obj["metadata"]
+    return f"{obj['kind']} {'/'.join(filter(None, (metadata.get('namespace'), metadata['name'])))}"
+
+
+def _changed_fields(old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[str]:
+    if old == new:
+        return
+    if len(path) < 4 and isinstance(old, dict) and isinstance(new, dict) and path[-1:] != ("annotations",):
+        for key in sorted(old.keys() | new.keys()):
+            yield from _changed_fields(old.get(key), new.get(key), (*path, key))
+    else:
+        yield ".".join(path)
+
+
+def _images(value: Any) -> Iterator[str]:
+    """The images of every pod template, and those that an operator is told to run."""
+    if isinstance(value, list):
+        for item in value:
+            yield from _images(item)
+    elif isinstance(value, dict) and value.get("kind") != "CustomResourceDefinition":
+        for key, member in value.items():
+            if key not in ("containers", "initContainers") or not isinstance(member, list):
+                yield from _images(member)
+                continue
+            for container in (c for c in member if isinstance(c, dict)):
+                related = (v.get("value") for v in container.get("env") or () if "RELATED_IMAGE" in v.get("name", ""))
+                yield from (image for image in (container.get("image"), *related) if isinstance(image, str) and image)
+
+
+def _permissions_gained(old: Sequence[Object], new: Sequence[Object]) -> list[str]:
+    held = set(_grants(old))
+    verbs: dict[str, list[str]] = {}
+    for grant in sorted(set(_grants(new)) - held):
+        if not any(other.covers(grant) for other in held):
+            target = ".".join(filter(None, (grant.resource, grant.group))) + (grant.name and f" named {grant.name}")
+            verbs.setdefault(f"{grant.subject}, {grant.place}: {target}", []).append(grant.verb)
+    return [f"{target} ({', '.join(found)})" if any(found) else target for target, found in verbs.items()]
+
+
+def _grants(objects: Sequence[Object]) -> Iterator[_Grant]:
+    rbac = [obj for obj in objects if kind_of(obj)[0] == RBAC]
+    roles = {(obj["kind"], obj["metadata"].get("namespace"), obj["metadata"]["name"]): obj for obj in rbac}
+    for obj in rbac:
+        namespace = obj["metadata"].get("namespace")
+        for label, value in (obj["metadata"].get("labels") or {}).items() if obj["kind"] == "ClusterRole" else ():
+            if "/aggregate-to-" in label and value == "true":
+                holders = f"Holders of the role {label.partition('/aggregate-to-')[2]}"
+                yield from _spell_out(holders, "where it is bound", obj)
+        reference = obj.get("roleRef") or {}
+        kind, name = reference.get("kind", ""), reference.get("name", "")
+        role = roles.get((kind, namespace if kind == "Role" else None, name))
+        place = f"in {namespace}" if namespace else _EVERYWHERE
+        for subject in obj.get("subjects") or ():
+            home = subject.get("namespace") or (namespace if subject.get("kind") == "ServiceAccount" else None)
+            who = f"{subject.get('kind')} {'/'.join(filter(None, (home, subject.get('name'))))}"
+            if role is None or role.get("aggregationRule"):
+                yield _Grant(who, place, "", f"all that the {kind} {name} allows", "", "")
+            if role is not None:
+                yield from _spell_out(who, place, role)
+
+
+def _spell_out(subject: str, place: str, role: Object) -> Iterator[_Grant]:
+    for rule in role.get("rules") or ():
+        verbs = rule.get("verbs") or ()
+        for parts in product(
+            rule.get("apiGroups") or (), rule.get("resources") or (), rule.get("resourceNames") or [""], verbs
+        ):
+            yield _Grant(subject, place, *map(str, parts))
+        for url, verb in product(rule.get("nonResourceURLs") or (), verbs):
+            yield _Grant(subject, place, "", "/*" if url == "*" else str(url), "", str(verb))

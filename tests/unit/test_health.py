@@ -1,0 +1,59 @@
+import pytest
+
+from clubhaul_applier.health import judge, pod_trouble
+
+
+def live(kind, spec=None, api="apps/v1", **status):
+    status = {"observedGeneration": 2} | status
+    return {"apiVersion": api, "kind": kind, "metadata": {"generation": 2}, "spec": spec or {}, "status": status}
+
+
+def said(kind, value="True"):
+    return [{"type": kind, "status": value, "reason": "Because"}]
+
+
+UP = {"replicas": 1, "updatedReplicas": 1, "availableReplicas": 1}
+
+
+@pytest.mark.parametrize(
+    ("obj", "ready", "failing"),
+    [
+        (live("Deployment", **UP), True, False),
+        (live("Deployment", {"replicas": 0}), True, False),
+        (live("Deployment", **UP, observedGeneration=1), False, False),
+        (live("Deployment", **UP | {"replicas": 2}), False, False),
+        (live("Deployment", conditions=said("ReplicaFailure")), False, True),
+        (live("Deployment", api="rigging.example/v1"), True, False),
+        (live("StatefulSet", **UP), True, False),
+        (live("StatefulSet", availableReplicas=1), False, False),
+        (live("StatefulSet", {"updateStrategy": {"type": "OnDelete"}}, availableReplicas=1), True, False),
+        (live("DaemonSet", desiredNumberScheduled=2, updatedNumberScheduled=2, numberAvailable=1), False, False),
+        (live("DaemonSet", desiredNumberScheduled=2, updatedNumberScheduled=2, numberAvailable=2), True, False),
+        (live("Job", api="batch/v1"), False, False),
+        (live("Job", api="batch/v1", conditions=said("Complete")), True, False),
+        (live("Job", api="batch/v1", conditions=said("Failed")), False, True),
+        (live("CustomResourceDefinition", api="apiextensions.k8s.io/v1", conditions=said("Established")), True, False),
+        (live("CustomResourceDefinition", api="apiextensions.k8s.io/v1", conditions=None), False, False),
+    ],
+)
+def test_judge(obj, ready, failing):
+    health = judge(obj)
+    assert (health.ready, health.failing, bool(health.reason)) == (ready, failing, not ready)
+
+
+@pytest.mark.parametrize(
+    ("state", "words"),
+    [
+        ({"waiting": {"reason": "ImagePullBackOff"}}, "cannot pull the image registry.example/a:1"),
+        ({"waiting": {"reason": "CrashLoopBackOff"}}, "keeps crashing"),
+        ({"waiting": {"reason": "CreateContainerConfigError", "message": "no secret"}}, "no secret"),
+        ({"terminated": {"reason": "OOMKilled", "exitCode": 137}}, "OOMKilled"),
+        ({"running": {}}, "readiness probe"),
+        ({"waiting": {"reason": "ContainerCreating"}}, ""),
+    ],
+)
+def test_pod_trouble(state, words):
+    container = {"name": "main", "image": "registry.example/a:1", "state": state}
+    trouble = pod_trouble([{"metadata": {"name": "p"}, "status": {"containerStatuses": [container]}}])
+    assert words in trouble
+    assert bool(trouble) == bool(words)
