@@ -1,0 +1,1 @@
+"""Checks, applies, watches and removes content."""

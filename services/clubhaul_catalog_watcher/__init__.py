@@ -1,0 +1,1 @@
+"""Pulls, indexes and serves catalogs."""

@@ -1,0 +1,1 @@
+"""Decides which bundle each extension should run, and publishes why."""

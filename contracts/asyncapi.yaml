@@ -1,0 +1,240 @@
+asyncapi: 3.0.0
+info:
+  title: Clubhaul events
+  version: "1"
+  description: CloudEvents in the stream CLUBHAUL.
+defaultContentType: application/cloudevents+json
+channels:
+  bundle.failed:
+    address: clubhaul.v1.bundle.failed.{object}
+    description: A bundle could not be fetched or read. It is tried again.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      BundleFailed:
+        name: dev.clubhaul.bundle.failed.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/bundle.failed.v1.schema.json
+  bundle.unpacked:
+    address: clubhaul.v1.bundle.unpacked.{object}
+    description: A bundle's content is in the object store.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      BundleUnpacked:
+        name: dev.clubhaul.bundle.unpacked.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/bundle.unpacked.v1.schema.json
+  catalog.failed:
+    address: clubhaul.v1.catalog.failed.{object}
+    description: A catalog could not be loaded. Its last good snapshot stays in use.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      CatalogFailed:
+        name: dev.clubhaul.catalog.failed.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/catalog.failed.v1.schema.json
+  catalog.published:
+    address: clubhaul.v1.catalog.published.{object}
+    description: A catalog has a new snapshot.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      CatalogPublished:
+        name: dev.clubhaul.catalog.published.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/catalog.published.v1.schema.json
+  catalog.removed:
+    address: clubhaul.v1.catalog.removed.{object}
+    description: A catalog was deleted or made unavailable.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      CatalogRemoved:
+        name: dev.clubhaul.catalog.removed.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/catalog.removed.v1.schema.json
+  extension.removed:
+    address: clubhaul.v1.extension.removed.{object}
+    description: An extension was uninstalled.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      ExtensionRemoved:
+        name: dev.clubhaul.extension.removed.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/extension.removed.v1.schema.json
+  pivot.completed:
+    address: clubhaul.v1.pivot.completed.{object}
+    description: Every object is applied and healthy, and the old ones are pruned.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      PivotCompleted:
+        name: dev.clubhaul.pivot.completed.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/pivot.completed.v1.schema.json
+  pivot.failed:
+    address: clubhaul.v1.pivot.failed.{object}
+    description: A pivot passed its deadline. It may still recover.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      PivotFailed:
+        name: dev.clubhaul.pivot.failed.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/pivot.failed.v1.schema.json
+  pivot.started:
+    address: clubhaul.v1.pivot.started.{object}
+    description: The applier is about to write a bundle's objects.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      PivotStarted:
+        name: dev.clubhaul.pivot.started.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/pivot.started.v1.schema.json
+  resolution.decided:
+    address: clubhaul.v1.resolution.decided.{object}
+    description: The resolver chose what an extension should run, kept it where it is, or refused.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      ResolutionDecided:
+        name: dev.clubhaul.resolution.decided.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/resolution.decided.v1.schema.json
+operations:
+  applier.receive.bundle.failed:
+    action: receive
+    channel:
+      $ref: '#/channels/bundle.failed'
+    tags:
+    - name: applier
+  applier.receive.bundle.unpacked:
+    action: receive
+    channel:
+      $ref: '#/channels/bundle.unpacked'
+    tags:
+    - name: applier
+  applier.send.extension.removed:
+    action: send
+    channel:
+      $ref: '#/channels/extension.removed'
+    tags:
+    - name: applier
+  applier.send.pivot.completed:
+    action: send
+    channel:
+      $ref: '#/channels/pivot.completed'
+    tags:
+    - name: applier
+  applier.send.pivot.failed:
+    action: send
+    channel:
+      $ref: '#/channels/pivot.failed'
+    tags:
+    - name: applier
+  applier.send.pivot.started:
+    action: send
+    channel:
+      $ref: '#/channels/pivot.started'
+    tags:
+    - name: applier
+  catalog-watcher.send.catalog.failed:
+    action: send
+    channel:
+      $ref: '#/channels/catalog.failed'
+    tags:
+    - name: catalog-watcher
+  catalog-watcher.send.catalog.published:
+    action: send
+    channel:
+      $ref: '#/channels/catalog.published'
+    tags:
+    - name: catalog-watcher
+  catalog-watcher.send.catalog.removed:
+    action: send
+    channel:
+      $ref: '#/channels/catalog.removed'
+    tags:
+    - name: catalog-watcher
+  resolver.receive.catalog.published:
+    action: receive
+    channel:
+      $ref: '#/channels/catalog.published'
+    tags:
+    - name: resolver
+  resolver.receive.catalog.removed:
+    action: receive
+    channel:
+      $ref: '#/channels/catalog.removed'
+    tags:
+    - name: resolver
+  resolver.receive.pivot.completed:
+    action: receive
+    channel:
+      $ref: '#/channels/pivot.completed'
+    tags:
+    - name: resolver
+  resolver.receive.pivot.failed:
+    action: receive
+    channel:
+      $ref: '#/channels/pivot.failed'
+    tags:
+    - name: resolver
+  resolver.send.resolution.decided:
+    action: send
+    channel:
+      $ref: '#/channels/resolution.decided'
+    tags:
+    - name: resolver
+  unpacker.receive.resolution.decided:
+    action: receive
+    channel:
+      $ref: '#/channels/resolution.decided'
+    tags:
+    - name: unpacker
+  unpacker.send.bundle.failed:
+    action: send
+    channel:
+      $ref: '#/channels/bundle.failed'
+    tags:
+    - name: unpacker
+  unpacker.send.bundle.unpacked:
+    action: send
+    channel:
+      $ref: '#/channels/bundle.unpacked'
+    tags:
+    - name: unpacker

@@ -1,0 +1,571 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: clusterextensions.olm.operatorframework.io
+  labels:
+    app.kubernetes.io/part-of: clubhaul
+spec:
+  group: olm.operatorframework.io
+  scope: Cluster
+  names:
+    kind: ClusterExtension
+    listKind: ClusterExtensionList
+    plural: clusterextensions
+    singular: clusterextension
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Installed Bundle
+      jsonPath: .status.install.bundle.name
+      type: string
+    - name: Version
+      jsonPath: .status.install.bundle.version
+      type: string
+    - name: Installed
+      jsonPath: .status.conditions[?(@.type=='Installed')].status
+      type: string
+    - name: Progressing
+      jsonPath: .status.conditions[?(@.type=='Progressing')].status
+      type: string
+    - name: Ready
+      jsonPath: .status.conditions[?(@.type=='Ready')].status
+      type: string
+    - name: Age
+      jsonPath: .metadata.creationTimestamp
+      type: date
+    schema:
+      openAPIV3Schema:
+        description: An operator that should be installed and kept upgraded.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          spec:
+            properties:
+              namespace:
+                description: Where the bundle's namespaced objects go. It must exist.
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                type: string
+                x-kubernetes-validations:
+                - message: namespace cannot be changed; delete the resource and create it again
+                  rule: self == oldSelf
+              serviceAccount:
+                properties:
+                  name:
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                required:
+                - name
+                type: object
+                description: An account in that namespace, which every read and write of installed objects impersonates.
+              source:
+                properties:
+                  sourceType:
+                    enum:
+                    - Catalog
+                    - Bundle
+                    type: string
+                  catalog:
+                    properties:
+                      packageName:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                        x-kubernetes-validations:
+                        - message: packageName cannot be changed; delete the resource and create it again
+                          rule: self == oldSelf
+                      version:
+                        maxLength: 256
+                        type: string
+                        description: A version or a range, like 1.2.x or ">=1.2 <2".
+                      channels:
+                        items:
+                          maxLength: 253
+                          type: string
+                        maxItems: 256
+                        type: array
+                        description: The channels to choose from. Without any, all of them.
+                      selector:
+                        properties:
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          matchExpressions:
+                            items:
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                        type: object
+                        description: Which catalogs to look in. Without it, all of them.
+                      upgradeConstraintPolicy:
+                        default: CatalogProvided
+                        description: SelfCertified ignores the catalog's upgrade edges, and so allows a downgrade.
+                        enum:
+                        - CatalogProvided
+                        - SelfCertified
+                        type: string
+                    required:
+                    - packageName
+                    type: object
+                  bundle:
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      selector:
+                        properties:
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            type: object
+                          matchExpressions:
+                            items:
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  items:
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                            type: array
+                        type: object
+                        description: Of the Bundles that match, the highest version is taken, or else the newest.
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set either name or selector
+                      rule: has(self.name) != has(self.selector)
+                required:
+                - sourceType
+                type: object
+                x-kubernetes-validations:
+                - message: set catalog when, and only when, sourceType is Catalog
+                  rule: (self.sourceType == 'Catalog') == has(self.catalog)
+                - message: set bundle when, and only when, sourceType is Bundle
+                  rule: (self.sourceType == 'Bundle') == has(self.bundle)
+              config:
+                properties:
+                  configType:
+                    type: string
+                    enum:
+                    - Inline
+                  inline:
+                    description: The bundle's configuration, such as watchNamespace.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - configType
+                - inline
+                type: object
+              approval:
+                properties:
+                  mode:
+                    default: Automatic
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
+                  approved:
+                    type: string
+                    description: The version, or the Bundle, that may be installed. It covers each hop towards it.
+                type: object
+              dependencies:
+                default: Manual
+                description: Manual waits and says what to add. Automatic creates the extensions that are needed.
+                enum:
+                - Manual
+                - Automatic
+                type: string
+              onFailure:
+                default: Wait
+                description: Wait retries and takes any newer bundle. Rollback returns to the last completed revision.
+                enum:
+                - Wait
+                - Rollback
+                type: string
+              progressDeadlineMinutes:
+                default: 10
+                maximum: 720
+                minimum: 1
+                type: integer
+              paused:
+                default: false
+                description: Stops every write to installed objects, apart from uninstalling and renewing certificates.
+                type: boolean
+              revisionHistoryLimit:
+                default: 5
+                maximum: 100
+                minimum: 1
+                type: integer
+              install:
+                properties:
+                  components:
+                    default: All
+                    enum:
+                    - All
+                    - APIs
+                    - Controller
+                    type: string
+                  preflight:
+                    properties:
+                      crdUpgradeSafety:
+                        properties:
+                          enforcement:
+                            default: LiveData
+                            description: LiveData blocks a CRD change that breaks a stored object, and Strict any that could.
+                            enum:
+                            - LiveData
+                            - Strict
+                            - None
+                            type: string
+                        type: object
+                    type: object
+                type: object
+              uninstall:
+                properties:
+                  crds:
+                    default: DeleteIfEmpty
+                    description: What becomes of the CRDs. Delete also deletes every custom resource of them.
+                    enum:
+                    - DeleteIfEmpty
+                    - Keep
+                    - Delete
+                    type: string
+                type: object
+            required:
+            - namespace
+            - source
+            type: object
+          status:
+            properties:
+              conditions:
+                items:
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - message
+                  - lastTransitionTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              resolution:
+                properties:
+                  id:
+                    description: The id of the `resolution.decided` event.
+                    type: string
+                  uid:
+                    type: string
+                  generation:
+                    description: The generation of the spec that was decided on.
+                    type: integer
+                  history:
+                    description: Which event stream holds the decision. A stream that was lost and made again has another
+                      id.
+                    type: string
+                  news:
+                    description: A digest of what the decision says, by which a repeat of it is known.
+                    type: string
+                  target:
+                    description: What should run. With a refusal, what keeps running, if anything.
+                    properties:
+                      name:
+                        type: string
+                      version:
+                        type: string
+                      package:
+                        type: string
+                      catalog:
+                        type: string
+                      bundle:
+                        description: The name of the Bundle resource that holds its content.
+                        type: string
+                      source:
+                        properties:
+                          type:
+                            type: string
+                            enum:
+                            - Image
+                          image:
+                            properties:
+                              ref:
+                                description: The image, with a tag or a digest.
+                                maxLength: 1000
+                                minLength: 1
+                                type: string
+                            required:
+                            - ref
+                            type: object
+                        required:
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set image when, and only when, type is Image
+                          rule: (self.type == 'Image') == has(self.image)
+                      facts:
+                        description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - name
+                    - version
+                    - package
+                    - bundle
+                    - source
+                    - facts
+                    type: object
+                  refused:
+                    default: false
+                    type: boolean
+                  message:
+                    type: string
+                  event:
+                    description: The event behind a status. Whoever acts on that status names it as the cause, and joins its
+                      trace.
+                    properties:
+                      id:
+                        type: string
+                      time:
+                        format: date-time
+                        type: string
+                      traceparent:
+                        type: string
+                    required:
+                    - id
+                    type: object
+                required:
+                - id
+                - uid
+                - generation
+                - history
+                - news
+                - message
+                - event
+                type: object
+              install:
+                description: What the last completed pivot installed.
+                properties:
+                  bundle:
+                    properties:
+                      name:
+                        type: string
+                      version:
+                        type: string
+                    required:
+                    - name
+                    - version
+                    type: object
+                  target:
+                    description: A bundle that a decision chose. The applier copies it whole into its own status.
+                    properties:
+                      name:
+                        type: string
+                      version:
+                        type: string
+                      package:
+                        type: string
+                      catalog:
+                        type: string
+                      bundle:
+                        description: The name of the Bundle resource that holds its content.
+                        type: string
+                      source:
+                        properties:
+                          type:
+                            type: string
+                            enum:
+                            - Image
+                          image:
+                            properties:
+                              ref:
+                                description: The image, with a tag or a digest.
+                                maxLength: 1000
+                                minLength: 1
+                                type: string
+                            required:
+                            - ref
+                            type: object
+                        required:
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set image when, and only when, type is Image
+                          rule: (self.type == 'Image') == has(self.image)
+                      facts:
+                        description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - name
+                    - version
+                    - package
+                    - bundle
+                    - source
+                    - facts
+                    type: object
+                  digest:
+                    type: string
+                  decision:
+                    type: string
+                  event:
+                    description: The event behind a status. Whoever acts on that status names it as the cause, and joins its
+                      trace.
+                    properties:
+                      id:
+                        type: string
+                      time:
+                        format: date-time
+                        type: string
+                      traceparent:
+                        type: string
+                    required:
+                    - id
+                    type: object
+                required:
+                - bundle
+                - target
+                - digest
+                - decision
+                - event
+                type: object
+              pivot:
+                description: A move to another bundle, or another configuration, that has started and not completed.
+                properties:
+                  target:
+                    description: A bundle that a decision chose. The applier copies it whole into its own status.
+                    properties:
+                      name:
+                        type: string
+                      version:
+                        type: string
+                      package:
+                        type: string
+                      catalog:
+                        type: string
+                      bundle:
+                        description: The name of the Bundle resource that holds its content.
+                        type: string
+                      source:
+                        properties:
+                          type:
+                            type: string
+                            enum:
+                            - Image
+                          image:
+                            properties:
+                              ref:
+                                description: The image, with a tag or a digest.
+                                maxLength: 1000
+                                minLength: 1
+                                type: string
+                            required:
+                            - ref
+                            type: object
+                        required:
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set image when, and only when, type is Image
+                          rule: (self.type == 'Image') == has(self.image)
+                      facts:
+                        description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - name
+                    - version
+                    - package
+                    - bundle
+                    - source
+                    - facts
+                    type: object
+                  decision:
+                    type: string
+                  startedAt:
+                    format: date-time
+                    type: string
+                  event:
+                    description: The event behind a status. Whoever acts on that status names it as the cause, and joins its
+                      trace.
+                    properties:
+                      id:
+                        type: string
+                      time:
+                        format: date-time
+                        type: string
+                      traceparent:
+                        type: string
+                    required:
+                    - id
+                    type: object
+                required:
+                - target
+                - decision
+                - startedAt
+                - event
+                type: object
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 63
+          message: the name is used as a label, so it can have at most 63 characters

@@ -1,0 +1,3 @@
+from clubhaul_cli.main import main
+
+main()

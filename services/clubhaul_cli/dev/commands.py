@@ -1,0 +1,80 @@
+"""The command line and the variables of each process in the local stack."""
+
+import os
+import sys
+from pathlib import Path
+
+from clubhaul_cli.dev.layout import SERVICES, STAND_IN, Layout
+
+
+def command_for(name: str, layout: Layout) -> list[str | Path]:
+    folder, programs = layout.folder, layout.programs
+    if name in SERVICES:
+        return [sys.executable, "-P", "-m", "clubhaul_cli", "serve", name]
+    if name == STAND_IN:
+        return [sys.executable, "-P", "-m", "clubhaul_cli.dev.kubelet_stand_in"]
+    if name == "registry" and "docker-registry" in programs:
+        return [programs["docker-registry"], "serve", folder / "registry.yaml"]
+    if name == "registry":
+        return [programs["crane"], "registry", "serve", "--address", layout.address(name)]
+    if name == "nats-server":
+        config = ["--config", str(folder / "nats.conf")] if (folder / "nats.conf").exists() else []
+        port = str(layout.ports[name])
+        return [programs[name], *config, "-js", "-sd", folder / "nats", "-a", "127.0.0.1", "-p", port]
+    return [programs[name], *(f"--{flag}={value}" for flag, value in _flags(name, layout).items())]
+
+
+def _flags(name: str, layout: Layout) -> dict[str, object]:
+    folder, etcd = layout.folder, f"http://{layout.address('etcd')}"
+    if name == "etcd":
+        return {
+            "data-dir": folder / "etcd",
+            "listen-client-urls": etcd,
+            "advertise-client-urls": etcd,
+            "listen-peer-urls": f"http://{layout.address('etcd-peer')}",
+            "unsafe-no-fsync": "true",
+        }
+    if name == "kube-apiserver":
+        return {
+            "etcd-servers": etcd,
+            "bind-address": "127.0.0.1",
+            "advertise-address": "127.0.0.1",
+            "secure-port": layout.ports[name],
+            "cert-dir": folder / "certs",
+            "endpoint-reconciler-type": "none",
+            "authorization-mode": "RBAC",
+            "token-auth-file": folder / "tokens.csv",
+            "service-account-key-file": folder / "sa.key",
+            "service-account-signing-key-file": folder / "sa.key",
+            "service-account-issuer": "https://kubernetes.default.svc",
+            "service-cluster-ip-range": "10.96.0.0/16",
+            "allow-privileged": "true",
+            # No pod has an address, so a webhook must fail at once instead of dialling a cluster IP.
+            "enable-aggregator-routing": "true",
+            "audit-policy-file": folder / "kube-writes.yaml",
+            "audit-log-path": folder / "kube-writes.jsonl",
+            "audit-log-maxsize": 200,
+            "audit-log-maxbackup": 1,
+        }
+    return {
+        "kubeconfig": folder / f"{name}.kubeconfig",
+        "secure-port": 0,
+        "leader-elect": "false",
+        # The stand-in's node sends no heartbeat.
+        "controllers": "*,-node-lifecycle-controller",
+        "service-account-private-key-file": folder / "sa.key",
+        "root-ca-file": folder / "certs/apiserver.crt",
+        "flex-volume-plugin-dir": folder / "flex",
+        "kube-api-qps": 200,
+        "kube-api-burst": 400,
+    }
+
+
+def environment_for(name: str, layout: Layout) -> dict[str, str]:
+    """The caller's variables pass through, so that `CLUBHAUL_*` settings reach the services."""
+    return {
+        **os.environ,
+        **layout.variables(),
+        "KUBECONFIG": str(layout.folder / f"{name}.kubeconfig"),
+        "PATH": f"{layout.folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+    }

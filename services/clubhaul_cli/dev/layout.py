@@ -1,0 +1,110 @@
+"""The files and ports of one local stack. They are made once, so a second `dev up` keeps the data."""
+
+import json
+import os
+import random
+import secrets
+import shlex
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from clubhaul.documents import dump_yaml
+
+SYSTEM_NAMESPACE = "clubhaul-system"
+MIRRORED_REGISTRY = "registry.example"
+SERVICES = ("catalog-watcher", "resolver", "unpacker", "applier")
+STAND_IN = "kubelet-stand-in"
+_PORTS = ("etcd", "etcd-peer", "kube-apiserver", "nats-server", "registry", "catalogs", "uploads", *SERVICES)
+
+
+class Layout:
+    def __init__(self, folder: Path, programs: dict[str, Path]) -> None:
+        self.folder, self.programs = folder, programs
+        self.ports: dict[str, int] = {}
+        with suppress(FileNotFoundError):
+            self.ports = json.loads((folder / "ports.json").read_text())
+        for name in _PORTS:
+            if name not in self.ports:
+                self.ports[name] = _free_port(set(self.ports.values()))
+        (folder / "ports.json").write_text(json.dumps(self.ports, indent=2))
+
+    def address(self, name: str) -> str:
+        return f"127.0.0.1:{self.ports[name]}"
+
+    def variables(self) -> dict[str, str]:
+        """What `DIR/env` exports, apart from the PATH."""
+        others = [m for m in os.environ.get("CLUBHAUL_REGISTRY_MIRRORS", "").split(",") if m]
+        mirrors = [mirror for mirror in others if not mirror.startswith(f"{MIRRORED_REGISTRY}=")]
+        return {
+            "KUBECONFIG": str(self.folder / "kubeconfig"),
+            "CLUBHAUL_NATS_URL": f"nats://{self.address('nats-server')}",
+            "CLUBHAUL_REGISTRY": self.address("registry"),
+            "CLUBHAUL_REGISTRY_MIRRORS": ",".join([f"{MIRRORED_REGISTRY}={self.address('registry')}", *mirrors]),
+            "CLUBHAUL_SYSTEM_NAMESPACE": SYSTEM_NAMESPACE,
+        }
+
+    def write(self) -> None:
+        folder = self.folder
+        if not (folder / "tokens.csv").exists():
+            self._write_credentials()
+        (folder / "bin").mkdir(exist_ok=True)
+        links = {name: self.programs[name] for name in ("kubectl", "crane", "helm")}
+        for name, path in (links | {"clubhaul": Path(sys.executable).with_name("clubhaul")}).items():
+            if path.exists():
+                target = path.resolve()
+                (folder / "bin" / name).unlink(missing_ok=True)
+                (folder / "bin" / name).symlink_to(target)
+        exports = [f"export {name}={shlex.quote(value)}\n" for name, value in self.variables().items()]
+        (folder / "env").write_text("".join(exports) + f'export PATH={shlex.quote(str(folder / "bin"))}:"$PATH"\n')
+        registry = {
+            "version": "0.1",
+            "log": {"level": "warn"},
+            "storage": {"filesystem": {"rootdirectory": str(folder / "registry")}, "delete": {"enabled": True}},
+            "http": {"addr": self.address("registry"), "secret": "local"},
+        }
+        (folder / "registry.yaml").write_text(dump_yaml([registry]))
+        verbs = ["create", "update", "patch", "delete", "deletecollection"]
+        rules = [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata", "verbs": verbs}]
+        policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules}
+        (folder / "kube-writes.yaml").write_text(dump_yaml([policy]))
+
+    def _write_credentials(self) -> None:
+        key = ec.generate_private_key(ec.SECP256R1()).private_bytes(
+            serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
+        )
+        self._write_secret("sa.key", key.decode())
+        tokens = {user: secrets.token_urlsafe() for user in ("admin", "kube-controller-manager", STAND_IN, *SERVICES)}
+        cluster = {
+            "server": f"https://{self.address('kube-apiserver')}",
+            "certificate-authority": str(self.folder / "certs/apiserver.crt"),
+        }
+        for user, token in tokens.items():
+            config = {
+                "apiVersion": "v1",
+                "kind": "Config",
+                "current-context": "clubhaul-dev",
+                "clusters": [{"name": "clubhaul-dev", "cluster": cluster}],
+                "users": [{"name": user, "user": {"token": token}}],
+                "contexts": [{"name": "clubhaul-dev", "context": {"cluster": "clubhaul-dev", "user": user}}],
+            }
+            self._write_secret("kubeconfig" if user == "admin" else f"{user}.kubeconfig", dump_yaml([config]))
+        self._write_secret("tokens.csv", "".join(f"{t},{user},{user},system:masters\n" for user, t in tokens.items()))
+
+    def _write_secret(self, name: str, text: str) -> None:
+        (self.folder / name).touch(mode=0o600)
+        (self.folder / name).write_text(text)
+
+
+def _free_port(taken: set[int]) -> int:
+    # Below the range of outgoing connections, so that none takes the port of a server that is restarting.
+    while True:
+        port = random.SystemRandom().randrange(15000, 32000)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            if port not in taken:
+                return port

@@ -1,0 +1,98 @@
+"""Start what is not running, in order, and stop it all again."""
+
+import asyncio
+import fcntl
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from clubhaul.errors import ClubhaulError
+from clubhaul_cli.dev.commands import command_for, environment_for
+from clubhaul_cli.dev.layout import SERVICES, STAND_IN, Layout
+from clubhaul_cli.dev.processes import Process
+from clubhaul_cli.dev.programs import find_programs
+from clubhaul_cli.output import note
+
+_STAGES = (("etcd", "nats-server", "registry"), ("kube-apiserver",), ("kube-controller-manager", STAND_IN, *SERVICES))
+
+
+def up(folder: Path) -> Layout:
+    """Return when everything is ready. On a failure or Ctrl-C, what this call started is stopped."""
+    folder = folder.resolve()
+    programs = find_programs()
+    folder.mkdir(parents=True, exist_ok=True)
+    started: list[Process] = []
+    with _alone(folder):
+        layout = Layout(folder, programs)
+        layout.write()
+        try:
+            for stage in _STAGES:
+                _start(stage, layout, started)
+        except BaseException:
+            _stop(started)
+            raise
+    return layout
+
+
+def down(folder: Path) -> int:
+    """Stop the stack and keep its data. Returns how many processes were running."""
+    return _stop([Process(folder.resolve(), name) for stage in _STAGES for name in stage])
+
+
+def _start(stage: tuple[str, ...], layout: Layout, started: list[Process]) -> None:
+    processes = [Process(layout.folder, name) for name in stage]
+    missing = [process for process in processes if not process.find()]
+    if missing:
+        note(f"Starting {', '.join(process.name for process in missing)}")
+    checks = [(process, _readiness(process, layout)) for process in missing]
+    for process in missing:
+        started.append(process)
+        process.start(command_for(process.name, layout), environment_for(process.name, layout))
+    for process, ready in checks:
+        process.wait_until(ready)
+    if "kube-apiserver" in stage:
+        from clubhaul_cli.dev.cluster_setup import prepare_cluster
+
+        processes[0].wait_until(lambda: asyncio.run(prepare_cluster(layout)))
+
+
+def _readiness(process: Process, layout: Layout) -> Callable[[], bool]:
+    offset = process.log.stat().st_size if process.log.exists() else 0
+
+    def logged(words: bytes) -> bool:
+        with process.log.open("rb") as log:
+            log.seek(offset)
+            return words in log.read()
+
+    def listening() -> bool:
+        with suppress(OSError), socket.create_connection(("127.0.0.1", layout.ports[process.name]), 1):
+            return True
+        return False
+
+    if process.name in (*SERVICES, STAND_IN):
+        return lambda: logged(b'"event": "ready"')
+    if process.name == "kube-controller-manager":
+        return lambda: logged(b"Caches are synced")
+    return listening
+
+
+def _stop(processes: list[Process]) -> int:
+    # A second Ctrl-C must not leave half of them running.
+    held = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+    try:
+        # The API server would spend a minute draining, and etcd holds all of its state.
+        return sum(process.stop(at_once=process.name == "kube-apiserver") for process in reversed(processes))
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, held)
+
+
+@contextmanager
+def _alone(folder: Path) -> Iterator[None]:
+    with (folder / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise ClubhaulError(f"Another `dev up` is starting {folder}. Wait for it.") from None
+        yield

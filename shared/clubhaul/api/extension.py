@@ -1,0 +1,147 @@
+"""ClusterExtension: OLM v1's, with the decision behind it."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from clubhaul.api.conditions import Conditioned
+from clubhaul.api.model import (
+    AGE,
+    Column,
+    DnsLabel,
+    DnsName,
+    LabelSelector,
+    Model,
+    Resource,
+    condition_column,
+    immutable,
+    rules,
+    union,
+)
+from clubhaul.api.resolution import Resolution
+from clubhaul.api.rollout import Install, Pivot
+from clubhaul.documents import Object
+
+OWNER_KIND_LABEL = "olm.operatorframework.io/owner-kind"
+OWNER_NAME_LABEL = "olm.operatorframework.io/owner-name"
+
+
+class CatalogFilter(Model):
+    package_name: DnsName = Field(json_schema_extra=immutable("packageName"))
+    version: Annotated[str, Field(max_length=256)] | None = None
+    """A version or a range, like 1.2.x or ">=1.2 <2"."""
+    channels: Annotated[list[Annotated[str, Field(max_length=253)]], Field(max_length=256)] | None = None
+    """The channels to choose from. Without any, all of them."""
+    selector: LabelSelector | None = None
+    """Which catalogs to look in. Without it, all of them."""
+    upgrade_constraint_policy: Literal["CatalogProvided", "SelfCertified"] = "CatalogProvided"
+    """SelfCertified ignores the catalog's upgrade edges, and so allows a downgrade."""
+
+
+class BundleFilter(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(("has(self.name) != has(self.selector)", "set either name or selector"))
+    )
+
+    name: DnsName | None = None
+    selector: LabelSelector | None = None
+    """Of the Bundles that match, the highest version is taken, or else the newest."""
+
+
+class ExtensionSource(Model):
+    model_config = ConfigDict(json_schema_extra=rules(*union("sourceType", {"Catalog": "catalog", "Bundle": "bundle"})))
+
+    source_type: Literal["Catalog", "Bundle"]
+    catalog: CatalogFilter | None = None
+    bundle: BundleFilter | None = None
+
+
+class ServiceAccount(Model):
+    name: DnsName
+
+
+class Config(Model):
+    config_type: Literal["Inline"]
+    inline: Object
+    """The bundle's configuration, such as watchNamespace."""
+
+
+class Approval(Model):
+    mode: Literal["Automatic", "Manual"] = "Automatic"
+    approved: str | None = None
+    """The version, or the Bundle, that may be installed. It covers each hop towards it."""
+
+
+class CrdUpgradeSafety(Model):
+    enforcement: Literal["LiveData", "Strict", "None"] = "LiveData"
+    """LiveData blocks a CRD change that breaks a stored object, and Strict any that could."""
+
+
+class Preflight(Model):
+    crd_upgrade_safety: CrdUpgradeSafety = Field(default_factory=CrdUpgradeSafety)
+
+
+class InstallOptions(Model):
+    components: Literal["All", "APIs", "Controller"] = "All"
+    preflight: Preflight = Field(default_factory=Preflight)
+
+
+class Uninstall(Model):
+    crds: Literal["DeleteIfEmpty", "Keep", "Delete"] = "DeleteIfEmpty"
+    """What becomes of the CRDs. Delete also deletes every custom resource of them."""
+
+
+class ExtensionSpec(Model):
+    namespace: DnsLabel = Field(json_schema_extra=immutable("namespace"))
+    """Where the bundle's namespaced objects go. It must exist."""
+    service_account: ServiceAccount | None = None
+    """An account in that namespace, which every read and write of installed objects impersonates."""
+    source: ExtensionSource
+    config: Config | None = None
+    approval: Approval = Field(default_factory=Approval)
+    dependencies: Literal["Manual", "Automatic"] = "Manual"
+    """Manual waits and says what to add. Automatic creates the extensions that are needed."""
+    on_failure: Literal["Wait", "Rollback"] = "Wait"
+    """Wait retries and takes any newer bundle. Rollback returns to the last completed revision."""
+    progress_deadline_minutes: Annotated[int, Field(ge=1, le=720)] = 10
+    paused: bool = False
+    """Stops every write to installed objects, apart from uninstalling and renewing certificates."""
+    revision_history_limit: Annotated[int, Field(ge=1, le=100)] = 5
+    install: InstallOptions = Field(default_factory=InstallOptions)
+    uninstall: Uninstall = Field(default_factory=Uninstall)
+
+    @property
+    def inline(self) -> Object:
+        return self.config.inline if self.config else {}
+
+
+class ExtensionStatus(Conditioned):
+    resolution: Resolution | None = None
+    install: Install | None = None
+    pivot: Pivot | None = None
+
+
+class ClusterExtension(Resource):
+    """An operator that should be installed and kept upgraded."""
+
+    API_VERSION = "olm.operatorframework.io/v1"
+    PLURAL = "clusterextensions"
+    COLUMNS = [
+        Column(name="Installed Bundle", json_path=".status.install.bundle.name"),
+        Column(name="Version", json_path=".status.install.bundle.version"),
+        condition_column("Installed"),
+        condition_column("Progressing"),
+        condition_column("Ready"),
+        AGE,
+    ]
+    RULES = [("size(self.metadata.name) <= 63", "the name is used as a label, so it can have at most 63 characters")]
+
+    spec: ExtensionSpec
+    status: ExtensionStatus = Field(default_factory=ExtensionStatus)
+
+    @property
+    def decided(self) -> Resolution | None:
+        """The decision, if it was made for this very object and this very spec."""
+        found = self.status.resolution
+        current = found and (found.uid, found.generation) == (self.metadata.uid, self.metadata.generation)
+        return found if current else None

@@ -1,0 +1,36 @@
+"""The resolver's part of an extension's status: the one decision that the applier may act on."""
+
+from clubhaul.api.model import Cause, Model
+from clubhaul.api.source import Source
+from clubhaul.documents import Object
+
+
+class Target(Model):
+    """A bundle that a decision chose. The applier copies it whole into its own status."""
+
+    name: str
+    version: str
+    package: str
+    catalog: str | None = None
+    bundle: str
+    """The name of the Bundle resource that holds its content."""
+    source: Source
+    facts: Object
+    """What the resolver knows of the bundle, kept here so that it outlives the catalog."""
+
+
+class Resolution(Model):
+    id: str
+    """The id of the `resolution.decided` event."""
+    uid: str
+    generation: int
+    """The generation of the spec that was decided on."""
+    history: str
+    """Which event stream holds the decision. A stream that was lost and made again has another id."""
+    news: str
+    """A digest of what the decision says, by which a repeat of it is known."""
+    target: Target | None = None
+    """What should run. With a refusal, what keeps running, if anything."""
+    refused: bool = False
+    message: str
+    event: Cause

@@ -1,0 +1,1 @@
+"""Make recorded decisions again, from their recorded inputs alone."""

@@ -1,0 +1,32 @@
+"""Catalog snapshots from the object store. Packages that snapshots share are fetched and held once."""
+
+import asyncio
+from collections.abc import Collection
+
+from clubhaul.bus.store import Store
+from clubhaul.catalog import Package
+from clubhaul.catalog.snapshot import decode_package, decode_snapshot
+
+
+class Snapshots:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._packages: dict[str, Package] = {}
+        self._snapshots: dict[str, tuple[set[str], dict[str, Package]]] = {}
+
+    async def load(self, digest: str) -> dict[str, Package]:
+        if digest not in self._snapshots:
+            indexes = decode_snapshot(await self._store.get(digest)).packages
+            missing = sorted(set(indexes.values()) - set(self._packages))
+            for start in range(0, len(missing), 16):
+                batch = missing[start : start + 16]
+                for name, data in zip(batch, await asyncio.gather(*map(self._store.get, batch)), strict=True):
+                    self._packages[name] = decode_package(data)
+            self._snapshots[digest] = set(indexes.values()), {name: self._packages[i] for name, i in indexes.items()}
+        return self._snapshots[digest][1]
+
+    def keep_only(self, digests: Collection[str]) -> None:
+        if set(self._snapshots) - set(digests):
+            self._snapshots = {digest: held for digest, held in self._snapshots.items() if digest in digests}
+            used = set().union(*(indexes for indexes, _ in self._snapshots.values()))
+            self._packages = {digest: package for digest, package in self._packages.items() if digest in used}

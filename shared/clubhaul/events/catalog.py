@@ -1,0 +1,46 @@
+"""What became of a catalog."""
+
+from clubhaul.api.source import Source
+from clubhaul.digests import short
+from clubhaul.events.envelope import Fact
+
+
+class CatalogPublished(Fact):
+    """A catalog has a new snapshot."""
+
+    TOPIC = "catalog.published"
+    PUBLISHER = "catalog-watcher"
+
+    snapshot: str
+    previous: str | None = None
+    source: Source
+    packages: int
+    changed: list[str]
+    """The packages that were added, changed or removed."""
+
+    def summary(self) -> str:
+        return f"snapshot {short(self.snapshot)}, {len(self.changed)} of {self.packages} packages changed"
+
+
+class CatalogFailed(Fact):
+    """A catalog could not be loaded. Its last good snapshot stays in use."""
+
+    TOPIC = "catalog.failed"
+    PUBLISHER = "catalog-watcher"
+
+    message: str
+
+    def summary(self) -> str:
+        return self.message
+
+
+class CatalogRemoved(Fact):
+    """A catalog was deleted or made unavailable."""
+
+    TOPIC = "catalog.removed"
+    PUBLISHER = "catalog-watcher"
+
+    snapshot: str | None = None
+
+    def summary(self) -> str:
+        return "no longer offered"

@@ -1,0 +1,8 @@
+"""The Kubernetes API server, as plain dicts. The generated typed APIs cost a second and 25 MiB, so none is used."""
+
+from clubhaul.kube.client import Kube
+from clubhaul.kube.errors import KubeError, UnknownKindError
+from clubhaul.kube.mirror import Mirror
+from clubhaul.kube.ref import Ref
+
+__all__ = ["Kube", "KubeError", "Mirror", "Ref", "UnknownKindError"]

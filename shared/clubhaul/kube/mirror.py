@@ -1,0 +1,86 @@
+"""A local copy of some objects, kept current by listing and watching."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+import structlog
+
+from clubhaul.documents import Object
+from clubhaul.errors import ClubhaulError
+from clubhaul.kube.client import Kube
+from clubhaul.kube.errors import KubeError
+from clubhaul.kube.ref import Ref
+
+T = TypeVar("T")
+_log = structlog.get_logger()
+
+
+class Mirror(Generic[T]):
+    """`keep` reduces an object to what is worth holding, and `changed` hears when that differs."""
+
+    def __init__(
+        self,
+        kube: Kube,
+        ref: Ref,
+        keep: Callable[[Object], T],
+        changed: Callable[[T | None, T | None], None],
+        *,
+        labels: str = "",
+        metadata_only: bool = False,
+    ) -> None:
+        # By name, or by namespace/name.
+        self.items: dict[str, T] = {}
+        self.synced = asyncio.Event()
+        self._kube, self._ref, self._keep, self._changed = kube, ref, keep, changed
+        self._labels, self._metadata_only = labels, metadata_only
+
+    async def run(self) -> None:
+        delay = 0.5
+        while True:
+            try:
+                version = await self._list()
+                self.synced.set()
+                while True:
+                    version = await self._follow(version)
+                    delay = 0.5
+            except ClubhaulError as error:
+                if not (isinstance(error, KubeError) and error.status == 410):
+                    _log.warning("watch interrupted", kind=self._ref.kind, error=str(error))
+                await asyncio.sleep(delay)
+                delay = min(delay * 2, 10)
+
+    async def _list(self) -> str:
+        gone, version = set(self.items), ""
+        async for page in self._kube.pages(self._ref, labels=self._labels, metadata_only=self._metadata_only):
+            version = page["metadata"]["resourceVersion"]
+            for obj in page["items"]:
+                gone.discard(_key(obj))
+                self._store(_key(obj), obj)
+        for key in gone:
+            self._store(key, None)
+        return version
+
+    async def _follow(self, version: str) -> str:
+        changes = self._kube.watch(self._ref, version, labels=self._labels, metadata_only=self._metadata_only)
+        async for change, obj in changes:
+            version = obj["metadata"]["resourceVersion"]
+            if change != "BOOKMARK":
+                self._store(_key(obj), None if change == "DELETED" else obj)
+        return version
+
+    def _store(self, key: str, obj: Object | None) -> None:
+        try:
+            new = None if obj is None else self._keep(obj)
+        except ValueError as error:
+            _log.error("unreadable object ignored", kind=self._ref.kind, name=key, error=str(error))
+            return
+        old = self.items.pop(key, None)
+        if new is not None:
+            self.items[key] = new
+        if old != new:
+            self._changed(old, new)
+
+
+def _key(obj: Object) -> str:
+    return "/".join(filter(None, (obj["metadata"].get("namespace"), obj["metadata"]["name"])))

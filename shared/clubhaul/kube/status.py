@@ -1,0 +1,38 @@
+"""Write one service's share of a status, and only when it differs from what is there."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic.alias_generators import to_camel
+from pydantic_core import to_jsonable_python
+
+from clubhaul.api.conditions import Conditioned, Verdict
+from clubhaul.api.model import Resource
+from clubhaul.kube.client import Kube
+from clubhaul.kube.ref import Ref
+
+R = TypeVar("R", bound=Resource)
+
+
+async def write_status(kube: Kube, resource: R, fields: Mapping[str, Any], verdicts: Iterable[Verdict]) -> R:
+    """Apply every field and condition that the caller owns; None removes a field. Returns the object as it then is."""
+    status: Conditioned = vars(resource)["status"]
+    conditions = status.stated(resource.metadata.generation, verdicts)
+    if all(getattr(status, name) == value for name, value in fields.items()) and all(
+        status.condition(condition.type) == condition for condition in conditions
+    ):
+        return resource
+    share = {to_camel(name): value for name, value in fields.items() if value is not None} | {"conditions": conditions}
+    body = Ref.to(type(resource), resource.name).stub()
+    # With the UID, the write fails on a new object of the same name.
+    body["metadata"]["uid"] = resource.metadata.uid
+    body["status"] = to_jsonable_python(share, by_alias=True, exclude_none=True)
+    return type(resource).model_validate(await kube.apply(body, subresource="status"))
+
+
+async def set_finalizer(kube: Kube, resource: R, finalizer: str, *, present: bool) -> R:
+    if (finalizer in resource.metadata.finalizers) == present:
+        return resource
+    finalizers = [name for name in resource.metadata.finalizers if name != finalizer] + [finalizer] * present
+    changes = {"metadata": {"finalizers": finalizers, "resourceVersion": resource.metadata.resource_version}}
+    return type(resource).model_validate(await kube.patch(Ref.to(type(resource), resource.name), changes))

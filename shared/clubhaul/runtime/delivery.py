@@ -1,0 +1,84 @@
+"""Durable consumers, and the one wrapper that turns an outcome into an acknowledgement.
+
+FastStream drops a message whose handler raises, and retries with no delay, so acknowledging is done by hand.
+"""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+import nats.errors
+import structlog
+from faststream import AckPolicy
+from faststream.nats import JStream, NatsMessage, PullSub
+from nats.aio.msg import Msg
+from pydantic import ValidationError
+
+from clubhaul.bus.connection import MAX_EVENT_BYTES
+from clubhaul.bus.streams import ACK_SECONDS, DEAD_SUBJECTS, EVENTS, ensure_consumer
+from clubhaul.events import Event, Fact
+from clubhaul.runtime.outcome import Done
+from clubhaul.runtime.queue import WorkQueue
+from clubhaul.runtime.service import Service
+
+_log = structlog.get_logger()
+
+
+class Delivery:
+    def __init__(self, service: Service, queue: WorkQueue, tasks: asyncio.TaskGroup) -> None:
+        self._service, self._queue, self._tasks = service, queue, tasks
+        self._bus = service.context.bus
+        # One consumer for each topic, since NATS 2.9 knows only one filter a consumer.
+        self._durables = {f"{service.NAME}-{kind.TOPIC.replace('.', '-')}": kind for kind in service.CONSUMES}
+
+    async def ensure_consumers(self) -> None:
+        for durable, kind in self._durables.items():
+            await ensure_consumer(self._bus.jetstream, durable, kind.subject())
+
+    async def start(self) -> None:
+        for durable, kind in self._durables.items():
+            self._subscribe(durable, kind)
+        await self._bus.broker.start()
+
+    def _subscribe(self, durable: str, kind: type[Fact]) -> None:
+        async def receive(message: NatsMessage) -> None:
+            # Settling waits for the handler, and a slow object must not hold up the others.
+            self._tasks.create_task(self._settle(message.raw_message, kind))
+
+        self._bus.broker.subscriber(
+            kind.subject(),
+            stream=JStream(EVENTS, declare=False),
+            durable=durable,
+            pull_sub=PullSub(batch_size=1, timeout=10),
+            ack_policy=AckPolicy.MANUAL,
+            decoder=_undecoded,
+            no_reply=True,
+        )(receive)
+
+    async def _settle(self, message: Msg, kind: type[Fact]) -> None:
+        # If NATS is away, the message comes again by itself.
+        with suppress(nats.errors.Error, TimeoutError):
+            try:
+                event = Event.model_validate_json(message.data)
+                event.fact(kind)
+            except ValidationError as error:
+                await self._dead_letter(message, error)
+                return
+            runs = {self._queue.wake(key) for key in self._service.keys_for(event)}
+            while runs and (await asyncio.wait(runs, timeout=ACK_SECONDS / 3))[1]:
+                await message.in_progress()
+            delays = [delay or 0 for outcome, delay in (run.result() for run in runs) if not isinstance(outcome, Done)]
+            await (message.nak(delay=min(delays)) if delays else message.ack())
+
+    async def _dead_letter(self, message: Msg, error: ValidationError) -> None:
+        sequence = message.metadata.sequence.stream
+        reason = error.errors()[0]["type"]
+        _log.warning("unreadable event set aside", sequence=sequence, reason=reason)
+        headers = {"Clubhaul-Sequence": str(sequence), "Clubhaul-Reason": reason}
+        subject = f"{DEAD_SUBJECTS}.{self._service.NAME}"
+        await self._bus.jetstream.publish(subject, message.data[:MAX_EVENT_BYTES], headers=headers)
+        await message.term()
+
+
+async def _undecoded(message: Any) -> bytes:
+    return b""

@@ -1,0 +1,79 @@
+"""Work on one object is serial, and on different objects concurrent. Wakes that arrive together share one run."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+import nats.errors
+import structlog
+
+from clubhaul.errors import ClubhaulError
+from clubhaul.runtime.outcome import Failed, Outcome, retry_delay
+from clubhaul.runtime.settings import Settings
+
+# The outcome of a run, and how long until it should be repeated.
+Result = tuple[Outcome, float | None]
+_log = structlog.get_logger()
+
+
+@dataclass
+class _Item:
+    next_run: asyncio.Future[Result] | None = None
+    running: bool = False
+    timer: asyncio.TimerHandle | None = None
+    failures: int = 0
+
+
+class WorkQueue:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._items: dict[str, _Item] = {}
+        self._ready: asyncio.Queue[str] = asyncio.Queue()
+
+    def wake(self, key: str) -> asyncio.Future[Result]:
+        """Ask for a run that starts after this call. The future gives its result."""
+        item = self._items.setdefault(key, _Item())
+        if item.next_run is None:
+            item.next_run = asyncio.get_running_loop().create_future()
+            if not item.running:
+                self._ready.put_nowait(key)
+        return item.next_run
+
+    async def work(self, handle: Callable[[str], Awaitable[Outcome]]) -> None:
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(self._settings.workers):
+                workers.create_task(self._worker(handle))
+
+    async def _worker(self, handle: Callable[[str], Awaitable[Outcome]]) -> None:
+        while True:
+            key = await self._ready.get()
+            item = self._items[key]
+            result, item.next_run, item.running = item.next_run, None, True
+            if item.timer:
+                item.timer.cancel()
+            with structlog.contextvars.bound_contextvars(object=key):
+                outcome = await _attempt(handle, key)
+            item.running = False
+            item.failures = item.failures + 1 if isinstance(outcome, Failed) else 0
+            delay = retry_delay(outcome, item.failures, self._settings.max_retry_seconds)
+            if result and not result.done():
+                result.set_result((outcome, delay))
+            if item.next_run:
+                self._ready.put_nowait(key)
+            elif delay is None:
+                del self._items[key]
+            else:
+                item.timer = asyncio.get_running_loop().call_later(delay, self.wake, key)
+
+
+async def _attempt(handle: Callable[[str], Awaitable[Outcome]], key: str) -> Outcome:
+    try:
+        outcome = await handle(key)
+    except (ClubhaulError, nats.errors.Error, TimeoutError) as error:
+        outcome = Failed(str(error) or type(error).__name__)
+    except Exception as error:
+        _log.exception("handler crashed")
+        return Failed(repr(error))
+    if isinstance(outcome, Failed):
+        _log.warning("will retry", error=outcome.message)
+    return outcome

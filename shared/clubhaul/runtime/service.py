@@ -1,0 +1,47 @@
+"""The shape that all four services have."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from clubhaul.bus import Bus
+from clubhaul.events import Event, Fact
+from clubhaul.kube import Kube, Mirror
+from clubhaul.runtime.outcome import Outcome
+from clubhaul.runtime.settings import Settings
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    kube: Kube
+    bus: Bus
+    # Ask for a key to be reconciled.
+    wake: Callable[[str], object]
+
+
+class Service(ABC):
+    """Events, watches and timers only name a key. `reconcile` then rereads the state and acts on that."""
+
+    NAME: ClassVar[str]
+    CONSUMES: ClassVar[tuple[type[Fact], ...]] = ()
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        # The runner keeps these current, and reconciles nothing until each has loaded.
+        self.mirrors: Sequence[Mirror[Any]] = ()
+
+    @abstractmethod
+    def keys(self) -> Iterable[str]:
+        """Everything to look at on a resync."""
+
+    def keys_for(self, event: Event) -> Iterable[str]:
+        return [event.subject]
+
+    @abstractmethod
+    async def reconcile(self, key: str) -> Outcome: ...
+
+    async def serve(self) -> None:
+        """Work beside reconciling, such as HTTP. It runs until it is cancelled, on standby replicas too."""
+        return

@@ -1,0 +1,21 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.data import real_data
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    return real_data()
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory):
+    """One local stack for a test file. Its tests use names of their own."""
+    from tests.support.stack import running_stack
+
+    with running_stack(tmp_path_factory.mktemp("stack")) as running:
+        yield running
