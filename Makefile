@@ -2,9 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 ACCEPTANCE := ../shared/acceptance/check.py
-CHECKS := ranges render
+CHECKS := ranges render crds
 
-.PHONY: install demo test lint format acceptance generate lock bench clean
+.PHONY: install demo test lint format acceptance generate lock bench sweep clean
 
 install: $(READY)
 
@@ -23,7 +23,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 format: $(READY)
 	$(BIN)/ruff format .
@@ -47,3 +47,6 @@ bench: $(READY)
 
 clean:
 	rm -rf .venv dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+
+sweep: $(READY)
+	$(BIN)/python -m tests.sweep $(PACKAGES)

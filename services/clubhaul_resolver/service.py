@@ -66,7 +66,8 @@ class Resolver(Service):
         choice = decide(request, snapshots).choice(key)
         assert choice is not None
         news, before = digest_of(choice.news()), extension.decided
-        if before and (before.news, before.history) == (news, bus.history):
+        rolling = extension.status.pivot and choice.action == "keep"
+        if before and before.history == bus.history and (rolling or before.news == news):
             return Done()
         with caused_by(_cause(extension, catalogs), "decide") as cause:
             event = await self._publisher.publish(extension, request, choice, cause)
