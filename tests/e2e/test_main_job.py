@@ -5,7 +5,10 @@ import json
 import pytest
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
+from clubhaul.kube import KubeError, Ref
+from clubhaul_cli.dev import sample
 from tests.support.data import CHECK, real_data
+from tests.support.programs import run
 from tests.support.waiting import eventually
 
 
@@ -73,3 +76,95 @@ def test_install_upgrade_and_replay(stack, operator):
     owned = ["get", "deployments,clusterroles,crds,secrets", "-A", "-o", "name"]
     eventually(lambda: not stack.kubectl(*owned, "-l", f"olm.operatorframework.io/owner-name={package}").stdout)
     stack.remove(ClusterCatalog, package)
+
+
+@pytest.fixture(scope="module")
+def neighbour(stack):
+    """An extension that no fault of another may disturb."""
+    stack.publish("neighbour", stack.push_sample("neighbour", "1.0.0"))
+    stack.extension("neighbour")
+    before = stack.wait_ready("neighbour", "1.0.0").status
+    yield
+    assert stack.read(ClusterExtension, "neighbour").status == before
+
+
+def test_a_missing_catalog_image_is_named_and_heals(stack, neighbour):
+    ref = "registry.example/test/late:latest"
+    stack.apply_catalog("late", ref, priority=-1)
+    failed = stack.wait_for(ClusterCatalog, "late", "Progressing", reason="Retrying", saying="test/late")
+    assert failed.status.condition("Serving").reason == "Unavailable"
+    stack.push_catalog(ref, sample.catalog_blobs("late", ["1.0.0"]))
+    stack.wait_for(ClusterCatalog, "late", "Serving", status="True")
+
+
+def test_a_malformed_catalog_is_named_and_the_last_good_one_stays(stack, neighbour):
+    good = stack.publish("torn", sample.catalog_blobs("torn", ["1.0.0"])).status.snapshot
+    ref = "registry.example/test/torn:next"
+    stack.push_catalog(ref, "schema: olm.package\nname: [unclosed\n")
+    stack.apply_catalog("torn", ref)
+    failed = stack.wait_for(ClusterCatalog, "torn", "Progressing", reason="Retrying", saying="catalog.yaml")
+    assert (failed.status.snapshot, failed.status.is_true("Serving")) == (good, True)
+    stack.push_catalog(ref, sample.catalog_blobs("torn", ["1.0.0", "1.1.0"]))
+    assert stack.wait_for(ClusterCatalog, "torn", "Progressing", reason="Succeeded").status.snapshot != good
+
+
+def test_each_fault_of_an_extension_is_named_and_heals(stack, neighbour):
+    def says(words):
+        found = stack.wait_for(ClusterExtension, "gaff", "Progressing", reason="Retrying", saying=words)
+        assert not found.status.is_true("Installed")
+        assert not found.status.is_true("Ready")
+
+    stack.extension("gaff", namespace="not-yet")
+    says("gaff")
+    assert not stack.read(ClusterExtension, "gaff").status.is_true("Resolved")
+
+    stack.publish("gaff", sample.catalog_blobs("gaff", ["1.0.0"]))
+    says("gaff-bundle:1.0.0")
+
+    sample.write_bundle(folder := stack.scratch(), "gaff", "1.0.0")
+    (folder / "manifests/torn.yaml").write_text("kind: [unclosed\n")
+    stack.push(folder, sample.bundle_image("gaff", "1.0.0"))
+    says("manifests/torn.yaml")
+
+    stack.push_sample("gaff", "1.0.0")
+    says("not-yet")
+
+    stack.kubectl("create", "namespace", "not-yet")
+    stack.wait_ready("gaff", "1.0.0")
+
+
+@pytest.mark.parametrize(
+    ("image", "words"),
+    [
+        ({"ref": "registry.example:5000/untagged"}, "needs a tag or a digest"),
+        ({"ref": f"registry.example/a@sha256:{'0' * 64}", "pollIntervalMinutes": 5}, "remove pollIntervalMinutes"),
+        ({"ref": "registry.example/a:1", "pollIntervalMinutes": 0}, "greater than or equal to 1"),
+    ],
+)
+def test_the_api_server_refuses_an_invalid_catalog(stack, image, words):
+    with pytest.raises(KubeError, match=words):
+        stack.apply_catalog("invalid", "", source={"type": "Image", "image": image})
+
+
+def test_an_extension_keeps_its_namespace_and_package(stack, neighbour):
+    with pytest.raises(KubeError, match="namespace cannot be changed"):
+        stack.extension("neighbour", namespace="default")
+    with pytest.raises(KubeError, match="packageName cannot be changed"):
+        stack.extension("neighbour", "other")
+
+
+def test_any_text_survives_server_side_apply(stack):
+    data = {"text": "anchor \u2693 ship \U0001f6a2 \x7f\x85\u2028\ufeff"}
+    assert stack.apply(Ref("v1", "ConfigMap", "text", "default").stub() | {"data": data})["data"] == data
+
+
+def test_up_restarts_what_has_died_and_keeps_the_data(stack, neighbour):
+    survivor = stack.pid("resolver")
+    for name in ("kube-apiserver", "etcd", "registry"):
+        stack.kill(name)
+    stack.up()
+    assert stack.pid("resolver") == survivor
+    assert stack.read(ClusterExtension, "neighbour").status.is_true("Ready")
+    script = f'. {stack.folder}/env; kubectl get clusterextensions; crane ls "$CLUBHAUL_REGISTRY/test/neighbour"'
+    shown = run("sh", "-ec", script).stdout.split()
+    assert {"neighbour.v1.0.0", "latest"} <= set(shown)
