@@ -375,6 +375,34 @@ spec:
                   refused:
                     default: false
                     type: boolean
+                  action:
+                    enum:
+                    - install
+                    - upgrade
+                    - rollback
+                    - keep
+                    - refuse
+                    type: string
+                    description: What the decision asked for when it was made.
+                  then:
+                    description: The versions that follow the target, up to the one that is aimed at.
+                    items:
+                      type: string
+                    type: array
+                  approved:
+                    default: true
+                    description: Whether `spec.approval` covers the step. Until it does, the step is only proposed.
+                    type: boolean
+                  providers:
+                    description: The extensions that meet the target's needs.
+                    items:
+                      type: string
+                    type: array
+                  after:
+                    description: The extensions that must be ready on their own decisions before the step starts.
+                    items:
+                      type: string
+                    type: array
                   message:
                     type: string
                   event:

@@ -79,6 +79,8 @@ class Resolver(Service):
                 news=news,
                 target=target_of(choice),
                 refused=choice.action == "refuse",
+                action=choice.action,
+                then=list(choice.then),
                 message=choice.explain(),
                 event=event,
             )

@@ -1,5 +1,7 @@
 """The resolver's part of an extension's status: the one decision that the applier may act on."""
 
+from typing import Literal
+
 from clubhaul.api.model import Cause, Model
 from clubhaul.api.source import Source
 from clubhaul.documents import Object
@@ -32,5 +34,15 @@ class Resolution(Model):
     target: Target | None = None
     """What should run. With a refusal, what keeps running, if anything."""
     refused: bool = False
+    action: Literal["install", "upgrade", "rollback", "keep", "refuse"] | None = None
+    """What the decision asked for when it was made."""
+    then: list[str] = []
+    """The versions that follow the target, up to the one that is aimed at."""
+    approved: bool = True
+    """Whether `spec.approval` covers the step. Until it does, the step is only proposed."""
+    providers: list[str] = []
+    """The extensions that meet the target's needs."""
+    after: list[str] = []
+    """The extensions that must be ready on their own decisions before the step starts."""
     message: str
     event: Cause

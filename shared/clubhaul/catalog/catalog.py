@@ -1,13 +1,14 @@
 """A loaded catalog: its packages, and how it ranks among other catalogs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from clubhaul.catalog.blobs import read_blobs
+from clubhaul.catalog.blobs import Blob, scan_blobs
 from clubhaul.catalog.index import Indexer
 from clubhaul.catalog.model import Package
+from clubhaul.documents import Document, Object
 from clubhaul.errors import InputError
 
 NAME_LABEL = "olm.operatorframework.io/metadata.name"
@@ -33,9 +34,32 @@ class Catalog:
         """Read a file or a folder. Faults go into `problems`, unless they leave nothing to read."""
         root = Path(path)
         indexer = Indexer()
-        for document in read_blobs(root, indexer.problems.append):
-            indexer.add(document)
+        for blob in scan_blobs(root, indexer.problems.append, whole=False):
+            indexer.add(blob)
         packages = indexer.finish()
         if indexer.problems and all(package.problem for package in packages.values()):
             raise InputError(indexer.problems[0])
         return cls(name or root.resolve().stem, packages, priority, dict(labels or {}), tuple(indexer.problems))
+
+    @classmethod
+    def from_blobs(
+        cls,
+        blobs: Iterable[Object | Blob],
+        *,
+        name: str = "catalog",
+        priority: int = 0,
+        labels: Mapping[str, str] | None = None,
+    ) -> "Catalog":
+        """Index blobs that are held in memory."""
+        indexer = index_blobs(blobs, name)
+        return cls(name, indexer.finish(), priority, dict(labels or {}), tuple(indexer.problems))
+
+
+def index_blobs(blobs: Iterable[Object | Blob], source: str) -> Indexer:
+    indexer = Indexer()
+    for number, blob in enumerate(blobs, 1):
+        try:
+            indexer.add(blob if isinstance(blob, Blob) else Document(blob, source, number))
+        except InputError as error:
+            indexer.problems.append(str(error))
+    return indexer

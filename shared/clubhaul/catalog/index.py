@@ -1,97 +1,133 @@
 """Reduce blobs to package indexes, one blob at a time. An unreadable package is set aside alone."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import msgspec
+from msgspec import Struct
 
-from clubhaul.catalog.blobs import package_of
-from clubhaul.catalog.model import Bundle, Entry, Package, Property
-from clubhaul.documents import Document, Object
+from clubhaul.catalog.blobs import Blob
+from clubhaul.catalog.bundles import BundleReader, ReadBundle
+from clubhaul.catalog.model import Entry, Package
+from clubhaul.digests import canonical
+from clubhaul.documents import Document
 from clubhaul.errors import InputError
-from clubhaul.versions import parse_version
 
-_BULKY = ("olm.csv.metadata", "olm.bundle.object")
+SCHEMAS = ("olm.package", "olm.channel", "olm.bundle", "olm.deprecations")
+
+
+class _Declaration(Struct, rename="camel"):
+    default_channel: str | None = None
+
+
+class _Entry(Struct, rename="camel"):
+    name: str | None = None
+    replaces: str | None = None
+    skips: list[str] | None = None
+    skip_range: str | None = None
+
+
+class _Channel(Struct):
+    entries: list[_Entry] | None = None
+
+
+class Reference(Struct, frozen=True):
+    schema: str = ""
+    name: str | None = None
+
+
+class Deprecation(Struct):
+    reference: Reference = Reference()
+    message: str | None = None
+
+
+class _Deprecations(Struct):
+    entries: list[Deprecation] | None = None
 
 
 @dataclass
-class _Parts:
-    declaration: Object | None = None
-    channels: dict[str, tuple[Entry, ...]] = field(default_factory=dict)
-    bundles: dict[str, Bundle] = field(default_factory=dict)
-    deprecations: dict[str, dict[str, str]] = field(default_factory=dict)
-    problem: str = ""
+class Parts:
+    """A package's blobs as they were read, repeats included, each with where it is."""
+
+    default_channels: list[tuple[str, str]] = field(default_factory=list)
+    channels: list[tuple[str, str, tuple[Entry, ...]]] = field(default_factory=list)
+    bundles: list[tuple[str, ReadBundle]] = field(default_factory=list)
+    deprecations: list[tuple[str, list[Deprecation]]] = field(default_factory=list)
+    # Where, the schema and name, and why.
+    unreadable: list[tuple[str, str, str, str]] = field(default_factory=list)
 
 
 class Indexer:
     def __init__(self) -> None:
         self.problems: list[str] = []
-        self._parts: dict[str, _Parts] = {}
+        self.parts: dict[str, Parts] = {}
+        self._reader = BundleReader()
 
-    def add(self, document: Document) -> None:
-        blob = document.value
-        if blob["schema"] not in ("olm.package", "olm.channel", "olm.bundle", "olm.deprecations"):
+    def add(self, item: Blob | Document) -> None:
+        blob = item if isinstance(item, Blob) else Blob.of(item)
+        if blob.schema not in SCHEMAS:
             return
-        if not (name := package_of(blob)):
-            self.problems.append(f"{document.where}: this {blob['schema']} names no package. Add the name.")
+        if not blob.package:
+            self.problems.append(f"{blob.where}: this {blob.schema} names no package. Add the name.")
             return
-        parts = self._parts.setdefault(name, _Parts())
+        parts = self.parts.get(blob.package) or self.parts.setdefault(blob.package, Parts())
         try:
-            _add(parts, blob)
-        except (InputError, msgspec.ValidationError) as error:
-            parts.problem = parts.problem or f"{document.where}: {blob['schema']} {blob.get('name', name)}: {error}"
+            self._add(parts, blob)
+        except InputError as error:
+            parts.unreadable.append((blob.where, blob.schema, blob.name, str(error)))
+        except (msgspec.MsgspecError, RecursionError) as error:
+            parts.unreadable.append((blob.where, blob.schema, blob.name, f"{error}. Correct that field."))
+
+    def _add(self, parts: Parts, blob: Blob) -> None:
+        if not blob.name and blob.schema != "olm.deprecations":
+            raise InputError("it has no name. Add one.")
+        match blob.schema:
+            case "olm.bundle":
+                parts.bundles.append((blob.where, self._reader.read(blob)))
+            case "olm.channel":
+                listed = msgspec.json.decode(blob.data, type=_Channel).entries or ()
+                entries = (
+                    Entry(e.name or "", e.replaces or "", tuple(e.skips or ()), e.skip_range or "") for e in listed
+                )
+                parts.channels.append((blob.where, blob.name, tuple(entries)))
+            case "olm.package":
+                default = msgspec.json.decode(blob.data, type=_Declaration).default_channel
+                parts.default_channels.append((blob.where, default or ""))
+            case _:
+                parts.deprecations.append(
+                    (blob.where, msgspec.json.decode(blob.data, type=_Deprecations).entries or [])
+                )
 
     def finish(self) -> dict[str, Package]:
-        packages = {name: _package(name, self._parts[name]) for name in sorted(self._parts)}
+        packages = {name: package_from(name, self.parts[name]) for name in sorted(self.parts)}
         self.problems += [f"Package {p.name} is set aside. {p.problem}" for p in packages.values() if p.problem]
         return packages
 
 
-def _add(parts: _Parts, blob: Object) -> None:
-    match blob["schema"]:
-        case "olm.package":
-            parts.declaration = blob
-        case "olm.channel":
-            entries = [{k: v for k, v in e.items() if v is not None} for e in _list(blob.get("entries"))]
-            parts.channels[_text(blob.get("name"))] = msgspec.convert(entries, tuple[Entry, ...])
-        case "olm.bundle":
-            bundle = _bundle(blob)
-            parts.bundles[bundle.name] = bundle
-        case _:
-            for entry in _list(blob.get("entries")):
-                reference = msgspec.convert(entry.get("reference"), dict[str, str])
-                kind = parts.deprecations.setdefault(reference.get("schema", ""), {})
-                kind[reference.get("name", "")] = _text(entry.get("message"))
-
-
-def _bundle(blob: Object) -> Bundle:
-    properties = msgspec.convert(blob.get("properties") or [], list[Property])
-    own = [p.value for p in properties if p.type == "olm.package" and isinstance(p.value, dict)]
-    if len(own) != 1:
-        raise InputError(f"it has {len(own)} olm.package properties. Give it exactly one.")
-    version, release = _text(own[0].get("version")), _text(own[0].get("release") or "")
-    parse_version(version, release)
-    kept = tuple(p for p in properties if p.type not in _BULKY)
-    return Bundle(blob["package"], _text(blob.get("name")), version, release, _text(blob.get("image") or ""), kept)
-
-
-def _package(name: str, parts: _Parts) -> Package:
-    if parts.problem or parts.declaration is None:
-        return Package(name, problem=parts.problem or "It has no olm.package blob. Add one.")
+def package_from(name: str, parts: Parts) -> Package:
+    """Of blobs that repeat a name, content and not order decides which one counts."""
+    if parts.unreadable:
+        where, schema, blob, why = parts.unreadable[0]
+        return Package(name, problem=f"{where}: {schema} {blob or name}: {why}")
+    if not parts.default_channels:
+        return Package(name, problem="It has no olm.package blob. Add one.")
+    channels: dict[str, tuple[Entry, ...]] = {}
+    for _, channel, entries in parts.channels:
+        repeated = channel in channels
+        channels[channel] = tuple(sorted({*channels[channel], *entries}, key=canonical)) if repeated else entries
+    bundles = [read.bundle for _, read in parts.bundles]
+    if len({bundle.name for bundle in bundles}) < len(bundles):
+        bundles.sort(key=canonical)
+    notices = sorted(
+        (entry.reference.schema, entry.reference.name or "", entry.message or "It is deprecated.")
+        for _, entries in parts.deprecations
+        for entry in entries
+    )
     return Package(
         name,
-        str(parts.declaration.get("defaultChannel") or ""),
-        dict(sorted(parts.channels.items())),
-        dict(sorted(parts.bundles.items())),
-        next(iter(parts.deprecations.get("olm.package", {}).values()), ""),
-        parts.deprecations.get("olm.channel", {}),
-        parts.deprecations.get("olm.bundle", {}),
+        max(default for _, default in parts.default_channels),
+        dict(sorted(channels.items())),
+        dict(sorted({bundle.name: bundle for bundle in bundles}.items())),
+        next((message for schema, _, message in notices if schema == "olm.package"), ""),
+        {subject: message for schema, subject, message in notices if schema == "olm.channel"},
+        {subject: message for schema, subject, message in notices if schema == "olm.bundle"},
     )
-
-
-def _text(value: Any) -> str:
-    return msgspec.convert(value, str)
-
-
-def _list(value: Any) -> list[Object]:
-    return msgspec.convert(value or [], list[Object])

@@ -1,5 +1,6 @@
 """The index of a package. Snapshots store these as JSON, so fields are only ever added."""
 
+from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
@@ -16,7 +17,8 @@ class Property(Record, frozen=True):
     value: Any = None
 
 
-class Bundle(Record, frozen=True):
+# `dict` gives a bundle and a package a place for what is worked out from them.
+class Bundle(Record, frozen=True, dict=True):
     package: str
     name: str
     version: str
@@ -29,9 +31,10 @@ class Bundle(Record, frozen=True):
     native_apis: tuple[str, ...] = ()
     platforms: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def order(self) -> Version:
-        return parse_version(self.version, self.release)
+        """Content that comes from no catalog may have no version, and then sorts lowest."""
+        return parse_version(self.version or "0.0.0-0", self.release)
 
 
 class Entry(Record, frozen=True):
@@ -41,7 +44,7 @@ class Entry(Record, frozen=True):
     skip_range: str = ""
 
 
-class Package(Record, frozen=True):
+class Package(Record, frozen=True, dict=True):
     name: str
     default_channel: str = ""
     channels: dict[str, tuple[Entry, ...]] = {}

@@ -10,6 +10,11 @@ MAX_NODES = 2_000_000
 MAX_DOCUMENT_BYTES = 64 * 2**20
 
 
+def mappings_in(value: Any) -> list[Object]:
+    """The mappings in what should be a list of them."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
 @dataclass(slots=True)
 class Document:
     value: Any

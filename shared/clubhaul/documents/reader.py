@@ -1,14 +1,15 @@
 """Turn a file into documents, whether it holds YAML, JSON lines, pretty-printed JSON or an array."""
 
+import io
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from clubhaul.documents.document import MAX_DEPTH, Document
-from clubhaul.errors import InputError
+import msgspec
 
-_BLANK = re.compile(r"\s*")
+from clubhaul.documents.document import MAX_DEPTH, Document
+from clubhaul.documents.json_stream import NotJsonError, check_depth, json_values, too_deep
+from clubhaul.errors import InputError
 
 
 def read_documents(path: Path, source: str | None = None) -> Iterator[Document]:
@@ -21,44 +22,55 @@ def read_documents(path: Path, source: str | None = None) -> Iterator[Document]:
     return parse_documents(data, source)
 
 
-def parse_documents(data: bytes, source: str) -> Iterator[Document]:
-    """Yield each document that is not empty. The members of a top-level list count as documents."""
+def decode_text(data: bytes, source: str) -> str:
     try:
-        text = data.decode(json.detect_encoding(data))
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
         raise InputError(f"{source}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
-    for document in _parse(text, source):
+
+
+def parse_documents(data: bytes, source: str) -> Iterator[Document]:
+    """Yield each document that is not empty. The members of a top-level list count as documents."""
+    text = decode_text(data, source)
+    if text[:4096].lstrip()[:1] not in ("{", "["):
+        yield from yaml_documents(text, source)
+        return
+    try:
+        documents = [
+            json_document(value, source, line) for line, value in json_values(io.BytesIO(text.encode()), source)
+        ]
+    except NotJsonError as error:
+        documents = yaml_instead(text, source, error)
+    yield from documents
+
+
+def yaml_instead(text: str, source: str, error: NotJsonError) -> list[Document]:
+    """Flow-style YAML, and JSON with comments or --- between documents, start the way that JSON does."""
+    try:
+        return list(yaml_documents(text, source))
+    except InputError:
+        raise InputError(str(error)) from None
+
+
+def yaml_documents(text: str, source: str) -> Iterator[Document]:
+    from clubhaul.documents.kube_yaml import parse_yaml
+
+    for document in parse_yaml(text, source):
         if isinstance(document.value, list):
             yield from (Document(item, source, document.line, document.spellings) for item in document.value)
         else:
             yield document
 
 
-def _parse(text: str, source: str) -> Iterator[Document]:
-    from clubhaul.documents.kube_yaml import parse_yaml
-
-    if text[:4096].lstrip()[:1] not in ("{", "["):
-        return parse_yaml(text, source)
+def json_document(data: bytes | msgspec.Raw, source: str, line: int) -> Document:
+    document = Document(None, source, line)
     try:
-        return iter(list(_parse_json(text, source)))
-    except json.JSONDecodeError as error:
-        # Flow-style YAML, and JSON with comments or --- between documents, start the same way.
-        try:
-            return iter(list(parse_yaml(text, source)))
-        except InputError:
-            raise InputError(f"{source}, line {error.lineno}: {error.msg}. Correct the JSON.") from None
-
-
-def _parse_json(text: str, source: str) -> Iterator[Document]:
-    decoder = json.JSONDecoder()
-    position = counted = 0
-    line = 1
-    while (blank := _BLANK.match(text, position)) and (position := blank.end()) < len(text):
-        line += text.count("\n", counted, position)
-        counted = position
-        try:
-            value, position = decoder.raw_decode(text, position)
-        except RecursionError:
-            raise InputError(f"{source}, line {line}: it nests deeper than {MAX_DEPTH} levels. Flatten it.") from None
-        yield Document(value, source, line)
+        document.value = msgspec.json.decode(data)
+    except RecursionError:
+        raise too_deep(document.where) from None
+    except msgspec.MsgspecError as error:
+        raise InputError(f"{document.where}: {error}. Correct the JSON.") from None
+    if len(data) > 2 * MAX_DEPTH:
+        check_depth(document.value, document.where)
+    return document

@@ -1,18 +1,58 @@
-"""Choose a bundle for each want, by channel, range and upgrade edge."""
+"""The entry points: a request in, a decision out."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from clubhaul.catalog import Bundle, Catalog, Package
-from clubhaul.catalog.catalog import NAME_LABEL
+from msgspec.structs import replace
+
+from clubhaul.catalog import Bundle, Catalog
 from clubhaul.errors import InputError
-from clubhaul.resolve.decision import Action, Choice, Decision
-from clubhaul.resolve.graph import Graph
-from clubhaul.resolve.request import RULES, CatalogRef, Facts, Installed, Request, Want
-from clubhaul.resolve.selectors import matches
-from clubhaul.versions import parse_range
+from clubhaul.resolve.candidates import slots_of
+from clubhaul.resolve.choices import choose
+from clubhaul.resolve.decision import Decision
+from clubhaul.resolve.groups import groups_of
+from clubhaul.resolve.options import World, kinds
+from clubhaul.resolve.request import RULES, CatalogRef, Facts, Installed, Request, Snapshots, Want
+from clubhaul.versions import parse_version
 
-# The packages of each catalog snapshot, by its digest.
-Snapshots = Mapping[str, Mapping[str, Package]]
+
+def decide(request: Request, snapshots: Snapshots) -> Decision:
+    """The function that the resolver runs and replay runs again."""
+    world = World(request, snapshots)
+    slots = slots_of(request, world)
+    groups = [slots] if len(slots) == 1 else [group.slots for group in groups_of(slots, world)]
+    choices = (choice for group in groups for choice in choose(group, world))
+    return Decision(tuple(sorted(choices, key=lambda choice: choice.name)))
+
+
+class Part(NamedTuple):
+    request: Request
+    # Changes to other packages cannot change its decision.
+    packages: frozenset[str]
+
+
+def split(request: Request, snapshots: Snapshots) -> list[Part]:
+    """Requests that can be decided apart, each with only the extensions and served APIs that bear on it."""
+    world, facts = World(request, snapshots), request.facts
+    served: dict[str, list[str]] = {}
+    for api in facts.apis or ():
+        served.setdefault(kinds(frozenset([api])).pop(), []).append(api)
+    parts = []
+    for group in groups_of(slots_of(request, world), world):
+        members = {slot.name for slot in group.slots}
+        wants = tuple(want for want in request.wants if want.key in members)
+        installed = tuple(item for item in request.installed if item.name in members)
+        bundles = [
+            b for _, found in world.loaded for n in group.names & found.keys() for b in found[n].bundles.values()
+        ]
+        bundles += [*(item.bundle for item in installed), *(b for want in wants for b in want.bundles or ())]
+        asked = {api for name in group.names for api in served.get(name, ())}
+        asked |= {api for bundle in bundles for api in bundle.native_apis} & (world.cluster.apis or set())
+        apis = None if facts.apis is None else tuple(sorted(asked))
+        narrow = replace(facts, apis=apis, managed_apis=tuple(sorted(asked.intersection(facts.managed_apis))))
+        parts.append(Part(replace(request, wants=wants, installed=installed, facts=narrow), frozenset(group.names)))
+    return parts
 
 
 def resolve(
@@ -21,73 +61,71 @@ def resolve(
     *,
     installed: Mapping[str, str] | None = None,
     kube_version: str | None = None,
+    apis: Sequence[str] | None = None,
+    platforms: Sequence[str] = (),
 ) -> Decision:
-    """Decide the next step for some wants, given the installed version of each package."""
-    refs = tuple(CatalogRef(c.name, f"#{place}", c.priority, c.labels) for place, c in enumerate(catalogs))
-    running = tuple(Installed(name, _find(catalogs, name, version)) for name, version in (installed or {}).items())
-    request = Request(RULES, tuple(wants), refs, running, Facts(kube_version))
-    return decide(request, {ref.snapshot: catalog.packages for ref, catalog in zip(refs, catalogs, strict=True)})
+    """Decide the next step for some wants, given the installed version of each package and facts of the cluster."""
+    facts = Facts(kube_version, None if apis is None else tuple(apis), platforms=tuple(platforms))
+    return decide(*offline(catalogs, wants, installed or {}, facts))
 
 
-def _find(catalogs: Sequence[Catalog], package: str, version: str) -> Bundle:
-    known = (b for c in catalogs if package in c.packages for b in c.packages[package].bundles.values())
-    return next((b for b in known if b.version == version), Bundle(package, f"{package}.v{version}", version))
+def offline(
+    catalogs: Sequence[Catalog], wants: Sequence[Want], installed: Mapping[str, str], facts: Facts
+) -> tuple[Request, Snapshots]:
+    """A request over loaded catalogs. `installed` has versions by package or by extension."""
+    names = _distinct([catalog.name for catalog in catalogs])
+    refs = tuple(CatalogRef(name, name, c.priority, c.labels) for name, c in zip(names, catalogs, strict=True))
+    snapshots = {name: catalog.packages for name, catalog in zip(names, catalogs, strict=True)}
+    wants = distinct_wants(wants)
+    packages = {want.key: want.package for want in wants}
+    owners = {want.package: want.key for want in reversed(wants)}
+    running = []
+    for name, version in sorted(installed.items()):
+        package = packages.get(name, name)
+        bundle = find_installed(catalogs, package, version)
+        holding = (n for n, found in snapshots.items() if package in found and bundle.name in found[package].bundles)
+        running.append(Installed(name if name in packages else owners.get(name, name), bundle, next(holding, "")))
+    return Request(RULES, tuple(wants), refs, tuple(running), facts), snapshots
 
 
-def decide(request: Request, snapshots: Snapshots) -> Decision:
-    """The function that the resolver runs and replay runs again."""
-    running = {item.name: item for item in request.installed}
-    wants = sorted(request.wants, key=lambda want: want.key)
-    return Decision(tuple(_choose(want, running.get(want.key), request, snapshots) for want in wants))
+def distinct_wants(wants: Sequence[Want]) -> list[Want]:
+    """A repeated want counts once, and one that only repeats a name is numbered."""
+    if len({want.key for want in wants}) == len(wants):
+        return list(wants)
+    unique = [want for place, want in enumerate(wants) if want not in wants[:place]]
+    return [replace(want, name=name) for want, name in zip(unique, _distinct([w.key for w in unique]), strict=True)]
 
 
-def _choose(want: Want, running: Installed | None, request: Request, snapshots: Snapshots) -> Choice:
-    def stay(action: Action, reason: str) -> Choice:
-        bundle, catalog = (running.bundle, running.catalog) if running else (None, "")
-        return Choice(want.key, want.package, action, bundle, catalog, reason=reason)
+def _distinct(names: Sequence[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(f"{name or 'catalog'}#{seen[name]}" if seen[name] > 1 or not name else name)
+    return numbered
 
+
+def find_installed(catalogs: Sequence[Catalog], package: str, version: str) -> Bundle:
+    """The bundle of a version. One that has left the catalogs gets the name that their edges know it by."""
     try:
-        wanted = parse_range(want.version or "")
+        order = parse_version(version)
     except InputError as error:
-        return stay("refuse", f"{want.package} cannot be resolved: {error}")
-    refs = [ref for ref in request.catalogs if matches(want.selector, {**ref.labels, NAME_LABEL: ref.name})]
-    offered = [(ref, p) for ref in refs if (p := snapshots.get(ref.snapshot, {}).get(want.package))]
-    offers = []
-    for ref, package in offered:
-        graph = Graph(package, want.channels)
-        reach = graph.reachable(running.bundle) if running and not want.self_certified else None
-        best = next((b for b in graph.bundles if b.order in wanted and (reach is None or b.name in reach)), None)
-        if best:
-            path = graph.path(running.bundle, best) if running and reach else [best]
-            offers.append(((best.name not in package.deprecated_bundles, ref.priority), ref.name, path))
-    fits = running is not None and running.bundle.order in wanted
-    if running and fits and not offers:
-        return stay("keep", f"{want.package} stays at {running.bundle.version}: no catalog has a successor in range.")
-    if not offers:
-        return stay("refuse", _why_not(want, running, [package for _, package in offered]))
-    tied = sorted((o for o in offers if o[0] == max(rank for rank, _, _ in offers)), key=lambda offer: offer[1])
-    if len({path[0].image for _, _, path in tied}) > 1:
-        names = " and ".join(name for _, name, _ in tied)
-        return stay("refuse", f"{want.package} is in the catalogs {names}. Set a priority or a selector.")
-    _, catalog, (step, *later) = tied[0]
-    if running and (running.in_flight or running.bundle.name == step.name):
-        if not running.in_flight or fits or not want.self_certified:
-            return stay("keep", f"{want.package} stays at {running.bundle.version}.")
-    then = tuple(bundle.version for bundle in later)
-    if not running:
-        reason = f"{want.package} {step.version} is the best match in the catalog {catalog}."
-        return Choice(want.key, want.package, "install", step, catalog, reason=reason)
-    reason = f"{want.package} upgrades {' -> '.join((running.bundle.version, step.version, *then))}."
-    return Choice(want.key, want.package, "upgrade", step, catalog, running.bundle.version, then, reason)
+        raise InputError(f"The installed version of {package} cannot be read: {error}") from None
+    version = version.strip().removeprefix("v")
+    ranked = sorted(catalogs, key=lambda catalog: (-catalog.priority, catalog.name))
+    offered = [catalog.packages[package] for catalog in ranked if package in catalog.packages]
+    bundles = [bundle for found in offered for bundle in found.bundles.values()]
+    same = [b for b in bundles if b.version == version] or [b for b in bundles if b.order == order]
+    if same:
+        return min(same, key=lambda bundle: (bundle.order != order, bundle.order))
+    entries = (entry for found in offered for channel in found.channels.values() for entry in channel)
+    named = {name for entry in entries for name in (entry.replaces, *entry.skips)} - {b.name for b in bundles}
+    endings = [f".{prefix}{text}" for prefix in ("v", "") for text in (version, version.replace("+", "-"))]
+    matching = (name for ending in endings for name in sorted(named) if name.endswith(ending))
+    return Bundle(package, next(matching, f"{package}.v{version}"), version)
 
 
-def _why_not(want: Want, running: Installed | None, packages: list[Package]) -> str:
-    if not packages:
-        return f"No catalog has the package {want.package}. Check its name, or add a catalog that has it."
-    if problem := next((package.problem for package in packages if package.problem), None):
-        return f"{want.package} cannot be read from its catalog. {problem}"
-    channels = sorted({channel for package in packages for channel in package.channels})
-    if want.channels and not set(want.channels) & set(channels):
-        return f"{want.package} has no channel {', '.join(want.channels)}. Choose from {', '.join(channels)}."
-    origin = f" that {running.bundle.version} can reach" if running else ""
-    return f"{want.package} has no version in {want.version or 'its channels'}{origin}. Change the range."
+def dependencies_of(catalogs: Sequence[Catalog], bundle: Bundle) -> Decision:
+    """That very bundle, with what the resolver would add for it."""
+    request, snapshots = offline(catalogs, [Want(bundle.package, bundles=(bundle,))], {}, Facts())
+    return decide(request, snapshots)

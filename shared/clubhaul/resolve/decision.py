@@ -4,8 +4,9 @@ from typing import Literal
 
 from clubhaul.catalog import Bundle
 from clubhaul.catalog.model import Record
+from clubhaul.resolve.causes import Cause, Loss
 
-Action = Literal["install", "upgrade", "keep", "refuse"]
+Action = Literal["install", "upgrade", "rollback", "keep", "refuse"]
 
 
 class Choice(Record, frozen=True):
@@ -20,14 +21,38 @@ class Choice(Record, frozen=True):
     previous_version: str = ""
     # The versions that follow the next step, up to the target.
     then: tuple[str, ...] = ()
+    # The outcome in prose. For a refusal it includes the conflict and the next step.
     reason: str = ""
+    # For a package that is added as a dependency: the extensions that need it, and the channel it comes from.
+    wanted_by: tuple[str, ...] = ()
+    channel: str = ""
+    # The better candidates, and why each lost.
+    lost: tuple[Loss, ...] = ()
+    # The highest version that a pin, a constraint or a wait holds back.
+    held: str = ""
+    # For a refusal, the smallest set of facts that cannot all hold.
+    conflict: tuple[Cause, ...] = ()
+    # What is wrong with a bundle that keeps running.
+    warnings: tuple[Cause, ...] = ()
+    # The extensions that meet its needs, and those that must be ready before it moves.
+    providers: tuple[str, ...] = ()
+    after: tuple[str, ...] = ()
+    # The packages that someone must add before it can move, as wants.
+    missing: tuple[str, ...] = ()
+    approved: bool = True
+    # Messages by "package", "channel" and "bundle". None when no catalog has the package.
+    deprecations: dict[str, str] | None = None
 
     def news(self) -> object:
         """What makes a choice worth publishing. Having arrived where the last one led is no news."""
-        return self.bundle, self.catalog, self.then, self.reason if self.action == "refuse" else ""
+        refusal = self.reason if self.action == "refuse" else ""
+        return self.bundle, self.catalog, self.then, refusal, self.held, self.providers, self.missing, self.approved
 
     def explain(self) -> str:
-        return self.reason
+        details = [loss.explain() for loss in self.lost]
+        details += [f"Warning: {cause}." for cause in self.warnings]
+        details += [f"The {kind} is deprecated: {text.strip()}" for kind, text in (self.deprecations or {}).items()]
+        return "\n  ".join([self.reason, *details])
 
 
 class Decision(Record, frozen=True):
@@ -39,8 +64,12 @@ class Decision(Record, frozen=True):
 
     @property
     def versions(self) -> dict[str, str]:
-        """Every package after the next step."""
-        return {choice.package: choice.bundle.version for choice in self.choices if choice.bundle}
+        """Every package after the next step. One that several extensions run has the version of the first."""
+        versions: dict[str, str] = {}
+        for choice in self.choices:
+            if choice.bundle:
+                versions.setdefault(choice.package or choice.name, choice.bundle.version)
+        return versions
 
     def choice(self, name: str) -> Choice | None:
         return next((choice for choice in self.choices if choice.name == name), None)

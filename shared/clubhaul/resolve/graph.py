@@ -1,58 +1,133 @@
-"""The upgrade edges of one package, within some of its channels."""
+"""The upgrade edges of one package, within some of its channels.
 
-from collections import deque
-from collections.abc import Sequence
+Bundles are numbered by ascending version and sets of them are the bits of an integer. Edges only go up, so one pass
+in either direction answers a question of reach, however dense the skipRanges are.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from clubhaul.catalog import Bundle, Entry, Package
 from clubhaul.errors import InputError
-from clubhaul.versions import parse_range
+from clubhaul.versions import Range, parse_range
+
+_KEPT_GRAPHS = 64
+
+
+def graph_of(package: Package, channels: Sequence[str] = ()) -> "Graph":
+    graphs: dict[tuple[str, ...], Graph] = package.__dict__.setdefault("graphs", {})
+    if (graph := graphs.get(key := tuple(channels))) is None:
+        if len(graphs) >= _KEPT_GRAPHS:
+            graphs.clear()
+        graph = graphs[key] = Graph(package, channels)
+    return graph
+
+
+def places(mask: int) -> Iterator[int]:
+    """The members of a set, highest first."""
+    while mask:
+        yield (place := mask.bit_length() - 1)
+        mask ^= 1 << place
 
 
 class Graph:
     def __init__(self, package: Package, channels: Sequence[str]) -> None:
-        self.entries = [
-            entry
-            for channel in channels or package.channels
-            for entry in package.channels.get(channel, ())
-            if entry.name in package.bundles
-        ]
-        self.package = package
-        self.bundles = self._ranked({entry.name for entry in self.entries})
+        listed = (entry for channel in channels or package.channels for entry in package.channels.get(channel, ()))
+        self.entries = [entry for entry in dict.fromkeys(listed) if entry.name in package.bundles]
+        bundles = (package.bundles[name] for name in {entry.name for entry in self.entries})
+        self.ascending = sorted(bundles, key=lambda b: (b.order.precedence, b.order.release, b.name))
+        self.place = {bundle.name: place for place, bundle in enumerate(self.ascending)}
+        self.all = (1 << len(self.ascending)) - 1
+        self.deprecated = sum(1 << self.place[name] for name in package.deprecated_bundles if name in self.place)
 
-    def _ranked(self, names: set[str]) -> list[Bundle]:
-        return sorted(
-            (self.package.bundles[name] for name in names),
-            key=lambda b: (b.name not in self.package.deprecated_bundles, b.order, b.name),
-            reverse=True,
-        )
+    @property
+    def bundles(self) -> list[Bundle]:
+        return [self.ascending[place] for place in self.ranked(self.all)]
+
+    def ranked(self, mask: int) -> Iterator[int]:
+        """Best first: not deprecated, then the highest."""
+        yield from places(mask & ~self.deprecated)
+        yield from places(mask & self.deprecated)
+
+    def only(self, bundle: Bundle) -> int:
+        return 1 << self.place[bundle.name] if bundle.name in self.place else 0
+
+    def within(self, wanted: Range) -> int:
+        if not wanted.text:
+            return self.all
+        return sum(1 << place for place, bundle in enumerate(self.ascending) if bundle.order in wanted)
+
+    @cached_property
+    def _sources(self) -> list[int]:
+        """For each bundle, those with an edge to it."""
+        precedences = [bundle.order.precedence for bundle in self.ascending]
+        orders = [(bundle.order.precedence, bundle.order.release) for bundle in self.ascending]
+        sources = [0] * len(orders)
+        for entry in self.entries:
+            mask = skipped.select(precedences) if (skipped := _skip_range(entry)) else 0
+            for name in (entry.replaces, *entry.skips):
+                if name in self.place:
+                    mask |= 1 << self.place[name]
+            place = self.place[entry.name]
+            sources[place] |= mask & ((1 << bisect_left(orders, orders[place])) - 1)
+        return sources
+
+    def after(self, bundle: Bundle) -> int:
+        """The successors of a bundle, which may have left the catalog."""
+        place = self.place.get(bundle.name)
+        if place is not None and self.ascending[place].order == bundle.order:
+            return self._after(place, self.all)
+        found = {self.place[entry.name] for entry in self.entries if _follows(entry, bundle)}
+        return sum(1 << place for place in found if self.ascending[place].order > bundle.order)
+
+    def _after(self, place: int, among: int) -> int:
+        return sum(1 << later for later in places(among >> place << place) if self._sources[later] >> place & 1)
+
+    def onward(self, starts: int, through: int) -> int:
+        """What can be reached from some bundles, themselves included, using only those in `through`."""
+        reached = starts & through
+        for place in range((reached & -reached).bit_length(), len(self.ascending)):
+            if self._sources[place] & reached and through >> place & 1:
+                reached |= 1 << place
+        return reached
+
+    def leading_to(self, target: int, through: int) -> int:
+        found = 1 << target
+        for place in range(target, -1, -1):
+            if found >> place & 1:
+                found |= self._sources[place] & through
+        return found
+
+    def walk(self, start: int, target: int, through: int) -> list[Bundle]:
+        """The bundles after `start`. Each is the best successor that still reaches the target."""
+        leading, steps, sources = self.leading_to(target, through), [], self._sources
+        while start != target:
+            start = next(place for place in self.ranked(leading >> start << start) if sources[place] >> start & 1)
+            steps.append(self.ascending[start])
+        return steps
 
     def successors(self, bundle: Bundle) -> list[Bundle]:
-        """Best first. Edges that go down in version are not followed."""
-        ranked = self._ranked({entry.name for entry in self.entries if _follows(entry, bundle)})
-        return [successor for successor in ranked if successor.order > bundle.order]
+        return [self.ascending[place] for place in self.ranked(self.after(bundle))]
 
     def reachable(self, start: Bundle) -> set[str]:
-        seen: set[str] = set()
-        queue = deque([start])
-        while queue:
-            fresh = [bundle for bundle in self.successors(queue.popleft()) if bundle.name not in seen]
-            seen.update(bundle.name for bundle in fresh)
-            queue.extend(fresh)
-        return seen
+        return {self.ascending[place].name for place in places(self.onward(self.after(start), self.all))}
 
     def path(self, start: Bundle, target: Bundle) -> list[Bundle]:
-        """Each step is the highest successor that still reaches the target."""
-        steps: list[Bundle] = []
-        while start.name != target.name:
-            start = next(b for b in self.successors(start) if b is target or target.name in self.reachable(b))
-            steps.append(start)
-        return steps
+        """The steps that the resolver would take. Empty when no edges lead there."""
+        goal = self.place[target.name]
+        first = next(self.ranked(self.after(start) & self.leading_to(goal, self.all)), None)
+        return [] if first is None else [self.ascending[first], *self.walk(first, goal, self.all)]
+
+
+def _skip_range(entry: Entry) -> Range | None:
+    try:
+        return parse_range(entry.skip_range, "catalog") if entry.skip_range.strip() else None
+    except InputError:
+        return None
 
 
 def _follows(entry: Entry, bundle: Bundle) -> bool:
     if bundle.name == entry.replaces or bundle.name in entry.skips:
         return True
-    try:
-        return bool(entry.skip_range) and bundle.order in parse_range(entry.skip_range, "catalog")
-    except InputError:
-        return False
+    return (skipped := _skip_range(entry)) is not None and bundle.order in skipped

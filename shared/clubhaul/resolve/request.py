@@ -1,13 +1,20 @@
 """Everything that a decision depends on. It is recorded with the decision, and replay needs nothing else."""
 
+import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
-from clubhaul.catalog import Bundle
+from clubhaul.catalog import Bundle, Package
 from clubhaul.catalog.model import Record
+from clubhaul.errors import InputError
+from clubhaul.versions import parse_range
 
-# Raise this when the same request could give another decision, and keep the old rules for replay.
+# Raise this when the same request could give other bytes, prose included, and keep the old rules for replay.
 RULES = 1
+
+Components = Literal["All", "APIs", "Controller"]
+# The packages of each catalog snapshot, by its digest.
+Snapshots = Mapping[str, Mapping[str, Package]]
 
 
 class Want(Record, frozen=True):
@@ -19,6 +26,18 @@ class Want(Record, frozen=True):
     self_certified: bool = False
     # The extension that wants it. Offline, the package's name stands in.
     name: str = ""
+    # Candidates that come from no catalog, newest first.
+    bundles: tuple[Bundle, ...] | None = None
+    components: Components = "All"
+    # Where it is installed. Without this, install modes are not checked.
+    namespace: str = ""
+    # The namespaces that it is told to watch.
+    watch: tuple[str, ...] = ()
+    # Whether packages that it needs may be added. If not, it waits for them.
+    add_dependencies: bool = True
+    # None when no approval is needed; otherwise the approved version or bundle, if there is one yet.
+    approved: str | None = None
+    paused: bool = False
 
     @property
     def key(self) -> str:
@@ -33,6 +52,20 @@ class Installed(Record, frozen=True):
     catalog: str = ""
     # A pivot to it has started and not completed.
     in_flight: bool = False
+    # That pivot is blocked or past its deadline, so it may be displaced.
+    stuck: bool = False
+    # While in flight, the last completed bundle and its catalog.
+    previous: Bundle | None = None
+    previous_catalog: str = ""
+    # Bundles whose pivots failed. Their successors count as successors of what is installed.
+    failed: tuple[Bundle, ...] = ()
+    # The names of failed bundles to roll back from and not to try again.
+    skipped: tuple[str, ...] = ()
+    # What was applied, where that is known. No namespaces means all of them.
+    components: Components | None = None
+    watch: tuple[str, ...] | None = None
+    # Who manages it, if not Clubhaul.
+    manager: str = ""
 
 
 class CatalogRef(Record, frozen=True):
@@ -47,11 +80,28 @@ class Facts(Record, frozen=True):
     """What is known of the cluster. A fact that is not given is not checked."""
 
     kube_version: str | None = None
+    # Served APIs, as `group/version Kind`.
+    apis: tuple[str, ...] | None = None
+    # Those of them that an extension brought, present or removed. Being served does not make them meet a need.
+    managed_apis: tuple[str, ...] = ()
+    # Of the nodes, as `os/arch`.
+    platforms: tuple[str, ...] = ()
 
 
 class Request(Record, frozen=True):
     rules: int
+    # Oldest first: where two wants cannot both be met, the installed one wins, and then the earlier.
     wants: tuple[Want, ...]
     catalogs: tuple[CatalogRef, ...] = ()
     installed: tuple[Installed, ...] = ()
     facts: Facts = Facts()
+
+
+def parse_want(text: str) -> Want:
+    """Read `package[/channel][@range]`."""
+    found = re.fullmatch(r"([^/@\s]+)(?:/([^@]+))?(?:@(.*\S.*))?", text.strip())
+    if not found:
+        raise InputError(f"{text[:200]!r} is not a want. Write package[/channel][@range], like etcd/stable@1.x.")
+    package, channel, version = found.groups()
+    parse_range(version or "")
+    return Want(package, (channel,) if channel else (), version)

@@ -4,6 +4,8 @@ Both become groups of intervals. No Python library reads either grammar the way 
 """
 
 import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -58,6 +60,22 @@ class Range:
             (group.prereleases or not version.is_prerelease) and all(i.holds(point) for i in group.intervals)
             for group in self.groups
         )
+
+    def select(self, ascending: Sequence[Precedence]) -> int:
+        """A bit for each of some sorted versions that the bounds hold. It does not set prereleases apart."""
+
+        def below(bound: _Bound) -> int:
+            return (1 << (bisect_right if bound[1] else bisect_left)(ascending, bound[0])) - 1
+
+        everything, found = (1 << len(ascending)) - 1, 0
+        for group in self.groups:
+            held = everything
+            for interval in group.intervals:
+                inside = below(interval.high) if interval.high else everything
+                inside &= ~below(interval.low) if interval.low else everything
+                held &= ~inside if interval.outside else inside
+            found |= held
+        return found
 
     @property
     def needs_correction(self) -> bool:

@@ -1,0 +1,85 @@
+"""Reduce a ClusterServiceVersion, or the olm.csv.metadata made from one, to the facts that decisions read."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from clubhaul.catalog.constraints import api_name
+from clubhaul.catalog.model import Bundle, Property
+from clubhaul.digests import canonical
+from clubhaul.documents import Object, mappings_in
+from clubhaul.errors import InputError
+from clubhaul.versions import parse_version
+
+_LABEL = "operatorframework.io/"
+_REQUIRED = {"olm.gvk": "olm.gvk.required", "olm.label": "olm.label.required", "olm.constraint": "olm.constraint"}
+
+
+def metadata_facts(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of a Bundle that come from installModes, minKubeVersion, nativeAPIs and labels."""
+    modes = mappings_in(metadata.get("installModes"))
+    supported = {str(mode.get("type")) for mode in modes if mode.get("supported") in (True, "true")}
+    native = [api for api in mappings_in(metadata.get("nativeAPIs")) if api.get("version") and api.get("kind")]
+    return {
+        "install_modes": tuple(sorted(supported)) if modes else None,
+        "min_kube_version": str(metadata.get("minKubeVersion") or ""),
+        "native_apis": tuple(sorted({api_name(api) for api in native})),
+        "platforms": _platforms(_mapping(metadata.get("labels"))),
+    }
+
+
+def csv_facts(csv: Object) -> dict[str, Any]:
+    return metadata_facts({**_mapping(csv.get("spec")), "labels": _mapping(csv.get("metadata")).get("labels")})
+
+
+def _platforms(labels: Object) -> tuple[str, ...]:
+    claims = [key.removeprefix(_LABEL) for key, value in labels.items() if value == "supported"]
+    systems = [claim[3:] for claim in claims if claim.startswith("os.")]
+    arches = [claim[5:] for claim in claims if claim.startswith("arch.")]
+    if not systems and not arches:
+        return ()
+    return tuple(sorted(f"{system}/{arch}" for system in systems or ["linux"] for arch in arches or ["amd64"]))
+
+
+def bundle_from_csv(
+    csv: Object,
+    *,
+    package: str,
+    name: str = "",
+    image: str = "",
+    dependencies: Iterable[Object] = (),
+    properties: Iterable[Object] = (),
+) -> Bundle:
+    """What a catalog would say of a bundle. The lists are those of dependencies.yaml and properties.yaml."""
+    spec = _mapping(csv.get("spec"))
+    version, release = str(spec.get("version") or ""), str(spec.get("release") or "")
+    if version:
+        parse_version(version, release)
+    found = [Property("olm.package", {"packageName": package, "version": version})]
+    for section in ("customresourcedefinitions", "apiservicedefinitions"):
+        for role, kind in (("owned", "olm.gvk"), ("required", "olm.gvk.required")):
+            found += [Property(kind, _gvk(item)) for item in mappings_in(_mapping(spec.get(section)).get(role))]
+    found += map(_dependency, mappings_in(list(dependencies)))
+    declared = [Property(str(item.get("type")), item.get("value")) for item in mappings_in(list(properties))]
+    found += [item for item in declared if item.type not in ("olm.package", "olm.csv.metadata", "olm.bundle.object")]
+    unique = tuple({canonical(item): item for item in found}.values())
+    name = name or str(_mapping(csv.get("metadata")).get("name") or package)
+    return Bundle(package, name, version, release, image, unique, **csv_facts(csv))
+
+
+def _gvk(definition: Object) -> Object:
+    group = definition.get("group") or str(definition.get("name") or "").partition(".")[2]
+    return {"group": group, "kind": definition.get("kind"), "version": definition.get("version")}
+
+
+def _dependency(item: Object) -> Property:
+    kind, value = str(item.get("type")), _mapping(item.get("value"))
+    if kind == "olm.package":
+        wanted = {"packageName": value.get("packageName"), "versionRange": str(value.get("version") or "")}
+        return Property("olm.package.required", wanted)
+    if kind not in _REQUIRED:
+        raise InputError(f"A dependency has the unknown type {kind!r}. Use olm.package, {', '.join(_REQUIRED)}.")
+    return Property(_REQUIRED[kind], value)
+
+
+def _mapping(value: Any) -> Object:
+    return value if isinstance(value, dict) else {}

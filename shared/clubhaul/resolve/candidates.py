@@ -1,0 +1,279 @@
+"""List what could fill each slot, best first: by channel, range, upgrade edge, catalog and the facts of the cluster."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
+
+from clubhaul.catalog import Bundle, Package
+from clubhaul.catalog.catalog import NAME_LABEL
+from clubhaul.errors import InputError
+from clubhaul.resolve.causes import Cause, span, suggest
+from clubhaul.resolve.fit import watched
+from clubhaul.resolve.graph import Graph, graph_of, places
+from clubhaul.resolve.options import Option, Slot, World
+from clubhaul.resolve.request import CatalogRef, Installed, Request, Want
+from clubhaul.resolve.selectors import matches
+from clubhaul.versions import Range, parse_range
+
+
+class _Offer(NamedTuple):
+    # Whether its target is deprecated, and its catalog's priority, negated.
+    tier: tuple[bool, int]
+    option: Option
+    catalog: str
+
+
+def slots_of(request: Request, world: World) -> list[Slot]:
+    """The slots in the order in which they win: those that are installed, and then the older."""
+    running = {item.name: item for item in request.installed}
+    slots = [Slot(want.key, want, installed=running.pop(want.key, None)) for want in request.wants]
+    slots += [Slot(name, Want(running[name].bundle.package), False, running[name]) for name in sorted(running)]
+    for slot in slots:
+        _fill(slot, world)
+    return sorted(slots, key=lambda slot: slot.installed is None)
+
+
+def selected(want: Want, world: World) -> list[tuple[CatalogRef, Package]]:
+    return [(ref, found[want.package]) for ref, found in world.loaded if want.package in found and _selects(want, ref)]
+
+
+def _selects(want: Want, ref: CatalogRef) -> bool:
+    return not want.selector or matches(want.selector, {**ref.labels, NAME_LABEL: ref.name})
+
+
+def _fill(slot: Slot, world: World) -> None:
+    want, running = slot.want, slot.installed
+    if running:
+        watch = watched(running.bundle, want) if running.watch is None else running.watch
+        slot.stay = Option(slot, running.bundle, running.catalog, running.components or want.components, watch)
+    if not slot.wanted:
+        return
+    if running and running.previous and running.bundle.name in running.skipped and not want.paused:
+        slot.rollback = _option(slot, running.previous, running.previous_catalog)
+        slot.options = [slot.rollback]
+        return
+    if want.bundles is None:
+        _from_catalogs(slot, world)
+    else:
+        _from_bundles(slot, world, want.bundles)
+    if running and want.paused:
+        _freeze(slot, Cause("paused", slot.name))
+    elif running and running.in_flight and not running.stuck and want.bundles is None:  # noqa: SIM102
+        # A healthy rollout finishes first, unless the spec no longer leads through it.
+        if any(option.bundle.name == running.bundle.name for option in slot.options):
+            _freeze(slot, Cause("in-flight", slot.name, running.bundle.version))
+
+
+def _freeze(slot: Slot, cause: Cause) -> None:
+    assert slot.stay
+    name = slot.stay.bundle.name
+    same = next((option for option in slot.options if option.bundle.name == name), slot.stay)
+    if cause.kind == "paused":
+        same = slot.stay
+        slot.excluded += [(option.bundle, cause) for option in slot.options if option.bundle.name != name]
+    elif (best := slot.options[0]) is not same and best.bundle.order > same.bundle.order:
+        same.route = lambda: [best.bundle, *best.route()]
+    slot.options, slot.limits = [same], [cause]
+
+
+def _option(slot: Slot, bundle: Bundle, catalog: str) -> Option:
+    return Option(slot, bundle, catalog, slot.want.components, watched(bundle, slot.want))
+
+
+def _keeping(slot: Slot, world: World) -> Option | None:
+    """The running bundle in the scope that is wanted now, if it supports that."""
+    assert slot.stay
+    option = _option(slot, slot.stay.bundle, slot.stay.catalog)
+    if (option.components, option.watch) == (slot.stay.components, slot.stay.watch):
+        return slot.stay
+    if cause := world.cluster.misfit(option.bundle, slot.want):
+        slot.excluded.append((option.bundle, cause))
+        return None
+    return option
+
+
+def _barred(slot: Slot, bundle: Bundle, world: World) -> Cause | None:
+    if slot.installed and bundle.name in slot.installed.skipped:
+        return Cause("failed", slot.name, bundle.version or bundle.name)
+    return world.cluster.misfit(bundle, slot.want)
+
+
+def _from_bundles(slot: Slot, world: World, bundles: tuple[Bundle, ...]) -> None:
+    approved = slot.want.approved
+    for bundle in sorted(bundles, key=lambda b: b.order, reverse=True):
+        if slot.stay and slot.stay.bundle == bundle:
+            slot.options += filter(None, [_keeping(slot, world)])
+        elif cause := _barred(slot, bundle, world):
+            slot.excluded.append((bundle, cause))
+        else:
+            slot.options.append(_option(slot, bundle, ""))
+    # What is approved goes first, unless the extension is already there or past it.
+    for option in slot.options if approved else ():
+        if slot.stay and option.bundle == slot.stay.bundle:
+            break
+        if approved in (option.bundle.name, option.bundle.version):
+            slot.options = [option, *(other for other in slot.options if other is not option)]
+            break
+    if not bundles:
+        slot.limits.append(Cause("no-bundle", slot.name))
+
+
+def _from_catalogs(slot: Slot, world: World) -> None:
+    want, running = slot.want, slot.installed
+    try:
+        wanted = parse_range(want.version or "")
+    except InputError as error:
+        slot.limits.append(Cause("bad-range", slot.name, str(error)))
+        return
+    packages = selected(want, world)
+    same_package = running is not None and running.bundle.package == want.package
+    keep = _keeping(slot, world) if same_package else None
+    offers = [offer for ref, package in packages for offer in _offers(slot, world, ref, package, wanted, keep)]
+    offers.sort(key=lambda offer: offer.tier)
+    slot.options = list(dict.fromkeys(offer.option for offer in _undisputed(slot, world, offers)))
+    disputed = bool(slot.limits) and not slot.options
+    if keep and keep not in slot.options and not disputed:
+        # With no successor or no catalog, what is installed stays. In flight, it may be a step towards the range.
+        on_the_way = running is not None and running.in_flight and not running.stuck and not want.self_certified
+        if keep.bundle.order in wanted or (
+            on_the_way and any(o.bundle.order > keep.bundle.order for o in slot.options)
+        ):
+            slot.options.append(keep)
+    if not slot.options and not slot.limits:
+        slot.limits += _why_none(slot, world, [package for _, package in packages], wanted)
+
+
+def _undisputed(slot: Slot, world: World, offers: list[_Offer]) -> Iterator[_Offer]:
+    """The offers down to the first tie between catalogs, or to a catalog that has yet to show what it holds."""
+    waiting = [] if slot.installed else [ref for ref in world.refs if not ref.snapshot and _selects(slot.want, ref)]
+    if len(world.refs) == 1 and not waiting:
+        yield from offers
+        return
+    for tier, members in groupby(offers, key=lambda offer: offer.tier):
+        if waiting and (False, -waiting[0].priority) < tier:
+            slot.limits.append(Cause("loading", slot.name, waiting[0].name))
+            return
+        tied = list(members)
+        best = {offer.catalog: offer.option.bundle for offer in reversed(tied)}
+        first = tied[0].option.bundle
+        if any(bundle.image != first.image or (not first.image and bundle != first) for bundle in best.values()):
+            slot.limits.append(Cause("tie", slot.want.package, " and ".join(sorted(best))))
+            return
+        yield from tied
+    if waiting and not offers:
+        slot.limits.append(Cause("loading", slot.name, waiting[0].name))
+
+
+def _origins(running: Installed | None, want: Want) -> list[Bundle]:
+    """The bundles whose successors are candidates. None means that any bundle is."""
+    if not running or want.self_certified or running.bundle.package != want.package:
+        return []
+    if running.in_flight and running.stuck and not running.previous:
+        return []
+    return [running.bundle, *filter(None, [running.previous]), *running.failed]
+
+
+def _steps(graph: Graph, running: Installed, origins: list[Bundle], wanted: Range) -> int:
+    """The bundles that one decision can move to."""
+    steps = 0 if origins else graph.all
+    for origin in origins:
+        steps |= graph.after(origin)
+    if len(origins) > 1:
+        completed = running.previous or running.bundle
+        steps = sum(1 << place for place in places(steps) if graph.ascending[place].order > completed.order)
+    if running.previous and running.bundle.order not in wanted:
+        # Going back from an unfinished pivot needs no edge.
+        steps |= graph.only(running.previous)
+    return steps & ~graph.only(running.bundle)
+
+
+def _offers(
+    slot: Slot, world: World, ref: CatalogRef, package: Package, wanted: Range, keep: Option | None
+) -> Iterator[_Offer]:
+    want, running = slot.want, slot.installed
+    graph = graph_of(package, want.channels)
+    origins = _origins(running, want)
+    here = graph.only(keep.bundle) if keep else 0
+    steps = _steps(graph, running, origins, wanted) if running else graph.all
+    in_range = graph.within(wanted)
+    reach = graph.onward(steps, graph.all) if origins else steps
+    fit = _sift(slot, world, graph, reach, in_range)
+    open_ = graph.onward(steps, fit) if origins and fit != reach else fit
+    targets = list(graph.ranked((open_ | here) & in_range))
+    if want.approved:
+        targets.sort(key=lambda p: not (_is_approved(graph.ascending[p], want) and _is_ahead(graph.ascending[p], keep)))
+    _note_passed_over(slot, graph, targets, reach, in_range)
+    for target in targets:
+        tier = (bool(graph.deprecated >> target & 1), -ref.priority)
+        if keep and here >> target & 1:
+            yield _Offer(tier, keep, ref.name)
+        elif steps & open_:
+            leading = graph.leading_to(target, open_) & steps if origins else 1 << target
+            steps &= ~leading
+            for step in graph.ranked(leading):
+                option = _option(slot, graph.ascending[step], ref.name)
+                if step != target:
+                    option.route = partial(graph.walk, step, target, open_)
+                yield _Offer(tier, option, ref.name)
+
+
+def _is_approved(bundle: Bundle, want: Want) -> bool:
+    return want.approved in (bundle.name, bundle.version, f"v{bundle.version}")
+
+
+def _is_ahead(bundle: Bundle, keep: Option | None) -> bool:
+    return keep is None or bundle.order > keep.bundle.order
+
+
+def _sift(slot: Slot, world: World, graph: Graph, reach: int, in_range: int) -> int:
+    """Those that fit the cluster. The others are noted if they are in the range or on the way to it."""
+    if not world.cluster.judges(slot.want) and not (slot.installed and slot.installed.skipped):
+        return reach
+    fit = reach
+    for place in places(reach):
+        if cause := _barred(slot, graph.ascending[place], world):
+            fit ^= 1 << place
+            if in_range >> place & 1 or (slot.installed and in_range >> place):
+                slot.excluded.append((graph.ascending[place], cause))
+    return fit
+
+
+def _note_passed_over(slot: Slot, graph: Graph, targets: list[int], reach: int, in_range: int) -> None:
+    """Record the versions above the best target that the range, a deprecation or the edges rule out."""
+    if not targets:
+        return
+    above = graph.all >> targets[0] + 1 << targets[0] + 1
+    if slot.installed:
+        above &= ~graph.only(slot.installed.bundle)
+    version = slot.installed.bundle.version if slot.installed else ""
+    for mask, cause in (
+        (reach & ~in_range, Cause("range", slot.name, slot.want.version or "")),
+        (reach & in_range & graph.deprecated, Cause("deprecated", slot.name)),
+        (in_range & ~reach, Cause("no-path", slot.name, version)),
+    ):
+        slot.excluded += [(graph.ascending[place], cause) for place in places(mask & above)]
+
+
+def _why_none(slot: Slot, world: World, packages: list[Package], wanted: Range) -> list[Cause]:
+    want = slot.want
+    if not packages:
+        known = {name for ref, found in world.loaded if _selects(want, ref) for name in found}
+        if any(want.package in found for _, found in world.loaded):
+            return [Cause("no-catalog", slot.name)]
+        return [Cause("no-package", want.package, suggestion=suggest(want.package, known))]
+    if all(package.problem for package in packages):
+        return [Cause("unreadable", want.package, packages[0].problem)]
+    channels = sorted({channel for package in packages for channel in package.channels})
+    if want.channels and set(want.channels).isdisjoint(channels):
+        close = suggest(want.channels[0], channels)
+        return [Cause("no-channel", want.package, ", ".join(want.channels), ", ".join(channels[:40]), close)]
+    offered = {bundle.order for package in packages for bundle in graph_of(package, want.channels).ascending}
+    if not any(version in wanted for version in offered):
+        versions = span([version.text for version in sorted(offered, reverse=True)]) or "none"
+        return [Cause("no-version", want.package, want.version or "its channels", versions)]
+    if slot.excluded or not slot.installed:
+        return []
+    running = slot.installed.bundle
+    kind = "no-path" if any(version in wanted and version > running.order for version in offered) else "no-downgrade"
+    return [Cause("range", slot.name, want.version or "any version"), Cause(kind, slot.name, running.version)]

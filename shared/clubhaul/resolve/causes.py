@@ -1,0 +1,120 @@
+"""Explanations as data, and the one table that turns them into prose."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from clubhaul.catalog.model import Record
+
+# For each kind of cause: what is the case, and what a user can do about it.
+_PROSE = {
+    "wanted": ("{subject} is wanted {detail}", "Widen the version or channels of {subject}"),
+    "installed": ("{subject} is installed at {detail}", "Allow {subject} to upgrade"),
+    "no-downgrade": (
+        "{subject} {detail} is installed and Clubhaul does not downgrade",
+        "Choose a release that accepts it, or pin {subject} with SelfCertified",
+    ),
+    "one-edge": ("{subject} is at {detail} and takes one upgrade edge at a time", "Let {subject} upgrade first"),
+    "managed": ("{subject} is managed by {detail}", "Adopt it or remove it there"),
+    "chosen": ("{subject} {detail} was chosen first", "Pin {subject} to a version that suits both"),
+    "needs": ("{subject} needs {detail}", ""),
+    "needs-saying": ('{subject} needs {detail} ("{other}")', ""),
+    "needs-crd": ("the controller {subject} needs {detail} served", "Install that API with components: APIs"),
+    "absent": ("no catalog or extension offers {detail}", "Add a catalog that has it, or choose another version"),
+    "unreadable": ("{subject} cannot be read: {detail}", "Ask its publisher to correct it"),
+    "one-bundle": ("only one bundle of {detail} can be installed", ""),
+    "one-extension": ("{subject} and {other} both install {detail}", "Remove one of them"),
+    "one-provider": ("{subject} and {other} both provide the API {detail}", "Keep only one of them"),
+    "conflicts": ("{subject} conflicts with {detail}", "Keep only one of them"),
+    "overlap": ("the controllers {subject} and {other} both watch {detail}", "Give them namespaces that differ"),
+    "scope": ("{subject} does not run a controller that watches {detail}", "Let it watch there too"),
+    "kube-version": ("{subject} needs Kubernetes {detail}, and the cluster has {other}", "Upgrade the cluster"),
+    "native-api": ("{subject} needs the API {detail}, which the cluster does not serve", "Enable that API"),
+    "platform": ("{subject} runs on {detail}, and the nodes are {other}", "Add a node that it supports"),
+    "install-mode": (
+        "{subject} lacks the install mode {detail} (it supports {other})",
+        "Change config.inline.watchNamespace to suit",
+    ),
+    "range": ("the wanted range is {detail}", "Widen the range"),
+    "no-version": ("{subject} has no version in {detail} (it has {other})", "Change the range or the channels"),
+    "no-path": (
+        "no upgrade edge leads there from {subject} {detail}",
+        "Change the range or the channels, or set upgradeConstraintPolicy to SelfCertified",
+    ),
+    "deprecated": ("it is deprecated", ""),
+    "outranked": ("it is in the catalog {detail}, which ranks below {other}", ""),
+    "failed": ("the pivot to {subject} {detail} failed and was rolled back", "Edit the spec to try it again"),
+    "paused": ("{subject} is paused", "Resume {subject}"),
+    "in-flight": ("the rollout of {subject} {detail} has not finished", "Wait for it"),
+    "unapproved": ("it moves together with {subject} {detail}, which is not approved", "Approve {subject}"),
+    "missing": (
+        "{subject} needs {detail}",
+        "Add an extension for each, or set dependencies to Automatic on {subject}",
+    ),
+    "no-package": ("no catalog has the package {subject}", "Check its name, or add a catalog that has it"),
+    "no-catalog": ("no catalog matches the selector of {subject}", "Change the selector, or label a catalog"),
+    "no-channel": ("{subject} has no channel {detail}", "Choose from {other}"),
+    "no-bundle": ("no unpacked Bundle matches the source of {subject}", "Create one, or see its status"),
+    "bad-range": ("{detail}", ""),
+    "tie": ("the catalogs {detail} offer {subject} with equal priority", "Set a priority or a selector"),
+    "loading": (
+        "the catalog {detail} has never loaded and could outrank the others",
+        "Wait for it, mend it, or leave it out with a selector",
+    ),
+    "gave-up": ("the search gave up after {detail} steps", "Pin some versions to narrow it"),
+}
+_MAX_CAUSES = 12
+_MAX_TEXT = 400
+
+
+class Cause(Record, frozen=True):
+    """One fact that stands in the way. `kind` says how to read the other fields."""
+
+    kind: str
+    subject: str = ""
+    detail: str = ""
+    other: str = ""
+    # A close match for a name that was not found.
+    suggestion: str = ""
+
+    def __str__(self) -> str:
+        return self._fill(_PROSE.get(self.kind, ("{subject} {detail} {other}", ""))[0])
+
+    @property
+    def remedy(self) -> str:
+        advice = self._fill(_PROSE.get(self.kind, ("", ""))[1])
+        return f"Did you mean {self.suggestion}? {advice}" if self.suggestion else advice
+
+    def _fill(self, template: str) -> str:
+        return template.format(subject=self.subject, detail=self.detail[:_MAX_TEXT].rstrip("."), other=self.other)
+
+
+class Loss(Record, frozen=True):
+    """Candidates that would have been preferred, highest first, and why they were not chosen."""
+
+    versions: tuple[str, ...]
+    causes: tuple[Cause, ...]
+
+    def explain(self) -> str:
+        return f"Held back {span(self.versions)}: {narrate(self.causes)}"
+
+
+def trimmed(causes: Iterable[Cause]) -> tuple[Cause, ...]:
+    return tuple(dict.fromkeys(causes))[:_MAX_CAUSES]
+
+
+def narrate(causes: Sequence[Cause]) -> str:
+    """The facts in one sentence, and then the remedy of the last one that has any."""
+    remedy = next((cause.remedy for cause in reversed(causes) if cause.remedy), "")
+    return f"{'; '.join(map(str, causes))}." + (f" {remedy}." if remedy else "")
+
+
+def span(versions: Sequence[str]) -> str:
+    if len(versions) <= 4:
+        return ", ".join(versions)
+    return f"{versions[0]} and {len(versions) - 1} more, down to {versions[-1]}"
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    close = get_close_matches(name.lower(), names, 1, 0.8) or [n for n in names if len(name) > 2 and name.lower() in n]
+    return min(close or get_close_matches(name.lower(), names, 1, 0.65), key=len, default="")

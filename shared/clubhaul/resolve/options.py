@@ -1,0 +1,108 @@
+"""The terms of the search. A slot is an extension, and an option is one bundle that could fill it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from clubhaul.catalog import Bundle, Package
+from clubhaul.catalog.constraints import Need, passes, traits_of
+from clubhaul.resolve.causes import Cause
+from clubhaul.resolve.fit import Cluster
+from clubhaul.resolve.request import CatalogRef, Components, Installed, Request, Snapshots, Want
+
+
+class World:
+    """A request's catalogs, best first, and its cluster."""
+
+    def __init__(self, request: Request, snapshots: Snapshots) -> None:
+        self.cluster = Cluster(request.facts)
+        self.refs = sorted(request.catalogs, key=lambda ref: (-ref.priority, ref.name))
+        self.loaded: list[tuple[CatalogRef, Mapping[str, Package]]] = [
+            (ref, snapshots[ref.snapshot]) for ref in self.refs if ref.snapshot
+        ]
+
+
+@dataclass(eq=False, slots=True)
+class Option:
+    slot: "Slot"
+    bundle: Bundle
+    catalog: str
+    components: Components = "All"
+    watch: tuple[str, ...] = ()
+    # The bundles after this one, up to the target. Worked out only for the option that is chosen.
+    route: Callable[[], list[Bundle]] = list
+    # For a dependency: the channel that it is taken from, and the namespace that it inherits.
+    channel: str = ""
+    namespace: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"{self.slot.name} {self.bundle.version or self.bundle.name}"
+
+    @property
+    def needs(self) -> tuple[Need, ...]:
+        if self.components == "APIs":
+            return ()
+        traits = traits_of(self.bundle)
+        if self.components == "All":
+            return traits.needs
+        return traits.needs + tuple(Need("crd", api) for api in sorted(traits.apis))
+
+    def covers(self, other: "Option") -> bool:
+        """Whether it runs a controller that watches wherever the other does."""
+        everywhere = not self.watch or (bool(other.watch) and set(other.watch) <= set(self.watch))
+        return self.components != "APIs" and everywhere
+
+
+@dataclass(eq=False, slots=True)
+class Slot:
+    name: str
+    # For a package that nobody wants, only its name.
+    want: Want
+    wanted: bool = True
+    installed: Installed | None = None
+    # A package that would be added as a dependency.
+    added: bool = False
+    # What would meet the want, best first.
+    options: list[Option] = field(default_factory=list)
+    # What runs now. It is among the options only if it meets the want.
+    stay: Option | None = None
+    rollback: Option | None = None
+    # Candidates that were ruled out before the search.
+    excluded: list[tuple[Bundle, Cause]] = field(default_factory=list)
+    # Why there are no more options than these.
+    limits: list[Cause] = field(default_factory=list)
+
+    @property
+    def domain(self) -> list[Option]:
+        return self.options if self.stay is None or self.stay in self.options else [*self.options, self.stay]
+
+
+def clash(one: Option, other: Option) -> Cause | None:
+    """Why the options of two slots cannot both be chosen. What already runs side by side may go on doing so."""
+    if one is one.slot.stay and other is other.slot.stay:
+        return None
+    if one.slot.name > other.slot.name:
+        one, other = other, one
+    names = one.slot.name, other.slot.name
+    mine, theirs = traits_of(one.bundle), traits_of(other.bundle)
+    same = bool(one.bundle.package) and one.bundle.package == other.bundle.package
+    if "Controller" not in (one.components, other.components):
+        if same:
+            kind = "one-bundle" if one.slot.added else "one-extension"
+            return Cause(kind, names[0], one.bundle.package, names[1])
+        if not mine.apis.isdisjoint(theirs.apis):
+            return Cause("one-provider", names[0], min(mine.apis & theirs.apis), names[1])
+    elif "APIs" not in (one.components, other.components) and (same or kinds(mine.apis) & kinds(theirs.apis)):
+        shared = set(one.watch) & set(other.watch) if one.watch and other.watch else {*one.watch, *other.watch}
+        if shared or not (one.watch or other.watch):
+            return Cause("overlap", names[0], ", ".join(sorted(shared)) or "all namespaces", names[1])
+    for source, target, traits in ((one, other, mine), (other, one, theirs)):
+        for need in traits.conflicts:
+            if passes(target.bundle, need):
+                return Cause("conflicts", source.slot.name, str(need))
+    return None
+
+
+def kinds(apis: frozenset[str]) -> set[str]:
+    """APIs without their versions."""
+    return {f"{api.rpartition('/')[0]} {api.rpartition(' ')[2]}" for api in apis}

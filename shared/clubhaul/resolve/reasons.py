@@ -1,0 +1,156 @@
+"""Turn the search's proofs into the fewest facts that explain a refusal or a candidate's loss."""
+
+from collections.abc import Iterable, Iterator
+
+from clubhaul.catalog import Bundle
+from clubhaul.catalog.constraints import Need
+from clubhaul.resolve.candidates import selected
+from clubhaul.resolve.causes import Cause, Loss, span, trimmed
+from clubhaul.resolve.options import Option, Slot
+from clubhaul.resolve.request import Want
+from clubhaul.resolve.rules import accepts
+from clubhaul.resolve.search import Budget, Demand, GaveUpError, Proof, Search, Tag
+from clubhaul.resolve.solve import Solution
+
+MAX_LOSSES = 8
+_MAX_CLAUSES = 400
+_MAX_FACTS_TO_SHRINK = 40
+_ORDER = {"need": 0, "running-need": 0, "one": 2, "clash": 3}
+
+
+def losses(pairs: Iterable[tuple[Bundle, tuple[Cause, ...]]]) -> tuple[Loss, ...]:
+    """Candidates with equal causes are told once."""
+    grouped: dict[tuple[Cause, ...], dict[str, None]] = {}
+    for bundle, causes in pairs:
+        if causes not in grouped and len(grouped) == MAX_LOSSES:
+            break
+        grouped.setdefault(causes, {})[bundle.version or bundle.name] = None
+    return tuple(Loss(tuple(versions), causes) for causes, versions in grouped.items())
+
+
+def ruled_out(slot: Slot) -> list[Cause]:
+    """Why a slot has no options, or no others."""
+    passed_over = ("range", "deprecated", "no-path")
+    misfits = dict.fromkeys(cause for _, cause in slot.excluded if cause.kind not in passed_over)
+    return [*list(misfits)[:3], *slot.limits]
+
+
+class Reasons:
+    def __init__(self, solution: Solution) -> None:
+        self.solution, self.rules = solution, solution.rules
+        # Shrinking proofs has a budget of its own. When that is spent, explanations are longer but still true.
+        self.budget = Budget(solution.steps // 4)
+
+    def conflict(self, tag: Tag) -> tuple[Cause, ...]:
+        """Why a want, or the need of a running bundle, could not be admitted."""
+        if (search := self.solution.dropped.get(tag)) is None:
+            return (Cause("gave-up", tag.slot, f"{self.solution.steps:,}"),)
+        return self._tell(self._shrink(search.proof(), None), self.rules.slots[tag.slot], None)
+
+    def lost(self, chosen: Option) -> Iterator[tuple[Bundle, tuple[Cause, ...]]]:
+        search = self.solution.search
+        if search is None or chosen not in search.chosen:
+            return
+        for option in search.chosen[chosen].options:
+            if option is chosen:
+                return
+            if option.slot is chosen.slot and search.value.get(option) is False:
+                proof = self._shrink(search.proof(option, _MAX_CLAUSES), option)
+                yield option.bundle, self._tell(proof, chosen.slot, option)
+
+    def _shrink(self, proof: Proof, forced: Option | None) -> Proof:
+        """Drop each fact without which the rest still have no solution."""
+        decided = {Tag("chosen", option.slot.name): [option] for option in proof.decisions}
+        facts = {**proof.facts, **decided}
+        if proof.complete and 1 < len(facts) <= _MAX_FACTS_TO_SHRINK:
+            for tag in reversed(list(facts)):
+                if tag in facts and tag.kind != "one" and (smaller := self._refute(facts, tag, forced)):
+                    facts = {kept: smaller.facts[kept] or facts[kept] for kept in facts if kept in smaller.facts}
+        return Proof(facts, [], proof.complete)
+
+    def _refute(self, facts: dict[Tag, list[Option]], without: Tag, forced: Option | None) -> Proof | None:
+        roots = [Demand(Tag("forced", ""), [forced])] if forced else []
+        for tag, owners in facts.items():
+            if tag != without and tag.kind in ("want", "installed", "chosen"):
+                slot = self.rules.slots[tag.slot]
+                roots.append(Demand(tag, {"want": slot.options, "installed": slot.domain}.get(tag.kind, owners)))
+        search = Search(self.rules, roots, self.budget, lambda t: t.kind == "one" or (t in facts and t != without))
+        try:
+            return None if search.run() else search.proof()
+        except GaveUpError:
+            return None
+
+    def _tell(self, proof: Proof, about: Slot, loser: Option | None) -> tuple[Cause, ...]:
+        causes: list[Cause] = []
+        told: set[str] = set()
+        for tag in sorted(proof.facts, key=lambda tag: (_ORDER.get(tag.kind, 1), tag.slot != about.name)):
+            owners, slot = proof.facts[tag], self.rules.slots.get(tag.slot)
+            if tag.cause:
+                causes.append(tag.cause)
+            elif slot and tag.need:
+                causes.append(_needs(slot, tag.need, [] if owners == [loser] else owners))
+                causes += self._scarce(tag.need, owners[0], told) if owners else []
+            elif slot and tag.kind == "chosen":
+                causes.append(Cause("chosen", slot.name, owners[0].bundle.version))
+            elif slot and tag.kind == "one":
+                causes += [Cause("one-bundle", slot.name, slot.want.package)] if slot.added else []
+            elif slot and slot is about and not loser:
+                causes[:0] = ruled_out(slot)
+            elif slot and slot.name not in told and slot is not about:
+                causes += _standing(slot)
+        return trimmed(causes)
+
+    def _scarce(self, need: Need, dependent: Option, told: set[str]) -> list[Cause]:
+        """Why some bundles that pass a need were not on offer for it."""
+        if need.kind == "unreadable":
+            return []
+        offered = next(demand.options for demand in self.rules.demands(dependent) if demand.tag.need == need)
+        causes = list(self.rules.turned_down.get((dependent.catalog, need), ()))[:3]
+        test = Need("api", need.name) if need.kind == "crd" else need
+        for slot in self.rules.near(need):
+            if slot is dependent.slot or any(option.slot is slot for option in offered):
+                continue
+            if any(accepts(test, option.bundle) for option in slot.domain):
+                where = ", ".join(dependent.watch) or "all namespaces"
+                causes += [] if need.kind == "crd" else [Cause("scope", slot.name, where)]
+            elif passing := [bundle for bundle in self._known(slot) if accepts(test, bundle)]:
+                causes += _standing(slot, passing)
+                told.add(slot.name)
+        if not offered and not causes and need.kind != "crd":
+            broken = (found[need.name] for _, found in self.rules.world.loaded if need.name in found)
+            problem = next((package.problem for package in broken if package.problem), "")
+            causes.append(Cause("unreadable", need.name, problem) if problem else Cause("absent", detail=str(need)))
+        return causes
+
+    def _known(self, slot: Slot) -> list[Bundle]:
+        packages = selected(Want(slot.want.package), self.rules.world)
+        return [bundle for _, package in packages for bundle in package.bundles.values()]
+
+
+def _needs(slot: Slot, need: Need, owners: list[Option]) -> Cause:
+    ranked = sorted((option.bundle for option in owners), key=lambda bundle: bundle.order, reverse=True)
+    subject = f"{slot.name} {span(list(dict.fromkeys(bundle.version for bundle in ranked)))}".strip()
+    if need.kind == "unreadable":
+        return Cause("unreadable", subject, need.name)
+    if need.kind == "crd":
+        return Cause("needs-crd", subject, need.name)
+    return Cause("needs-saying" if need.message else "needs", subject, str(need), need.message.rstrip("."))
+
+
+def _standing(slot: Slot, passing: list[Bundle] | None = None) -> list[Cause]:
+    """What confines another extension, and so keeps it from the bundles in `passing`."""
+    want, running = slot.want, slot.installed
+    if running and running.manager:
+        return [Cause("managed", f"{running.bundle.package} {running.bundle.version}", running.manager)]
+    version = running.bundle.version if running else ""
+    if running and passing and not want.self_certified and all(b.order < running.bundle.order for b in passing):
+        return [Cause("no-downgrade", slot.name, version)]
+    if not slot.wanted:
+        return [Cause("installed", slot.name, version)]
+    causes = []
+    if want.version or want.channels:
+        channels = f"from the channel {', '.join(want.channels)}" if want.channels else ""
+        causes.append(Cause("wanted", slot.name, f"{f'at {want.version}' if want.version else ''} {channels}".strip()))
+    if running and not slot.limits and not (want.version and slot.options == [slot.stay]):
+        causes.append(Cause("one-edge" if len(slot.domain) > 1 else "installed", slot.name, version))
+    return causes + ruled_out(slot)

@@ -1,0 +1,112 @@
+"""Put a solution in order: who provides for whom, who moves first, and who waits for a partner."""
+
+from collections.abc import Iterable, Mapping
+
+from clubhaul.resolve.causes import Cause
+from clubhaul.resolve.options import Option, clash
+from clubhaul.resolve.rules import GroupRules
+
+
+def is_approved(option: Option) -> bool:
+    """An approval covers its target and each hop towards it. Staying and rolling back need none."""
+    slot, approved = option.slot, option.slot.want.approved
+    if approved is None or option is slot.rollback or (slot.stay and slot.stay.bundle == option.bundle):
+        return True
+    return any(approved in (b.name, b.version or b.name, f"v{b.version}") for b in (option.bundle, *option.route()))
+
+
+class Steps:
+    def __init__(self, rules: GroupRules, chosen: Mapping[str, Option]) -> None:
+        self.rules, self.chosen = rules, chosen
+        self.providers = {name: self.providers_of(option) for name, option in chosen.items()}
+        self.moving = {name: option for name, option in chosen.items() if option is not option.slot.stay}
+        # For each move, the moves without which it would break something.
+        self.relies: dict[str, set[str]] = {name: set() for name in chosen}
+        handovers = {name: self._link(name, option) for name, option in self.moving.items()}
+        order = {name: {*self.providers[name], *handovers.get(name, ())} for name in chosen}
+        cycle = _cycles(order)
+        self.after = {name: tuple(sorted(o for o in order[name] if cycle[o] != cycle[name])) for name in chosen}
+        self.missing = {name: self._missing(name) for name, o in chosen.items() if not o.slot.want.add_dependencies}
+        self.held = self._held()
+
+    def providers_of(self, option: Option) -> tuple[str, ...]:
+        names = set()
+        for demand in self.rules.demands(option):
+            meeting = [o for o in demand.options if self.chosen.get(o.slot.name) is o or o is option]
+            if meeting and option not in meeting:
+                names.add(meeting[0].slot.name)
+        return tuple(sorted(names - {option.slot.name}))
+
+    def _link(self, name: str, option: Option) -> list[str]:
+        for demand in self.rules.demands(option):
+            meeting = [o for o in demand.options if self.chosen.get(o.slot.name) is o]
+            safe = any(o is option or (o.slot.stay and o.slot.stay in demand.options) for o in meeting)
+            if meeting and not safe:
+                self.relies[name].add(meeting[0].slot.name)
+        for demand in self.rules.demands(option.slot.stay) if option.slot.stay else ():
+            if not any(self.chosen.get(o.slot.name) is o for o in demand.options):
+                for provider in demand.options:
+                    if provider is provider.slot.stay:
+                        self.relies[provider.slot.name].add(name)
+        near = self.rules.neighbours(option.slot)
+        handovers = [slot.name for slot in near if slot.name in self.moving and slot.stay and clash(option, slot.stay)]
+        self.relies[name].update(handovers)
+        return handovers
+
+    def added_for(self, names: Iterable[str]) -> list[str]:
+        """The added packages that some extensions need, directly or through each other."""
+        found: dict[str, None] = {}
+        queue = list(names)
+        for name in queue:
+            fresh = [p for p in self.providers[name] if self.chosen[p].slot.added and p not in found]
+            found.update(dict.fromkeys(fresh))
+            queue += fresh
+        return list(found)
+
+    def _missing(self, name: str) -> tuple[str, ...]:
+        options = [self.chosen[added] for added in sorted(self.added_for([name]))]
+        return tuple(f"{o.bundle.package}/{o.channel}@{o.bundle.version}" for o in options)
+
+    def _held(self) -> dict[str, Cause]:
+        """The moves that must wait, each with the cause. One that only lacks its own approval is still proposed."""
+        held = {n: Cause("missing", n, ", ".join(wants)) for n, wants in self.missing.items() if wants}
+        held = {name: cause for name, cause in held.items() if name in self.moving}
+        unapproved = {n: Cause("unapproved", n, o.bundle.version) for n, o in self.moving.items() if not is_approved(o)}
+        dependents: dict[str, list[str]] = {}
+        for name in self.moving:
+            for other in sorted(self.relies[name]):
+                dependents.setdefault(other, []).append(name)
+        for causes in (dict(held), unapproved):
+            queue = list(causes.items())
+            for name, cause in queue:
+                for dependent in dependents.get(name, ()):
+                    if dependent not in held and dependent not in causes:
+                        held[dependent] = cause
+                        queue.append((dependent, cause))
+        return held
+
+
+def _cycles(edges: Mapping[str, set[str]]) -> dict[str, str]:
+    """A name for the strongly connected component of each node, by Kosaraju's two passes."""
+    finished: list[str] = []
+    seen: set[str] = set()
+    stack = [(name, False) for name in edges]
+    while stack:
+        name, done = stack.pop()
+        if done:
+            finished.append(name)
+        elif name not in seen:
+            seen.add(name)
+            stack += [(name, True), *((other, False) for other in edges[name])]
+    backward: dict[str, list[str]] = {name: [] for name in edges}
+    for name, others in edges.items():
+        for other in others:
+            backward[other].append(name)
+    component: dict[str, str] = {}
+    for root in reversed(finished):
+        queue = [root]
+        for name in queue:
+            if name not in component:
+                component[name] = root
+                queue += backward[name]
+    return component
