@@ -70,6 +70,19 @@ channels:
           schemaFormat: application/schema+json;version=draft-07
           schema:
             $ref: events/catalog.removed.v1.schema.json
+  drift.corrected:
+    address: clubhaul.v1.drift.corrected.{object}
+    description: Someone changed or deleted an installed object, and it was restored.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      DriftCorrected:
+        name: dev.clubhaul.drift.corrected.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/drift.corrected.v1.schema.json
   extension.removed:
     address: clubhaul.v1.extension.removed.{object}
     description: An extension was uninstalled.
@@ -109,6 +122,19 @@ channels:
           schemaFormat: application/schema+json;version=draft-07
           schema:
             $ref: events/pivot.failed.v1.schema.json
+  pivot.proposed:
+    address: clubhaul.v1.pivot.proposed.{object}
+    description: A pivot waits for approval.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      PivotProposed:
+        name: dev.clubhaul.pivot.proposed.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/pivot.proposed.v1.schema.json
   pivot.started:
     address: clubhaul.v1.pivot.started.{object}
     description: The applier is about to write a bundle's objects.
@@ -148,6 +174,12 @@ operations:
       $ref: '#/channels/bundle.unpacked'
     tags:
     - name: applier
+  applier.send.drift.corrected:
+    action: send
+    channel:
+      $ref: '#/channels/drift.corrected'
+    tags:
+    - name: applier
   applier.send.extension.removed:
     action: send
     channel:
@@ -164,6 +196,12 @@ operations:
     action: send
     channel:
       $ref: '#/channels/pivot.failed'
+    tags:
+    - name: applier
+  applier.send.pivot.proposed:
+    action: send
+    channel:
+      $ref: '#/channels/pivot.proposed'
     tags:
     - name: applier
   applier.send.pivot.started:

@@ -493,6 +493,13 @@ spec:
                     type: string
                   decision:
                     type: string
+                  revision:
+                    type: integer
+                  providers:
+                    items:
+                      type: string
+                    type: array
+                    description: The extensions that it needs. They are not uninstalled while it is installed.
                   event:
                     description: The event behind a status. Whoever acts on that status names it as the cause, and joins its
                       trace.
@@ -512,6 +519,7 @@ spec:
                 - target
                 - digest
                 - decision
+                - revision
                 - event
                 type: object
               pivot:
@@ -567,7 +575,10 @@ spec:
                     type: object
                   decision:
                     type: string
+                  revision:
+                    type: integer
                   startedAt:
+                    description: The deadline is counted from here. Resuming a paused extension sets it anew.
                     format: date-time
                     type: string
                   event:
@@ -587,9 +598,335 @@ spec:
                 required:
                 - target
                 - decision
+                - revision
                 - startedAt
                 - event
                 type: object
+              pending:
+                description: A pivot that is decided and has not started.
+                properties:
+                  target:
+                    description: A bundle that a decision chose. The applier copies it whole into its own status.
+                    properties:
+                      name:
+                        type: string
+                      version:
+                        type: string
+                      package:
+                        type: string
+                      catalog:
+                        type: string
+                      bundle:
+                        description: The name of the Bundle resource that holds its content.
+                        type: string
+                      source:
+                        properties:
+                          type:
+                            type: string
+                            enum:
+                            - Image
+                          image:
+                            properties:
+                              ref:
+                                description: The image, with a tag or a digest.
+                                maxLength: 1000
+                                minLength: 1
+                                type: string
+                            required:
+                            - ref
+                            type: object
+                        required:
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set image when, and only when, type is Image
+                          rule: (self.type == 'Image') == has(self.image)
+                      facts:
+                        description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - name
+                    - version
+                    - package
+                    - bundle
+                    - source
+                    - facts
+                    type: object
+                  waitingFor:
+                    enum:
+                    - Content
+                    - Resume
+                    - Approval
+                    - Providers
+                    - Preflight
+                    type: string
+                  since:
+                    format: date-time
+                    type: string
+                  message:
+                    type: string
+                  changes:
+                    description: What a pivot would change. Fields are named, and their values are not shown.
+                    properties:
+                      permissionsGained:
+                        items:
+                          type: string
+                        type: array
+                      crdFindings:
+                        items:
+                          type: string
+                        type: array
+                      imagesAdded:
+                        items:
+                          type: string
+                        type: array
+                      imagesRemoved:
+                        items:
+                          type: string
+                        type: array
+                      added:
+                        items:
+                          type: string
+                        type: array
+                      changed:
+                        items:
+                          type: string
+                        type: array
+                      removed:
+                        items:
+                          type: string
+                        type: array
+                    type: object
+                  compared:
+                    type: string
+                    description: A digest of the two sides that `changes` compares.
+                required:
+                - target
+                - waitingFor
+                - since
+                - message
+                type: object
+              stuckPivots:
+                description: Emptied, like failedPivots, when a pivot to another bundle than the installed one completes.
+                items:
+                  description: A bundle that could not be started or did not come up. Its successors may displace it.
+                  properties:
+                    target:
+                      description: A bundle that a decision chose. The applier copies it whole into its own status.
+                      properties:
+                        name:
+                          type: string
+                        version:
+                          type: string
+                        package:
+                          type: string
+                        catalog:
+                          type: string
+                        bundle:
+                          description: The name of the Bundle resource that holds its content.
+                          type: string
+                        source:
+                          properties:
+                            type:
+                              type: string
+                              enum:
+                              - Image
+                            image:
+                              properties:
+                                ref:
+                                  description: The image, with a tag or a digest.
+                                  maxLength: 1000
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - ref
+                              type: object
+                          required:
+                          - type
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set image when, and only when, type is Image
+                            rule: (self.type == 'Image') == has(self.image)
+                        facts:
+                          description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      - version
+                      - package
+                      - bundle
+                      - source
+                      - facts
+                      type: object
+                    message:
+                      type: string
+                  required:
+                  - target
+                  - message
+                  type: object
+                type: array
+              failedPivots:
+                items:
+                  description: A pivot that passed its deadline.
+                  properties:
+                    target:
+                      description: A bundle that a decision chose. The applier copies it whole into its own status.
+                      properties:
+                        name:
+                          type: string
+                        version:
+                          type: string
+                        package:
+                          type: string
+                        catalog:
+                          type: string
+                        bundle:
+                          description: The name of the Bundle resource that holds its content.
+                          type: string
+                        source:
+                          properties:
+                            type:
+                              type: string
+                              enum:
+                              - Image
+                            image:
+                              properties:
+                                ref:
+                                  description: The image, with a tag or a digest.
+                                  maxLength: 1000
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - ref
+                              type: object
+                          required:
+                          - type
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set image when, and only when, type is Image
+                            rule: (self.type == 'Image') == has(self.image)
+                        facts:
+                          description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      - version
+                      - package
+                      - bundle
+                      - source
+                      - facts
+                      type: object
+                    digest:
+                      type: string
+                    revision:
+                      type: integer
+                    generation:
+                      description: The generation of the spec that it failed under.
+                      type: integer
+                    failedAt:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    event:
+                      description: The event behind a status. Whoever acts on that status names it as the cause, and joins
+                        its trace.
+                      properties:
+                        id:
+                          type: string
+                        time:
+                          format: date-time
+                          type: string
+                        traceparent:
+                          type: string
+                      required:
+                      - id
+                      type: object
+                  required:
+                  - target
+                  - digest
+                  - revision
+                  - generation
+                  - failedAt
+                  - message
+                  - event
+                  type: object
+                type: array
+              revisions:
+                description: The latest pivots, oldest first.
+                items:
+                  description: One pivot that was started. Its objects and configuration are in Secrets in the system namespace.
+                  properties:
+                    number:
+                      type: integer
+                    name:
+                      type: string
+                    version:
+                      type: string
+                    bundle:
+                      type: string
+                    digest:
+                      type: string
+                    inputs:
+                      description: A digest of everything that its objects were rendered from.
+                      type: string
+                    state:
+                      enum:
+                      - RollingOut
+                      - Completed
+                      - Failed
+                      - Interrupted
+                      type: string
+                    decision:
+                      type: string
+                    startedAt:
+                      format: date-time
+                      type: string
+                    restores:
+                      type: integer
+                      description: The revision that it went back to.
+                  required:
+                  - number
+                  - name
+                  - version
+                  - bundle
+                  - digest
+                  - inputs
+                  - state
+                  - decision
+                  - startedAt
+                  type: object
+                type: array
+              scope:
+                properties:
+                  components:
+                    enum:
+                    - All
+                    - APIs
+                    - Controller
+                    type: string
+                  namespaces:
+                    items:
+                      type: string
+                    type: array
+                    description: The namespaces that the controller watches. Without any, all of them.
+                  clusterPermissions:
+                    items:
+                      type: string
+                    type: array
+                    description: What a controller that watches only some namespaces is still granted everywhere.
+                required:
+                - components
+                type: object
+                description: Of the revision in flight, or else the installed one.
+              skipped:
+                description: Optional objects whose API the cluster lacks. They are applied when it appears.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

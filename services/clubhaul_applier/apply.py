@@ -1,86 +1,146 @@
-"""Apply objects in phases, skipping those that are as they were left."""
+"""One pass over a revision's objects: apply those that differ, in phases, and judge their health."""
 
 import asyncio
-from typing import Any
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
 
-from clubhaul.api.extension import OWNER_KIND_LABEL, OWNER_NAME_LABEL
-from clubhaul.digests import digest_of, short
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, KubeError, Ref
+from clubhaul.render.manifests import CRD, RBAC, kind_of
+from clubhaul_applier.certificates import called_service, clients
+from clubhaul_applier.definitions import release_stored_versions
+from clubhaul_applier.drift import fingerprint, ours, restored_fields
 from clubhaul_applier.health import judge, pod_trouble
-from clubhaul_applier.inventory import Inventory
+from clubhaul_applier.inventory import Entry, Inventory
+from clubhaul_applier.ownership import collision
 from clubhaul_applier.phases import in_phases
+from clubhaul_applier.removal import STRANDED_ANNOTATION
 
-_KEPT_METADATA = ("name", "namespace", "annotations")
-
-
-class BlockedError(ClubhaulError):
-    """Something in the cluster stands in the way, and someone has to move it."""
-
-
-def owned(obj: Object, extension: str) -> Object:
-    """The object as it is sent: labelled, and without what only the server may set."""
-    metadata = {key: obj["metadata"][key] for key in _KEPT_METADATA if obj["metadata"].get(key)}
-    labels = {OWNER_KIND_LABEL: "ClusterExtension", OWNER_NAME_LABEL: extension}
-    metadata["labels"] = (obj["metadata"].get("labels") or {}) | labels
-    return {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
-
-
-def owner_of(live: Object) -> str | None:
-    labels: dict[str, str] = live["metadata"].get("labels") or {}
-    return labels.get(OWNER_NAME_LABEL) if labels.get(OWNER_KIND_LABEL) == "ClusterExtension" else None
+# How many objects of one extension are sent at once.
+AT_ONCE = 8
+_IMMUTABLE = re.compile(r"is immutable|cannot change roleRef|may not (be )?change|updates to statefulset spec")
+# Kinds that hold no data of their own, so that deleting one to change it loses nothing.
+_REPLACEABLE = {
+    *(("apps", kind) for kind in ("Deployment", "DaemonSet", "StatefulSet")),
+    *((RBAC, kind) for kind in ("RoleBinding", "ClusterRoleBinding")),
+    ("", "Service"),
+    ("batch", "Job"),
+    ("scheduling.k8s.io", "PriorityClass"),
+}
 
 
-async def claim(kube: Kube, inventory: Inventory, objects: list[Object], extension: str) -> None:
-    """List new objects in the inventory, unless one of them is somebody else's."""
-    for ref in (ref for ref in map(Ref.of, objects) if ref not in inventory.objects):
-        live = await kube.get(ref, metadata_only=True)
-        if live and (owner := owner_of(live)) != extension:
-            holder = f"belongs to the extension {owner}" if owner else "was not installed by Clubhaul"
-            raise BlockedError(f"{ref} already exists and {holder}. Remove one of the two.")
-    inventory.objects = dict.fromkeys(map(Ref.of, objects), "") | inventory.objects
-    await inventory.save()
+class Mode(Enum):
+    ROLL_OUT = auto()  # A phase waits for the one before it.
+    MAINTAIN = auto()  # One unwell object does not keep the others from being restored.
+    LOOK = auto()  # Nothing is written.
 
 
-async def apply_in_phases(kube: Kube, inventory: Inventory, objects: list[Object]) -> str:
-    """Go as far as health allows. Returns what is being waited for, or nothing when all is well."""
-    try:
+@dataclass(frozen=True)
+class Unwell:
+    message: str
+    # Waiting alone is unlikely to help.
+    failing: bool = False
+    # The API server refused a request, which is tried again with growing delay.
+    refused: bool = False
+
+
+@dataclass
+class Pass:
+    kube: Kube
+    inventory: Inventory
+    extension: str
+    mode: Mode
+    # The resource version at which each object was last found right and healthy, and the one that it has now.
+    settled: dict[Ref, str | None]
+    version: Callable[[Ref], str | None]
+    unwell: list[Unwell] = field(default_factory=list)
+    # Each restored object, with its resource version and the fields that were put back; none if it was gone.
+    restored: list[tuple[Ref, str, list[str]]] = field(default_factory=list)
+    _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AT_ONCE))
+
+    async def run(self, objects: list[Object]) -> None:
         for phase in in_phases(objects):
-            for live in await asyncio.gather(*(_apply(kube, inventory, obj) for obj in phase)):
-                if not (health := judge(live)).ready:
-                    return f"{Ref.of(live)}: {await _trouble(kube, live) or health.reason}"
-        return ""
-    finally:
-        await inventory.save()
+            self.unwell += filter(None, await asyncio.gather(*map(self._settle, phase)))
+            if self.unwell and self.mode is Mode.ROLL_OUT:
+                return
 
-
-async def _apply(kube: Kube, inventory: Inventory, obj: Object) -> Object:
-    ref = Ref.of(obj)
-    live = await kube.get(ref) if inventory.objects[ref] else None
-    if live is None or _fingerprint(obj, live) != inventory.objects[ref]:
+    async def _settle(self, obj: Object) -> Unwell | None:
+        ref, sent = Ref.of(obj), fingerprint(obj)
+        entry = self.inventory.get(ref) or Entry(ref)
+        if entry.sent == sent and self.settled.get(ref, "") == self.version(ref):
+            return None
+        self.settled.pop(ref, None)
         try:
-            live = await kube.apply(obj)
+            async with self._slots:
+                live = await self.kube.get(ref)
+                if live is None and entry.finished and entry.sent == sent:
+                    self.settled[ref] = None
+                    return None
+                if cause := collision(live, self.extension, applied=bool(entry.sent)):
+                    return Unwell(cause, failing=True)
+                if live and live["metadata"].get("deletionTimestamp"):
+                    return Unwell(f"{ref} is being deleted, and is made again once it is gone.")
+                same = live is not None and (entry.sent, entry.held) == (sent, fingerprint(ours(obj, live)))
+                if not same and self.mode is not Mode.LOOK:
+                    live = await self._apply(obj, live, entry, sent)
+                return await self._judge(live, entry) if live else Unwell(f"{ref} is missing.")
         except KubeError as error:
-            raise KubeError(error.status, f"The cluster refused {ref}: {error}") from None
-        inventory.objects[ref] = _fingerprint(obj, live)
-    return live
+            return Unwell(f"The cluster refused {ref}: {error}", failing=True, refused=True)
+
+    async def _apply(self, obj: Object, before: Object | None, entry: Entry, sent: str) -> Object:
+        if before and kind_of(obj) == CRD:
+            await release_stored_versions(self.kube, before, obj)
+        try:
+            live = await self.kube.apply(obj)
+        except KubeError as error:
+            if not (before and must_replace(before, error)):
+                raise
+            await self.kube.delete(entry.ref, uid=before["metadata"]["uid"])
+            live = await self.kube.apply(obj)
+        if STRANDED_ANNOTATION in (live["metadata"].get("annotations") or {}) and self._has_webhook(live):
+            live = await self.kube.patch(entry.ref, {"metadata": {"annotations": {STRANDED_ANNOTATION: None}}})
+        fields = restored_fields(obj, before, live) if before else []
+        if entry.sent == sent and (fields or before is None):
+            self.restored.append((entry.ref, live["metadata"]["resourceVersion"], fields))
+        entry.sent, entry.held, entry.finished = sent, fingerprint(ours(obj, live)), False
+        return live
+
+    def _has_webhook(self, crd: Object) -> bool:
+        services = (Ref("v1", "Service", name, namespace) for namespace, name in map(called_service, clients(crd)))
+        return all(self.inventory.get(service) for service in services)
+
+    async def _judge(self, live: Object, entry: Entry) -> Unwell | None:
+        health = judge(live)
+        if health.ready:
+            entry.finished = kind_of(live) == ("batch", "Job") and not live["spec"].get("suspend")
+            self.settled[entry.ref] = live["metadata"]["resourceVersion"]
+            return None
+        trouble = await self._trouble(live)
+        # Every pod fails its readiness probe for a while.
+        failing = health.failing or bool(trouble and "readiness probe" not in trouble)
+        return Unwell(f"{entry.ref}: {'; '.join(filter(None, (health.reason, trouble)))}.", failing)
+
+    async def _trouble(self, live: Object) -> str:
+        selector = (live["spec"].get("selector") or {}).get("matchLabels")
+        if not selector:
+            return ""
+        labels = ",".join(f"{key}={value}" for key, value in selector.items())
+        try:
+            pods = await self.kube.items(Ref("v1", "Pod", namespace=live["metadata"]["namespace"]), labels=labels)
+        except ClubhaulError:
+            # A service account need not be allowed to see pods.
+            return ""
+        return pod_trouble(pods)
 
 
-async def _trouble(kube: Kube, live: Object) -> str:
-    selector = ((live.get("spec") or {}).get("selector") or {}).get("matchLabels")
-    if not selector:
-        return ""
-    labels = ",".join(f"{key}={value}" for key, value in selector.items())
-    return pod_trouble(await kube.items(Ref("v1", "Pod", namespace=live["metadata"]["namespace"]), labels=labels))
-
-
-def _fingerprint(desired: Object, live: Object) -> str:
-    return short(digest_of([desired, _ours(desired, live)]), 16)
-
-
-def _ours(desired: Any, live: Any) -> Any:
-    """The live values of the fields that we set. What others add is not drift."""
-    if isinstance(desired, dict) and isinstance(live, dict):
-        return {key: _ours(value, live.get(key)) for key, value in desired.items()}
-    return live
+def must_replace(live: Object, error: KubeError) -> bool:
+    """Whether a refused change can be made by deleting the object first, with nothing lost."""
+    if error.status != 422 or not _IMMUTABLE.search(str(error)):
+        return False
+    if kind_of(live) in (("", "ConfigMap"), ("", "Secret")):
+        return bool(live.get("immutable"))
+    retention = (live.get("spec") or {}).get("persistentVolumeClaimRetentionPolicy") or {}
+    return kind_of(live) in _REPLACEABLE and retention.get("whenDeleted") != "Delete"

@@ -93,13 +93,20 @@ def _images(value: Any) -> Iterator[str]:
                 yield from (image for image in (container.get("image"), *related) if isinstance(image, str) and image)
 
 
+def cluster_permissions(objects: Sequence[Object]) -> list[str]:
+    return _lines({grant for grant in _grants(objects) if grant.place == _EVERYWHERE})
+
+
 def _permissions_gained(old: Sequence[Object], new: Sequence[Object]) -> list[str]:
     held = set(_grants(old))
+    return _lines({grant for grant in set(_grants(new)) - held if not any(other.covers(grant) for other in held)})
+
+
+def _lines(grants: set[_Grant]) -> list[str]:
     verbs: dict[str, list[str]] = {}
-    for grant in sorted(set(_grants(new)) - held):
-        if not any(other.covers(grant) for other in held):
-            target = ".".join(filter(None, (grant.resource, grant.group))) + (grant.name and f" named {grant.name}")
-            verbs.setdefault(f"{grant.subject}, {grant.place}: {target}", []).append(grant.verb)
+    for grant in sorted(grants):
+        target = ".".join(filter(None, (grant.resource, grant.group))) + (grant.name and f" named {grant.name}")
+        verbs.setdefault(f"{grant.subject}, {grant.place}: {target}", []).append(grant.verb)
     return [f"{target} ({', '.join(found)})" if any(found) else target for target, found in verbs.items()]
 
 

@@ -2,38 +2,35 @@
 
 import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.api.conditions import Verdict
-from clubhaul.api.model import latest, now
-from clubhaul.api.resolution import Resolution, Target
-from clubhaul.api.rollout import BundleMetadata, Install, Pivot
-from clubhaul.content import unpack
-from clubhaul.documents import Object
-from clubhaul.errors import ClubhaulError, ConfigError, InputError
+from clubhaul.api.model import now
+from clubhaul.api.resolution import Resolution
+from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.events import Event
 from clubhaul.events.bundle import BundleFailed, BundleUnpacked
-from clubhaul.events.pivot import ExtensionRemoved, PivotCompleted, PivotStarted
 from clubhaul.kube import Mirror, Ref
-from clubhaul.kube.status import set_finalizer, write_status
-from clubhaul.render import Options, render_files
-from clubhaul.runtime import Context, Done, Failed, Outcome, Service, Wait, caused_by, spec_change
-from clubhaul_applier.apply import BlockedError, apply_in_phases, claim, owned
-from clubhaul_applier.certificates import with_certificates
-from clubhaul_applier.inventory import Inventory
-from clubhaul_applier.removal import prune, uninstall
+from clubhaul.kube.status import set_finalizer
+from clubhaul.runtime import Context, Done, Failed, Outcome, Service
+from clubhaul_applier.apply import Mode, Unwell
+from clubhaul_applier.report import installed, verdicts
+from clubhaul_applier.run import Run
+from clubhaul_applier.starting import Claims, Start
+from clubhaul_applier.tending import Memory, Tending
+from clubhaul_applier.uninstalling import dependents, uninstall
+from clubhaul_applier.watches import Watches
 
 FINALIZER = "clubhaul.dev/uninstall"
-
-
-@dataclass
-class _Run:
-    """One reconcile. Its steps fill this in, and one routine writes the status whatever happened."""
-
-    extension: ClusterExtension
-    install: Install | None
-    pivot: Pivot | None
+# The reasons of Progressing and Ready that an admin should notice, and whether each is a warning.
+_NOTICED = {
+    "AwaitingApproval": False,
+    "Blocked": True,
+    "InvalidConfiguration": True,
+    "ProgressDeadlineExceeded": True,
+    "RolledBack": True,
+    "Unhealthy": True,
+}
 
 
 class Applier(Service):
@@ -46,10 +43,19 @@ class Applier(Service):
         self._extensions = Mirror(kube, Ref.to(ClusterExtension), ClusterExtension.model_validate, self._changed)
         self._bundles = Mirror(kube, Ref.to(Bundle), Bundle.model_validate, self._bundle_changed)
         self.mirrors = [self._extensions, self._bundles]
+        self._watches = Watches(context.wake)
+        self._memories: dict[str, Memory] = {}
+        self._claims: Claims = {}
 
     def _changed(self, old: ClusterExtension | None, new: ClusterExtension | None) -> None:
-        if new and (not old or (old.metadata.generation, old.decided) != (new.metadata.generation, new.decided)):
-            self.context.wake(new.name)
+        changed = new or old
+        assert changed
+        if not old or not new or _asked(old) != _asked(new):
+            self.context.wake(changed.name)
+        for name, other in self._extensions.items.items():
+            waits = other.status.pending and other.status.pending.waiting_for == "Providers"
+            if name != changed.name and (waits or other.metadata.deletion_timestamp):
+                self.context.wake(name)
 
     def _bundle_changed(self, old: Bundle | None, new: Bundle | None) -> None:
         for key in self._users(new.name) if new else ():
@@ -65,100 +71,144 @@ class Applier(Service):
     def keys_for(self, event: Event) -> Iterable[str]:
         return self._users(event.subject)
 
+    async def serve(self) -> None:
+        try:
+            await asyncio.Event().wait()
+        finally:
+            self._watches.close()
+
     async def reconcile(self, key: str) -> Outcome:
-        extension = await self.context.kube.read(ClusterExtension, key)
+        kube = self.context.kube
+        extension = await kube.read(ClusterExtension, key)
         if extension is None:
+            self._forget(key)
             return Done()
         if extension.metadata.deletion_timestamp:
-            return await self._remove(extension)
-        if (resolution := extension.decided) is None:
-            return Done()
-        extension = await set_finalizer(self.context.kube, extension, FINALIZER, present=True)
-        run = _Run(extension, extension.status.install, extension.status.pivot)
-        try:
-            waiting = await self._carry_out(run, resolution, resolution.target) if resolution.target else ""
-        except ClubhaulError as error:
-            reason = {ConfigError: "InvalidConfiguration", BlockedError: "Blocked"}.get(type(error), "Retrying")
-            await self._report(run, reason, str(error))
-            return Failed(str(error))
-        if resolution.refused:
-            await self._report(run, "Retrying", resolution.message)
-        else:
-            await self._report(run, "RollingOut" if waiting else "Succeeded", waiting or "The decided bundle runs.")
-        return Wait(1) if waiting else Done()
-
-    async def _carry_out(self, run: _Run, resolution: Resolution, target: Target) -> str:
-        kube, bus, extension = self.context.kube, self.context.bus, run.extension
-        bundle = await kube.read(Bundle, target.bundle)
-        if bundle and bundle.spec.source != target.source:
-            raise BlockedError(f"The Bundle {bundle.name} has another source than the one decided on. Delete it.")
-        if bundle and bundle.status.phase == "Failing" and (unpacked := bundle.status.condition("Unpacked")):
-            raise InputError(unpacked.message)
-        if bundle is None or bundle.status.digest is None:
-            return f"Waiting for {target.name} to be unpacked."
-        if not await kube.get(Ref("v1", "Namespace", extension.spec.namespace)):
-            raise InputError(f"The namespace {extension.spec.namespace} does not exist. Create it.")
-        digest = bundle.status.digest
-        objects = await self._render(extension, digest)
-        inventory = await Inventory.load(kube, self.context.settings.system_namespace, extension.name)
-        await claim(kube, inventory, objects, extension.name)
-        facts = {
-            "uid": extension.metadata.uid,
-            "decision": resolution.id,
-            "package": target.package,
-            "bundle": target.bundle,
-            "version": target.version,
-            "previousVersion": run.install.bundle.version if run.install else None,
-            "digest": digest,
-        }
-        running = run.pivot or run.install
-        if running is None or running.target != target:
-            with caused_by(latest(resolution.event, bundle.status.event), "start pivot") as cause:
-                started = PivotStarted.model_validate(facts)
-                event = await bus.publish(started, extension.name, cause=cause, identity=[resolution.id])
-            run.pivot = Pivot(target=target, decision=resolution.id, started_at=now(), event=event)
-            await self._report(run, "RollingOut", f"Applying {target.name}.")
-        if waiting := await apply_in_phases(kube, inventory, objects):
-            return waiting
-        await prune(kube, inventory, set(map(Ref.of, objects)), extension.name)
-        if run.pivot:
-            with caused_by(run.pivot.event, "complete pivot") as cause:
-                completed = PivotCompleted.model_validate(facts)
-                event = await bus.publish(completed, extension.name, cause=cause, identity=[run.pivot.decision])
-            metadata = BundleMetadata(name=target.name, version=target.version)
-            run.install = Install(bundle=metadata, target=target, digest=digest, decision=resolution.id, event=event)
-            run.pivot = None
-        return ""
-
-    async def _render(self, extension: ClusterExtension, digest: str) -> list[Object]:
-        files = unpack(await self.context.bus.store.get(digest))
-        options = Options(
-            extension.spec.namespace, extension.spec.inline, extension.name, own_namespace_permissions=True
-        )
-        objects = await with_certificates(self.context.kube, await asyncio.to_thread(render_files, files, options))
-        return [owned(obj, extension.name) for obj in objects]
-
-    async def _report(self, run: _Run, reason: str, message: str) -> None:
-        installed: Verdict = ("Installed", False, "Absent", "No bundle is installed yet.")
-        if run.install:
-            installed = ("Installed", True, "Succeeded", f"Installed {run.install.bundle.name}.")
-        verdicts = [
-            installed,
-            ("Progressing", reason not in ("Blocked", "InvalidConfiguration"), reason, message),
-            ("Ready", reason == "Succeeded", reason, message),
-        ]
-        fields = {"install": run.install, "pivot": run.pivot}
-        generation = run.extension.metadata.generation
-        run.extension = await write_status(self.context.kube, run.extension, fields, verdicts)
-        run.extension.metadata.generation = generation
-
-    async def _remove(self, extension: ClusterExtension) -> Outcome:
-        kube = self.context.kube
-        if FINALIZER in extension.metadata.finalizers:
-            with caused_by(spec_change(extension), "uninstall") as cause:
-                inventory = await Inventory.load(kube, self.context.settings.system_namespace, extension.name)
-                removed = ExtensionRemoved(uid=extension.metadata.uid, kept=await uninstall(kube, inventory, extension))
-                await self.context.bus.publish(removed, extension.name, cause=cause, identity=[removed.uid])
-            await inventory.delete()
-            await set_finalizer(kube, extension, FINALIZER, present=False)
+            return await self._remove(Run(self.context, extension))
+        if extension.decided and FINALIZER not in extension.metadata.finalizers:
+            extension = await set_finalizer(kube, extension, FINALIZER, present=True)
+        run = Run(self.context, extension)
+        if resolution := extension.decided:
+            return await self._carry_out(run, resolution)
+        # With no decision for this spec, what is installed is kept up, and nothing moves or is reported.
+        if run.running:
+            await self._tending(run).tend(Mode.LOOK if run.status.pivot or extension.spec.paused else Mode.MAINTAIN)
         return Done()
+
+    async def _carry_out(self, run: Run, resolution: Resolution) -> Outcome:
+        fault = await self._start(run, resolution)
+        unwell = await self._tend(run)
+        status, target = run.status, resolution.target
+        if status.install and target and target.bundle == status.install.target.bundle and not resolution.refused:
+            status.install.providers = getattr(resolution, "providers", None) or None
+        if not status.pivot:
+            self._release(run.name)
+        await self._trim_history(run)
+        await self._report(run, verdicts(run.extension, status, fault, unwell))
+        refusal = next((problem.message for problem in unwell if problem.refused), None)
+        if not status.pivot and (fault or refusal):
+            return Failed(str(fault or refusal))
+        # Watches bring most news, but not a pod's trouble, a deadline or a new API.
+        if status.pivot and not run.extension.spec.paused:
+            age = (now() - status.pivot.started_at).total_seconds()
+            to_deadline = run.extension.spec.progress_deadline_minutes * 60 - age
+            pause = min(1 + age / 5, self.context.settings.max_retry_seconds)
+            return Done(min(pause, to_deadline + 0.1) if to_deadline > 0 else pause)
+        return Done(10 if unwell or status.skipped else None)
+
+    async def _start(self, run: Run, resolution: Resolution) -> ClubhaulError | None:
+        before, target = run.status.pivot, resolution.target
+        if target is None:
+            run.status.pending = None
+            return None
+        try:
+            await Start(run, resolution, target, self._bundles.items.get(target.bundle), self._claims).attempt()
+        except UnreachableError:
+            raise
+        except ClubhaulError as error:
+            return error
+        if (pivot := run.status.pivot) and pivot is not before:
+            # The start is on record before anything is written, so a crash cannot lose it.
+            await run.write(verdicts(run.extension, run.status, None, []))
+            await run.notice("PivotStarted", f"Applying {target.name}.", pivot.revision)
+        return None
+
+    async def _tend(self, run: Run) -> list[Unwell]:
+        if not run.running:
+            return []
+        pivot, paused, tending = run.status.pivot, run.extension.spec.paused, self._tending(run)
+        progress = run.extension.status.condition("Progressing")
+        if pivot and not paused and progress and progress.reason == "Paused":
+            pivot.started_at = now()
+        try:
+            unwell = await tending.tend(Mode.LOOK if paused else Mode.ROLL_OUT if pivot else Mode.MAINTAIN)
+        except UnreachableError:
+            raise
+        except ClubhaulError as error:
+            unwell = [Unwell(str(error), refused=True)]
+        if pivot and not paused:
+            await tending.conclude(pivot, unwell)
+            if not unwell:
+                await run.notice("PivotCompleted", f"{pivot.target.name} is installed.", pivot.revision)
+        return unwell
+
+    def _tending(self, run: Run) -> Tending:
+        return Tending(run, self._watches, self._memories.setdefault(run.name, Memory()))
+
+    async def _report(self, run: Run, stated: list[Verdict]) -> None:
+        before = run.extension.status
+        news = {
+            r: m for kind, _, r, m in stated if r in _NOTICED and r != getattr(before.condition(kind), "reason", "")
+        }
+        await run.write(stated)
+        for reason, message in news.items():
+            await run.notice(reason, message, [message, str(now())], warning=_NOTICED[reason])
+
+    async def _trim_history(self, run: Run) -> None:
+        status = run.status
+        needed = {holder.revision for holder in (status.install, status.pivot) if holder}
+        recent = status.revisions[-run.extension.spec.revision_history_limit :]
+        kept = [revision for revision in status.revisions if revision in recent or revision.number in needed]
+        if kept != status.revisions:
+            await run.revisions.keep_only([revision.number for revision in kept])
+            status.revisions = kept
+
+    async def _remove(self, run: Run) -> Outcome:
+        if FINALIZER not in run.extension.metadata.finalizers:
+            return Done()
+        if needing := dependents(run.name, self._extensions.items):
+            message = f"It stays installed while {', '.join(needing)} needs it. Delete {needing[0]} first."
+            unwell = []
+            if run.running:
+                mode = Mode.LOOK if run.status.pivot or run.extension.spec.paused else Mode.MAINTAIN
+                unwell = await self._tending(run).tend(mode)
+            ready = ("Ready", False, "Unhealthy", unwell[0].message) if unwell else ("Ready", False, "Blocked", message)
+            await self._report(run, [installed(run.status), ("Progressing", False, "Blocked", message), ready])
+            return Done()
+        self._forget(run.name)
+        try:
+            reason, message = "Uninstalling", await uninstall(run)
+        except ClubhaulError as error:
+            reason, message = "Retrying", f"It cannot be uninstalled yet: {error}"
+        if message:
+            await run.write(
+                [installed(run.status), ("Progressing", True, reason, message), ("Ready", False, reason, message)]
+            )
+            waited = (now() - (run.extension.metadata.deletion_timestamp or now())).total_seconds()
+            return Failed(message) if reason == "Retrying" else Done(min(0.3 + waited / 5, 10))
+        if current := await self.context.kube.read(ClusterExtension, run.name):
+            await set_finalizer(self.context.kube, current, FINALIZER, present=False)
+        return Done()
+
+    def _release(self, name: str) -> None:
+        for identity in [identity for identity, holder in self._claims.items() if holder == name]:
+            del self._claims[identity]
+
+    def _forget(self, name: str) -> None:
+        self._release(name)
+        self._memories.pop(name, None)
+        self._watches.follow(name, self.context.kube, ())
+
+
+def _asked(extension: ClusterExtension) -> object:
+    return extension.metadata.uid, extension.metadata.generation, extension.decided

@@ -19,7 +19,7 @@ from clubhaul.api.model import (
     union,
 )
 from clubhaul.api.resolution import Resolution
-from clubhaul.api.rollout import Install, Pivot
+from clubhaul.api.rollout import Components, FailedPivot, Install, Pending, Pivot, Revision, Scope, StuckPivot
 from clubhaul.documents import Object
 
 OWNER_KIND_LABEL = "olm.operatorframework.io/owner-kind"
@@ -82,7 +82,7 @@ class Preflight(Model):
 
 
 class InstallOptions(Model):
-    components: Literal["All", "APIs", "Controller"] = "All"
+    components: Components = "All"
     preflight: Preflight = Field(default_factory=Preflight)
 
 
@@ -119,6 +119,16 @@ class ExtensionStatus(Conditioned):
     resolution: Resolution | None = None
     install: Install | None = None
     pivot: Pivot | None = None
+    pending: Pending | None = None
+    stuck_pivots: list[StuckPivot] = []
+    """Emptied, like failedPivots, when a pivot to another bundle than the installed one completes."""
+    failed_pivots: list[FailedPivot] = []
+    revisions: list[Revision] = []
+    """The latest pivots, oldest first."""
+    scope: Scope | None = None
+    """Of the revision in flight, or else the installed one."""
+    skipped: list[str] = []
+    """Optional objects whose API the cluster lacks. They are applied when it appears."""
 
 
 class ClusterExtension(Resource):

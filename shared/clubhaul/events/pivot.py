@@ -1,5 +1,6 @@
 """What the applier did about a decision."""
 
+from clubhaul.api.rollout import Changes
 from clubhaul.events.envelope import Fact
 
 
@@ -13,10 +14,25 @@ class PivotFact(Fact):
     previous_version: str | None = None
     digest: str | None = None
     """The digest of the content."""
+    revision: int | None = None
+    restores: int | None = None
+    """The earlier revision that it goes back to."""
 
     def summary(self) -> str:
         moved = self.previous_version and self.previous_version != self.version
         return f"{self.package} {f'{self.previous_version} -> ' if moved else ''}{self.version}"
+
+
+class PivotProposed(PivotFact):
+    """A pivot waits for approval."""
+
+    TOPIC = "pivot.proposed"
+    PUBLISHER = "applier"
+
+    changes: Changes
+
+    def summary(self) -> str:
+        return f"{super().summary()} waits for approval; permissions gained: {len(self.changes.permissions_gained)}"
 
 
 class PivotStarted(PivotFact):
@@ -45,6 +61,26 @@ class PivotFailed(PivotFact):
         return f"{super().summary()}: {self.message}"
 
 
+class DriftCorrected(Fact):
+    """Someone changed or deleted an installed object, and it was restored."""
+
+    TOPIC = "drift.corrected"
+    PUBLISHER = "applier"
+
+    uid: str
+    api_version: str
+    kind: str
+    namespace: str | None = None
+    name: str
+    recreated: bool
+    fields: list[str] = []
+    """The fields that were put back."""
+
+    def summary(self) -> str:
+        what = f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}"
+        return f"recreated {what}" if self.recreated else f"restored {', '.join(self.fields)} of {what}"
+
+
 class ExtensionRemoved(Fact):
     """An extension was uninstalled."""
 
@@ -54,6 +90,8 @@ class ExtensionRemoved(Fact):
     uid: str
     kept: list[str] = []
     """The objects that were left in place."""
+    warnings: list[str] = []
 
     def summary(self) -> str:
-        return "uninstalled" + (f", keeping {', '.join(self.kept)}" if self.kept else "")
+        keeping = f", keeping {', '.join(self.kept)}" if self.kept else ""
+        return ". ".join(["uninstalled", *self.warnings]).rstrip(".") + keeping
