@@ -28,7 +28,8 @@ CONFIGS_LABEL = "operators.operatorframework.io.index.configs.v1"
 @contextmanager
 def running_stack(folder, **settings):
     """Start a stack whose services get `settings` as CLUBHAUL_* variables."""
-    stack = Stack(folder, {"max_retry_seconds": 2} | settings)
+    # The long Lease keeps a busy machine from ending a service.
+    stack = Stack(folder, {"max_retry_seconds": 2, "lease_seconds": 120} | settings)
     try:
         stack.up()
         with stack.connected():

@@ -72,8 +72,14 @@ def _flags(name: str, layout: Layout) -> dict[str, object]:
 
 def environment_for(name: str, layout: Layout) -> dict[str, str]:
     """The caller's variables pass through, so that `CLUBHAUL_*` settings reach the services."""
+    replica = (
+        {"CLUBHAUL_REPLICA_NAME": f"dev-{name}", "CLUBHAUL_HEALTH_ADDRESS": layout.address(name)}
+        if name in SERVICES
+        else {}
+    )
     return {
         **os.environ,
+        **replica,
         **layout.variables(),
         "KUBECONFIG": str(layout.folder / f"{name}.kubeconfig"),
         "PATH": f"{layout.folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}",

@@ -24,12 +24,16 @@ from clubhaul.runtime.service import Service
 _log = structlog.get_logger()
 
 
+def durables(service: type[Service]) -> dict[str, type[Fact]]:
+    """One consumer for each topic, since NATS 2.9 knows only one filter a consumer."""
+    return {f"{service.NAME}-{kind.TOPIC.replace('.', '-')}": kind for kind in service.CONSUMES}
+
+
 class Delivery:
     def __init__(self, service: Service, queue: WorkQueue, tasks: asyncio.TaskGroup) -> None:
         self._service, self._queue, self._tasks = service, queue, tasks
         self._bus = service.context.bus
-        # One consumer for each topic, since NATS 2.9 knows only one filter a consumer.
-        self._durables = {f"{service.NAME}-{kind.TOPIC.replace('.', '-')}": kind for kind in service.CONSUMES}
+        self._durables = durables(type(service))
 
     async def ensure_consumers(self) -> None:
         for durable, kind in self._durables.items():

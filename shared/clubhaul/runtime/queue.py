@@ -1,6 +1,7 @@
 """Work on one object is serial, and on different objects concurrent. Wakes that arrive together share one run."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import nats.errors
 import structlog
 
 from clubhaul.errors import ClubhaulError
+from clubhaul.runtime.metrics import RECONCILES
 from clubhaul.runtime.outcome import Failed, Outcome, retry_delay
 from clubhaul.runtime.settings import Settings
 
@@ -25,10 +27,21 @@ class _Item:
 
 
 class WorkQueue:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, name: str = "") -> None:
+        self._settings, self._name = settings, name
+        self._draining = False
         self._items: dict[str, _Item] = {}
         self._ready: asyncio.Queue[str] = asyncio.Queue()
+
+    @property
+    def depth(self) -> int:
+        return self._ready.qsize()
+
+    async def drain(self) -> None:
+        """Start no more runs, and return when those under way have ended."""
+        self._draining = True
+        while any(item.running for item in self._items.values()):
+            await asyncio.sleep(0.02)
 
     def wake(self, key: str) -> asyncio.Future[Result]:
         """Ask for a run that starts after this call. The future gives its result."""
@@ -47,12 +60,16 @@ class WorkQueue:
     async def _worker(self, handle: Callable[[str], Awaitable[Outcome]]) -> None:
         while True:
             key = await self._ready.get()
-            item = self._items[key]
+            if self._draining:
+                return
+            item, began = self._items[key], time.monotonic()
             result, item.next_run, item.running = item.next_run, None, True
             if item.timer:
                 item.timer.cancel()
             with structlog.contextvars.bound_contextvars(object=key):
                 outcome = await _attempt(handle, key)
+            labels = {"component": self._name, "outcome": type(outcome).__name__.lower()}
+            RECONCILES.record(time.monotonic() - began, labels)
             item.running = False
             item.failures = item.failures + 1 if isinstance(outcome, Failed) else 0
             delay = retry_delay(outcome, item.failures, self._settings.max_retry_seconds)

@@ -1,31 +1,42 @@
 """Wire services to NATS and the API server, and keep them running until a signal."""
 
 import asyncio
+import gc
 import random
 import signal
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 
 import nats.errors
 import structlog
 
 from clubhaul.bus import Bus
-from clubhaul.errors import UnreachableError
+from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.kube import Kube
 from clubhaul.runtime.delivery import Delivery
+from clubhaul.runtime.fence import Fence
+from clubhaul.runtime.lease import Lease
 from clubhaul.runtime.queue import WorkQueue
+from clubhaul.runtime.replica import Replica
 from clubhaul.runtime.service import Context, Service
 from clubhaul.runtime.settings import Settings, load_settings
-from clubhaul.runtime.telemetry import configure_telemetry
+from clubhaul.runtime.telemetry import configure_metrics, configure_telemetry, exports
 
+# How long handlers that are under way may take to finish after SIGTERM.
+_GRACE_SECONDS = 4
+_MEASURE_SECONDS = 60
 _log = structlog.get_logger()
 
 
 def serve(kinds: Sequence[type[Service]]) -> None:
     settings = load_settings(Settings)
-    configure_telemetry(kinds[0].NAME if len(kinds) == 1 else "all", settings)
+    name = kinds[0].NAME if len(kinds) == 1 else "all"
+    configure_telemetry(name, settings)
+    configure_metrics(name, settings)
+    # Modules live for ever, so collections need not walk them.
+    gc.freeze()
     try:
-        asyncio.run(_until_signal(kinds, settings))
+        asyncio.run(_Process(kinds, settings).run())
     except ExceptionGroup as group:
         first: Exception = group
         while isinstance(first, ExceptionGroup):
@@ -33,40 +44,74 @@ def serve(kinds: Sequence[type[Service]]) -> None:
         raise first from first.__cause__
 
 
-async def _until_signal(kinds: Sequence[type[Service]], settings: Settings) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    async with asyncio.TaskGroup() as tasks:
-        running = [tasks.create_task(_run(kind, settings)) for kind in kinds]
-        await stop.wait()
-        for task in running:
-            task.cancel()
-    _log.info("stopped")
+class _Process:
+    def __init__(self, kinds: Sequence[type[Service]], settings: Settings) -> None:
+        self._kinds, self._settings = kinds, settings
+        self._replicas: dict[str, Replica | None] = dict.fromkeys(kind.NAME for kind in kinds)
+        self._fence = Fence()
 
+    async def run(self) -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with AsyncExitStack() as exits:
+            if address := self._settings.health_address:
+                from clubhaul.runtime.health import serving_health
 
-async def _run(kind: type[Service], settings: Settings) -> None:
-    structlog.contextvars.bind_contextvars(service=kind.NAME)
-    queue = WorkQueue(settings)
-    async with (
-        Kube.connect(f"clubhaul-{kind.NAME}") as kube,
-        Bus.connect(settings, kind.NAME, patient=True) as bus,
-        asyncio.TaskGroup() as tasks,
-    ):
-        service = kind(Context(settings, kube, bus, queue.wake))
-        delivery = Delivery(service, queue, tasks)
-        await _prepare(bus, delivery)
+                await exits.enter_async_context(serving_health(address, self._replicas))
+            async with asyncio.TaskGroup() as tasks:
+                running = [tasks.create_task(self._connect(kind)) for kind in self._kinds]
+                await stop.wait()
+                queues = [replica.queue for replica in self._replicas.values() if replica]
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(asyncio.gather(*(queue.drain() for queue in queues)), _GRACE_SECONDS)
+                for task in running:
+                    task.cancel()
+        _log.info("stopped")
+
+    async def _connect(self, kind: type[Service]) -> None:
+        structlog.contextvars.bind_contextvars(service=kind.NAME)
+        settings = self._settings
+        async with (
+            Kube.connect(f"clubhaul-{kind.NAME}") as kube,
+            Bus.connect(settings, kind.NAME, patient=True) as bus,
+        ):
+            queue, lease = WorkQueue(settings, kind.NAME), Lease(kube, kind.NAME, settings, self._fence)
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    replica = Replica(kind(Context(settings, kube, bus, queue.wake)), queue, lease)
+                    tasks.create_task(self._work(replica, tasks))
+                    await bus.closed.wait()
+                    raise UnreachableError(
+                        f"NATS at {settings.address} closed the connection. Check its log and the credentials."
+                    )
+            finally:
+                await lease.release()
+
+    async def _work(self, replica: Replica, tasks: asyncio.TaskGroup) -> None:
+        service, lease = replica.service, replica.lease
+        delivery = Delivery(service, replica.queue, tasks)
+        await _prepare(service.context.bus, delivery)
         for mirror in service.mirrors:
             tasks.create_task(mirror.run())
         for mirror in service.mirrors:
             await mirror.synced.wait()
         tasks.create_task(service.serve())
-        tasks.create_task(queue.work(service.reconcile))
+        tasks.create_task(lease.run())
+        await lease.tried.wait()
+        self._replicas[service.NAME] = replica
+        if exports("METRICS"):
+            tasks.create_task(_measure(replica))
+        _log.info("ready", active=lease.held.is_set())
+        if not lease.held.is_set():
+            await lease.held.wait()
+            # NATS may have been wiped while this replica stood by.
+            await _prepare(service.context.bus, delivery)
+        _log.info("active")
+        tasks.create_task(replica.queue.work(service.reconcile))
+        tasks.create_task(service.lead())
         tasks.create_task(_resync(service, delivery))
         await delivery.start()
-        _log.info("ready")
-        await bus.closed.wait()
-        raise UnreachableError(f"NATS at {settings.address} closed the connection. Check its log and the credentials.")
 
 
 async def _prepare(bus: Bus, delivery: Delivery) -> None:
@@ -76,7 +121,7 @@ async def _prepare(bus: Bus, delivery: Delivery) -> None:
             if await bus.ensure():
                 _log.error("NATS came back empty: the history before now is lost, and nothing installed is changed")
             return await delivery.ensure_consumers()
-        except (nats.errors.Error, TimeoutError) as error:
+        except (ClubhaulError, nats.errors.Error, TimeoutError) as error:
             _log.warning("JetStream is not ready", error=str(error))
             await asyncio.sleep(1)
 
@@ -91,3 +136,9 @@ async def _resync(service: Service, delivery: Delivery) -> None:
             await asyncio.wait_for(context.bus.reconnected.wait(), pause)
         context.bus.reconnected.clear()
         await _prepare(context.bus, delivery)
+
+
+async def _measure(replica: Replica) -> None:
+    while True:
+        await replica.measure()
+        await asyncio.sleep(_MEASURE_SECONDS)

@@ -45,3 +45,7 @@ class Service(ABC):
     async def serve(self) -> None:
         """Work beside reconciling, such as HTTP. It runs until it is cancelled, on standby replicas too."""
         return
+
+    async def lead(self) -> None:
+        """Work beside reconciling that only the active replica may do."""
+        return

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeVar
 
-from pydantic import PositiveFloat, PositiveInt, ValidationError
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings
 
 from clubhaul.bus import BusSettings
@@ -20,6 +20,12 @@ class Settings(BusSettings):
     """The longest pause between tries of something that fails."""
     workers: PositiveInt = 4
     """How many objects a service works on at once."""
+    lease_seconds: int = Field(30, ge=2)
+    """How long a standby waits for a silent active replica, which exits after four fifths of that."""
+    replica_name: str | None = None
+    """A name that no other running replica has, such as its pod's. A restart under it takes its Lease back at once."""
+    health_address: str | None = Field(None, pattern=r"^[^/\s]*:([1-5]?\d{1,4}|6[0-4]\d{3})$")
+    """The HOST:PORT for `/healthz`, `/readyz` and `/metrics`. With no host, every address."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """The least severe level that is logged."""
 

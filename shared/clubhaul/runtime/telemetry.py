@@ -1,4 +1,4 @@
-"""JSON logs on stderr, and traces that follow a cause from service to service."""
+"""JSON logs on stderr, metrics, and traces that follow a cause from service to service."""
 
 import logging
 import os
@@ -8,10 +8,37 @@ from contextlib import contextmanager
 from typing import Any
 
 import structlog
-from opentelemetry import propagate, trace
+from opentelemetry import metrics, propagate, trace
 
 from clubhaul.api.model import Cause, Resource
 from clubhaul.runtime.settings import Settings
+
+# A collector that is away must not hold up a stop.
+_EXPORT_SECONDS = 5
+
+
+def exports(signal: str) -> bool:
+    """Whether OpenTelemetry's own variables ask for TRACES or METRICS to be sent over OTLP."""
+    endpoint = os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get(f"OTEL_EXPORTER_OTLP_{signal}_ENDPOINT")
+    return bool(endpoint) and os.environ.get(f"OTEL_{signal}_EXPORTER") != "none"
+
+
+def configure_metrics(service: str, settings: Settings) -> None:
+    from opentelemetry.sdk.metrics import MeterProvider
+    from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
+    from opentelemetry.sdk.resources import Resource as Origin
+
+    readers: list[MetricReader] = []
+    if settings.health_address:
+        from opentelemetry.exporter.prometheus import PrometheusMetricReader
+
+        readers.append(PrometheusMetricReader())
+    if exports("METRICS"):
+        from opentelemetry.exporter.otlp.proto.http.metric_exporter import OTLPMetricExporter
+
+        readers.append(PeriodicExportingMetricReader(OTLPMetricExporter(timeout=_EXPORT_SECONDS)))
+    if readers:
+        metrics.set_meter_provider(MeterProvider(readers, Origin.create({"service.name": f"clubhaul-{service}"})))
 
 
 def configure_telemetry(service: str, settings: Settings) -> None:
@@ -20,10 +47,10 @@ def configure_telemetry(service: str, settings: Settings) -> None:
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
     provider = TracerProvider(resource=Origin.create({"service.name": f"clubhaul-{service}"}))
-    if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"):
+    if exports("TRACES"):
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
-        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(timeout=_EXPORT_SECONDS)))
     trace.set_tracer_provider(provider)
 
     shared: list[structlog.typing.Processor] = [

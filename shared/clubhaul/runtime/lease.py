@@ -1,0 +1,110 @@
+"""One replica of a service is active: the one that holds its Lease.
+
+The Kubernetes client's own election keeps leading while the API server is frozen, so it is not used.
+No clocks are compared: a standby times how long the Lease has stayed the same, by its own clock.
+"""
+
+import asyncio
+import secrets
+import socket
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import structlog
+
+from clubhaul.documents import Object
+from clubhaul.errors import ClubhaulError
+from clubhaul.kube import Kube, KubeError, Ref
+from clubhaul.runtime.fence import Fence
+from clubhaul.runtime.settings import Settings
+
+# Shares of the Lease's duration. The holder is gone well before a standby may take over.
+_RENEW, _RETRY, _HOLD = 1 / 6, 1 / 15, 4 / 5
+_log = structlog.get_logger()
+
+
+class LeaseLostError(ClubhaulError):
+    """Another replica holds the Lease, so this one must stop."""
+
+
+def lease_ref(service: str, namespace: str) -> Ref:
+    return Ref("coordination.k8s.io/v1", "Lease", f"clubhaul-{service}", namespace)
+
+
+class Lease:
+    def __init__(self, kube: Kube, service: str, settings: Settings, fence: Fence) -> None:
+        self._kube, self._fence, self._seconds = kube, fence, settings.lease_seconds
+        self._ref = lease_ref(service, settings.system_namespace)
+        self._replica = settings.replica_name
+        self._holder = f"{self._replica or socket.gethostname()}_{secrets.token_hex(4)}"
+        self._seen: tuple[str, float] = ("", 0)
+        self.held = asyncio.Event()
+        self.tried = asyncio.Event()
+        # Why the last call to the API server failed, if it did.
+        self.trouble = ""
+
+    async def run(self) -> None:
+        while True:
+            began = time.monotonic()
+            try:
+                async with asyncio.timeout(self._seconds / 3):
+                    if await self._claim():
+                        self._fence.allow(self._ref.name, until=began + self._seconds * _HOLD)
+                        self.held.set()
+                self.trouble = ""
+                self.tried.set()
+            except LeaseLostError:
+                raise
+            except (ClubhaulError, TimeoutError) as error:
+                self.trouble = str(error) or "The API server does not answer in time."
+                _log.warning("Lease not reached", lease=self._ref.name, error=self.trouble)
+            share = _RENEW if self.held.is_set() and not self.trouble else _RETRY
+            await asyncio.sleep(min(self._seconds * share, 2) if self.trouble else self._seconds * share)
+
+    async def release(self) -> None:
+        """Let a standby take over at once. Call it only after all work has stopped."""
+        with suppress(ClubhaulError, TimeoutError):
+            async with asyncio.timeout(3):
+                found = await self._kube.get(self._ref) if self.held.is_set() else None
+                if found and found["spec"].get("holderIdentity") == self._holder:
+                    await self._write(found, {"holderIdentity": None})
+        self._fence.lift(self._ref.name)
+
+    async def _claim(self) -> bool:
+        found = await self._kube.get(self._ref)
+        spec = found.get("spec", {}) if found else {}
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+        claim: Object = {"holderIdentity": self._holder, "leaseDurationSeconds": self._seconds, "renewTime": now}
+        holder = spec.get("holderIdentity")
+        if holder != self._holder:
+            if holder and self.held.is_set():
+                raise LeaseLostError(f"{holder} has taken the {self._ref}. Start this replica again as a standby.")
+            if not self.held.is_set() and not self._vacant(found):
+                return False
+            claim |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
+        try:
+            await (self._write(found, claim) if found else self._kube.create(self._ref.stub() | {"spec": claim}))
+        except KubeError as error:
+            if error.status != 409:
+                raise
+            return False
+        return True
+
+    def _vacant(self, found: Object | None) -> bool:
+        version, since = self._seen
+        if found is None:
+            # A Lease that was deleted under its holder is that holder's to make again.
+            return not version or time.monotonic() - since > self._seconds
+        holder = found.get("spec", {}).get("holderIdentity")
+        # The same replica name means an earlier process of this very replica, which has ended.
+        if not holder or holder.rpartition("_")[0] == self._replica:
+            return True
+        if version != found["metadata"]["resourceVersion"]:
+            self._seen = found["metadata"]["resourceVersion"], time.monotonic()
+            return False
+        return bool(time.monotonic() - since > found["spec"].get("leaseDurationSeconds", self._seconds))
+
+    async def _write(self, found: Object, spec: Object) -> None:
+        unchanged = {"resourceVersion": found["metadata"]["resourceVersion"]}
+        await self._kube.patch(self._ref, {"metadata": unchanged, "spec": spec})

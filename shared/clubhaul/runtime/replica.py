@@ -1,0 +1,80 @@
+"""One running service, as probes and metrics see it."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass
+
+import nats.errors
+
+from clubhaul.api import ClusterCatalog, ClusterExtension
+from clubhaul.api.model import Resource
+from clubhaul.bus.streams import DEAD_LETTERS, EVENTS
+from clubhaul.errors import ClubhaulError
+from clubhaul.kube import Ref
+from clubhaul.runtime import metrics
+from clubhaul.runtime.delivery import durables
+from clubhaul.runtime.lease import Lease
+from clubhaul.runtime.queue import WorkQueue
+from clubhaul.runtime.service import Service
+
+# It reads every extension and catalog anyway, so it alone reports on them.
+_REPORTER = "resolver"
+
+
+@dataclass(frozen=True)
+class Replica:
+    service: Service
+    queue: WorkQueue
+    lease: Lease
+
+    async def trouble(self) -> str:
+        """Why this replica is not ready, or nothing."""
+        if self.lease.trouble:
+            return self.lease.trouble
+        bus = self.service.context.bus
+        with suppress(nats.errors.Error, TimeoutError):
+            if bus.client.is_connected:
+                await bus.client.jetstream(timeout=3).stream_info(EVENTS)
+                return ""
+        return f"JetStream at {bus.settings.address} does not answer."
+
+    async def measure(self) -> None:
+        """What cannot be read now keeps its last reading, so that an outage does not reset alerts."""
+        name, active = self.service.NAME, self.lease.held.is_set()
+        metrics.ACTIVE.set(name, [({}, active)])
+        metrics.QUEUE_DEPTH.set(name, [({}, self.queue.depth if active else 0)])
+        for part in (
+            (self._measure_bus, self._measure_cluster) if active and name == _REPORTER else (self._measure_bus,)
+        ):
+            with suppress(ClubhaulError, nats.errors.Error, TimeoutError):
+                await asyncio.wait_for(part(), 4)
+
+    async def _measure_bus(self) -> None:
+        name, bus = self.service.NAME, self.service.context.bus
+        if not bus.client.is_connected:
+            return
+        consumers = [await bus.jetstream.consumer_info(EVENTS, durable) for durable in durables(type(self.service))]
+        metrics.CONSUMER_LAG.set(name, [({"consumer": c.name}, c.num_pending or 0) for c in consumers])
+        if name == _REPORTER:
+            metrics.DEAD_LETTERS.set(name, [({}, (await bus.jetstream.stream_info(DEAD_LETTERS)).state.messages)])
+
+    async def _measure_cluster(self) -> None:
+        extensions = [({"extension": n}, c) for n, c in (await self._conditions(ClusterExtension)).items()]
+        catalogs = [({"catalog": n}, c) for n, c in (await self._conditions(ClusterCatalog)).items()]
+        metrics.EXTENSION_READY.set(_REPORTER, [(k, c.get("Ready", ("",))[0] == "True") for k, c in extensions])
+        metrics.PIVOT_STUCK.set(_REPORTER, [(k, _failing(c)) for k, c in extensions])
+        metrics.CATALOG_STALE.set(_REPORTER, [(k, _failing(c)) for k, c in catalogs])
+
+    async def _conditions(self, resource: type[Resource]) -> dict[str, dict[str, tuple[str, str]]]:
+        return {
+            obj["metadata"]["name"]: {
+                c["type"]: (c["status"], c["reason"]) for c in obj.get("status", {}).get("conditions", ())
+            }
+            async for page in self.service.context.kube.pages(Ref.to(resource), limit=100)
+            for obj in page["items"]
+        }
+
+
+def _failing(conditions: dict[str, tuple[str, str]]) -> bool:
+    reason = conditions.get("Progressing", ("", ""))[1]
+    return reason in ("Retrying", "Blocked", "InvalidConfiguration", "ProgressDeadlineExceeded")
