@@ -2,8 +2,9 @@
 
 import hashlib
 import io
+import os
 import tarfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -13,12 +14,64 @@ from clubhaul.errors import InputError
 Files = Mapping[str, bytes]
 
 
-def list_files(folder: Path) -> list[str]:
-    """Every file under a folder, in order, apart from Git's own."""
+def require_folder(folder: Path) -> None:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Check the path.")
-    names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return sorted(name.as_posix() for name in names if ".git" not in name.parts)
+
+
+def list_files(folder: Path, keep: Callable[[str], bool] = lambda name: True) -> list[str]:
+    """The files under a folder, in order, apart from Git's own. `keep` chooses among the top-level entries.
+
+    A link counts as what it points at, which must be inside the folder: these files get published.
+    """
+    require_folder(folder)
+    root = folder.resolve()
+
+    def walk(at: Path, above: tuple[Path, ...]) -> Iterator[str]:
+        for path in at.iterdir():
+            if path.name == ".git" or (at is folder and not keep(path.name)):
+                continue
+            real = Path(os.path.realpath(path)) if path.is_symlink() else above[-1] / path.name
+            if not real.is_relative_to(root) or real in above or not real.exists():
+                if path.name.startswith("."):
+                    # An editor's lock file is such a link.
+                    continue
+                raise InputError(f"The link {path} points outside the folder or at no file. Replace it with the file.")
+            if real.is_dir():
+                yield from walk(path, (*above, real))
+            elif real.is_file():
+                yield path.relative_to(folder).as_posix()
+
+    return sorted(walk(folder, (root,)))
+
+
+class Folder(Mapping[str, bytes]):
+    """Files that are read from disk each time they are asked for."""
+
+    def __init__(self, root: Path, names: Iterable[str]) -> None:
+        self.root, self._names = root, dict.fromkeys(names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __getitem__(self, name: str) -> bytes:
+        if name not in self._names:
+            raise KeyError(name)
+        return read_files(self.root, [name])[name]
+
+
+def open_file(files: Files, name: str) -> IO[bytes]:
+    return (files.root / name).open("rb") if isinstance(files, Folder) else io.BytesIO(files[name])
+
+
+def size_of(files: Files, name: str) -> int:
+    return (files.root / name).stat().st_size if isinstance(files, Folder) else len(files[name])
 
 
 def read_files(folder: Path, names: Iterable[str]) -> Files:

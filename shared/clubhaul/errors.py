@@ -1,5 +1,8 @@
 """Errors that are written for users: what happened, to which object, why, and what to do next."""
 
+import contextlib
+from collections.abc import Iterator
+
 
 class ClubhaulError(Exception):
     """A failure whose message is shown as it is, in a terminal or a status, with no traceback."""
@@ -15,3 +18,13 @@ class ConfigError(InputError):
 
 class UnreachableError(ClubhaulError):
     """A server did not answer. Trying again may work."""
+
+
+@contextlib.contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Start an error's message with what it is about."""
+    try:
+        yield
+    except ClubhaulError as error:
+        error.args = (f"{subject}: {error}",)
+        raise

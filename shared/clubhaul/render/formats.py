@@ -1,33 +1,100 @@
 """Tell a bundle's format from its files, and hand it to that format's renderer."""
 
 import os
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from clubhaul.content import Files, list_files, read_files
+from clubhaul.catalog.model import Bundle
+from clubhaul.content import Files, Folder, list_files, require_folder, size_of
 from clubhaul.documents import Object
-from clubhaul.errors import InputError
+from clubhaul.errors import InputError, about
+from clubhaul.render.chart import Helm, read_chart, render_chart
+from clubhaul.render.facts import named_facts, plain_facts, registry_facts
+from clubhaul.render.manifests import pieces
 from clubhaul.render.options import Options
-from clubhaul.render.registry.bundle import read_registry_bundle
+from clubhaul.render.plain import check_plain, render_plain
+from clubhaul.render.registry.bundle import ANNOTATIONS, read_annotations, read_registry_bundle, shapes_checked
 from clubhaul.render.registry.objects import render_registry
+from clubhaul.render.values import CHART, read_small
 
 REGISTRY = "registry+v1"
+PLAIN = "plain+v0"
+HELM = "helm+v3"
+MEDIA_TYPE_KEY = "operators.operatorframework.io.bundle.mediatype.v1"
+# This format is held in memory whole. The largest published bundle has a tenth of this.
+MAX_REGISTRY_BYTES = 64 * 2**20
+
+_FOLDERS = ("manifests", "metadata")
+# What editors and file managers leave behind. It must not change a bundle's digest.
+_LITTER = re.compile(r"(^|/)(\._[^/]*|\.DS_Store|Thumbs\.db|desktop\.ini|__MACOSX/.*|[^/]*~|\.[^/]*\.sw.)$")
+_NO_MANIFEST = re.compile(r"/\.|\.md$")
+_CSV = re.compile(rb"""(^kind|"kind") ?: *["']?ClusterServiceVersion\b""", re.MULTILINE)
+
+
+def _content(names: Collection[str]) -> list[str]:
+    names = [name for name in names if not _LITTER.search(name)]
+    if CHART in names:
+        return names
+    names = [name for name in names if name.startswith(("manifests/", "metadata/")) and not _NO_MANIFEST.search(name)]
+    if not any(name.startswith("manifests/") for name in names):
+        raise InputError(
+            f"It has no files under manifests/ and no {CHART}, so it is not a bundle. Check the path or the source."
+        )
+    return names
 
 
 def select_content(names: Collection[str]) -> tuple[str, list[str]]:
-    """Return the format, and which of the files are the bundle."""
-    if not any(name.startswith("manifests/") for name in names):
-        raise InputError("It has no files under manifests/, so it is not a bundle. Check that the source is right.")
-    return REGISTRY, [name for name in names if name.startswith(("manifests/", "metadata/"))]
+    return REGISTRY, _content(names)
 
 
-def check_files(files: Files) -> None:
-    """Raise what is wrong with a bundle, whatever its configuration."""
-    read_registry_bundle(files)
+def open_bundle(folder: Path) -> Folder:
+    """The files of a folder that are its bundle. Packaged charts and downloads wrap theirs in one more folder."""
+    if folder.is_dir() and not (folder / "manifests").is_dir():
+        inside = [path for path in folder.iterdir() if not _LITTER.search(path.name) and path.name != "__MACOSX"]
+        if len(inside) == 1 and inside[0].is_dir():
+            folder = inside[0]
+    is_chart = (folder / CHART).is_file()
+    return Folder(folder, _content(list_files(folder, lambda name: is_chart or name in _FOLDERS)))
 
 
-def render_files(files: Files, options: Options) -> list[Object]:
+def format_of(files: Files) -> str:
+    if CHART in files:
+        return HELM
+    if ANNOTATIONS in files:
+        said = read_annotations({ANNOTATIONS: read_small(files, ANNOTATIONS)}).get(MEDIA_TYPE_KEY)
+        return PLAIN if said == PLAIN else REGISTRY
+    found = (
+        b"ClusterServiceVersion" in piece and _CSV.search(piece) for name in files for piece in pieces(files, name)
+    )
+    return REGISTRY if any(found) else PLAIN
+
+
+def check_files(files: Files) -> tuple[str, Bundle]:
+    """Raise what is wrong with a bundle, whatever its configuration. Return its format and its facts."""
+    found = format_of(files)
+    if found == HELM:
+        chart = read_chart(files)
+        # Helm takes v1.2 for 1.2.0.
+        core, *rest = re.split(r"(?=[-+])", chart["version"].removeprefix("v"), maxsplit=1)
+        return found, named_facts({}, chart["name"], "".join((core, ".0" * (2 - core.count(".")), *rest)))
+    if found == PLAIN:
+        check_plain(files)
+        return found, plain_facts(files)
+    if sum(size_of(files, name) for name in files) > MAX_REGISTRY_BYTES:
+        raise InputError(f"A {REGISTRY} bundle may have {MAX_REGISTRY_BYTES // 2**20} MiB at most. Make it smaller.")
+    bundle = read_registry_bundle(files)
+    with shapes_checked(bundle.csv_source):
+        return found, registry_facts(files, bundle)
+
+
+def render_files(files: Files, options: Options, *, helm: Helm | None = None) -> list[Object]:
+    found = format_of(files)
+    if found == HELM:
+        return render_chart(files, options, helm)
+    if found == PLAIN:
+        return render_plain(files, options)
     return render_registry(read_registry_bundle(files), options)
 
 
@@ -38,12 +105,11 @@ def render_bundle(
     *,
     name: str = "",
     own_namespace_permissions: bool = False,
+    helm: Helm | None = None,
 ) -> list[Object]:
     """Render the bundle in a folder, as it would be installed into `namespace`."""
     root = Path(folder)
-    names = list_files(root)
-    try:
-        files = read_files(root, select_content(names)[1])
-        return render_files(files, Options(namespace, config or {}, name, own_namespace_permissions))
-    except InputError as error:
-        raise type(error)(f"{root}: {error}") from None
+    require_folder(root)
+    with about(str(root)):
+        options = Options(namespace, config or {}, name, own_namespace_permissions)
+        return render_files(open_bundle(root), options, helm=helm)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from clubhaul.content import Files
+from clubhaul.content import Files, open_file, size_of
 from clubhaul.documents import Document, Object, parse_documents
 from clubhaul.errors import InputError
 
@@ -10,6 +10,8 @@ Kind = tuple[str, str]
 RBAC = "rbac.authorization.k8s.io"
 ADMISSION = "admissionregistration.k8s.io"
 CRD: Kind = ("apiextensions.k8s.io", "CustomResourceDefinition")
+MAX_MANIFEST_BYTES = 16 * 2**20
+_PIECE_BYTES = 2**20
 
 # Published bundles leave apiVersion out of these kinds.
 _IMPLIED_VERSIONS = {
@@ -61,8 +63,30 @@ def cluster_scoped_kinds(objects: Iterable[Object]) -> set[Kind]:
 def read_manifests(files: Files, folder: str = "manifests/") -> Iterator[Document]:
     for name in sorted(files):
         if name.startswith(folder) and not name.rpartition("/")[2].startswith("."):
-            for document in parse_documents(files[name], name):
-                yield from _objects(document)
+            for piece in pieces(files, name):
+                yield from read_objects(piece, name)
+
+
+def read_objects(data: bytes, source: str) -> Iterator[Document]:
+    for document in parse_documents(data, source):
+        yield from _objects(document)
+
+
+def pieces(files: Files, name: str) -> Iterator[bytes]:
+    """A file in runs of whole documents, so that a huge one is never held. Blank lines keep line numbers true."""
+    if size_of(files, name) <= _PIECE_BYTES:
+        yield files[name]
+        return
+    piece, lines = bytearray(), 0
+    with open_file(files, name) as file:
+        while line := file.readline(_PIECE_BYTES):
+            if len(piece) > _PIECE_BYTES and piece.endswith(b"\n") and line.rstrip() == b"---":
+                yield b"\n" * lines + piece
+                piece, lines = bytearray(), lines + piece.count(b"\n")
+            piece += line
+            if len(piece) > MAX_MANIFEST_BYTES:
+                raise InputError(f"{name} has a document of over {MAX_MANIFEST_BYTES // 2**20} MiB. Split it with ---.")
+    yield b"\n" * lines + piece
 
 
 def _objects(document: Document) -> Iterator[Document]:

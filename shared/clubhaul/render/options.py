@@ -13,3 +13,6 @@ class Options:
     name: str = ""
     # Also grant the controller its permissions in its own namespace, where it keeps its leader lease.
     own_namespace_permissions: bool = False
+    # What a chart sees as .Capabilities. Without them, Helm's own defaults.
+    kube_version: str = ""
+    api_versions: tuple[str, ...] = ()

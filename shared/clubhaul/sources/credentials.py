@@ -84,6 +84,13 @@ def read_pull_secret(name: str, data: Mapping[str, bytes]) -> Keychain:
     return read_docker_config(config, f"The Secret {name}")
 
 
+def basic_login(name: str, data: Mapping[str, bytes]) -> Login:
+    if "username" not in data or "password" not in data:
+        raise InputError(f"The Secret {name} lacks the key username or password. Add both.")
+    # A value that was read from a file ends in a line break.
+    return Login(*(data[key].decode("utf-8-sig", "replace").rstrip("\r\n") for key in ("username", "password")))
+
+
 def user_keychain() -> Keychain:
     """What `docker login`, `podman login` and `crane auth login` have stored."""
     paths = [

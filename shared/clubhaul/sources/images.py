@@ -11,7 +11,7 @@ from typing import IO, Self, cast
 
 from clubhaul import content
 from clubhaul.digests import canonical, digest
-from clubhaul.errors import InputError
+from clubhaul.errors import InputError, about
 from clubhaul.sources import oci
 from clubhaul.sources.archive import Selection, read_archive
 from clubhaul.sources.credentials import Keychain
@@ -20,7 +20,7 @@ from clubhaul.sources.references import Reference, parse_reference
 from clubhaul.sources.registry import Repository
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.tree import split_path, staged
-from clubhaul.sources.web import Web, about
+from clubhaul.sources.web import Web
 
 CATALOG_LABEL = "operators.operatorframework.io.index.configs.v1"
 CATALOG_FOLDER = "/configs"
@@ -37,7 +37,7 @@ class Images:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._web.close()
+        await self._web.aclose()
 
     def _repository(self, image: Reference, actions: str = "pull") -> Repository:
         return Repository(self._web, image.mirrored(self._settings.registry_mirrors), self._keychain, actions)

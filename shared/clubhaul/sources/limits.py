@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import threading
 from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
@@ -20,7 +21,13 @@ class Budget:
     def __init__(self, settings: SourceSettings) -> None:
         self.settings = settings
         self._downloaded = self._unpacked = self._files = 0
-        self._abandoned = False
+        self._abandoned = threading.Event()
+
+    def fresh(self) -> "Budget":
+        """For files that are counted again when they reach their place."""
+        budget = Budget(self.settings)
+        budget._abandoned = self._abandoned
+        return budget
 
     def expect_download(self, size: int) -> None:
         """Refuse a declared size before any of it is read."""
@@ -46,7 +53,7 @@ class Budget:
 
     def check(self) -> None:
         """Threads cannot be cancelled, so they call this between chunks."""
-        if self._abandoned:
+        if self._abandoned.is_set():
             raise UnreachableError("The fetch was abandoned.")
 
     async def in_thread(self, work: Callable[[], T]) -> T:
@@ -55,7 +62,7 @@ class Budget:
         try:
             return await asyncio.shield(running)
         except asyncio.CancelledError:
-            self._abandoned = True
+            self._abandoned.set()
             with contextlib.suppress(Exception):
                 await running
             raise

@@ -14,6 +14,8 @@ class SourceSettings(BaseSettings):
 
     # From a registry or a repository prefix to the place that is asked instead.
     registry_mirrors: Annotated[dict[str, str], NoDecode] = {}
+    # A pull secret in the system namespace, for every image. Catalog installs have no other.
+    default_pull_secret: str = ""
     # Registries that have no TLS. Loopback ones need not be listed.
     plain_http_registries: Annotated[list[str], NoDecode] = []
     # Authorities that are trusted as well as the system's.

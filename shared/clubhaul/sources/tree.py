@@ -155,9 +155,13 @@ class Tree:
             else:
                 yield from self._walk(node, (*at, name), (*above, folder), copied)
 
+    def files(self) -> list[tuple[Parts, Path]]:
+        """Each file's path, and where its data waits."""
+        return list(self._walk(self._root, (), (), False))
+
     def write(self, target: Path) -> int:
         """Put the files into `target`, and say how many there are. Empty folders are left out."""
-        files = list(self._walk(self._root, (), (), False))
+        files = self.files()
         ready = self.scratch / "ready"
         ready.mkdir()
         moved: dict[Path, Path] = {}

@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import functools
 import hashlib
+import re
 import socket
 import ssl
 import time
 import urllib.request
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from clubhaul.errors import ClubhaulError, InputError, UnreachableError
+from clubhaul.errors import InputError, UnreachableError
 from clubhaul.sources.addresses import check_address, is_loopback
 from clubhaul.sources.limits import CHUNK, Budget
 from clubhaul.sources.settings import SourceSettings
@@ -32,19 +33,9 @@ class ThrottledError(UnreachableError):
     seconds: float = 0
 
 
-@contextlib.contextmanager
-def about(subject: str) -> Iterator[None]:
-    """Start an error's message with what was being fetched."""
-    try:
-        yield
-    except ClubhaulError as error:
-        error.args = (f"{subject}: {error}",)
-        raise
-
-
-def shown(url: URL) -> str:
+def shown(url: URL | str) -> str:
     """A query or a user part may hold a secret."""
-    return str(url.with_user(None).with_query(None).with_fragment(None))
+    return re.sub(r"(?<=://)[^/]*@|[?#].*", "", str(url), flags=re.DOTALL)
 
 
 def parse_url(text: str) -> URL:
@@ -100,7 +91,7 @@ class Web:
             auto_decompress=False,
         )
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._session.close()
 
     def _socket(self, address: Any) -> socket.socket:

@@ -1,0 +1,59 @@
+"""helm+v3: everything about a chart but running Helm, which the caller brings as a function."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from clubhaul.content import Files
+from clubhaul.documents import Document, Object
+from clubhaul.errors import InputError
+from clubhaul.render.manifests import read_objects
+from clubhaul.render.options import Options
+from clubhaul.render.plain import placed
+from clubhaul.render.values import CHART, check_values, read_mapping, schema_of
+
+# Returns what `helm template` prints.
+Helm = Callable[[Files, Options], bytes]
+_TEST_HOOKS = {"test", "test-success", "test-failure"}
+_SOURCE = re.compile(rb"^---\n# Source: [^/\n]*/(.*)\n", re.MULTILINE)
+
+
+def read_chart(files: Files) -> Object:
+    """Chart.yaml, of a chart that can be installed."""
+    chart = read_mapping(files, CHART)
+    for field in ("name", "version"):
+        if not isinstance(chart.get(field), str) or not chart[field]:
+            raise InputError(f"{CHART} has no {field}. Add it.")
+    if chart.get("type") == "library":
+        raise InputError(
+            f"{CHART} says that this is a library chart, which installs nothing. Use an application chart."
+        )
+    read_mapping(files, "values.yaml")
+    schema_of(files)
+    return chart
+
+
+def render_chart(files: Files, options: Options, helm: Helm | None) -> list[Object]:
+    read_chart(files)
+    check_values(files, dict(options.config))
+    if helm is None:
+        raise InputError("It is a Helm chart, and no way to run Helm was given. Pass helm=.")
+    return placed(_without_hooks(helm(files, options)), options.namespace)
+
+
+def _without_hooks(output: bytes) -> Iterator[Document]:
+    refused = []
+    parts = [b"Helm's output", *_SOURCE.split(output)]
+    for source, text in zip(parts[::2], parts[1::2], strict=True):
+        for document in read_objects(text, f"{source.decode(errors='replace')} as rendered"):
+            metadata = document.value["metadata"]
+            named = str((metadata.get("annotations") or {}).get("helm.sh/hook") or "")
+            hooks = set(named.lower().replace(",", " ").split())
+            if others := ", ".join(sorted(hooks - _TEST_HOOKS)):
+                refused.append(f"{document.value['kind']} {metadata['name']} ({others})")
+            elif not hooks:
+                yield document
+    if refused:
+        raise InputError(
+            f"The chart has hooks, which Clubhaul does not run: {'; '.join(refused)}. "
+            "Switch them off in the values, or make them ordinary objects."
+        )

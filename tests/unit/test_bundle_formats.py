@@ -1,0 +1,155 @@
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+import clubhaul
+from clubhaul.content import list_files, pack
+from clubhaul.errors import ConfigError, InputError
+from clubhaul.render.formats import check_files, open_bundle
+from tests.support.sources import CHART, config_map, helm, write  # noqa: F401
+
+
+def cli(*arguments):
+    return subprocess.run([Path(sys.executable).with_name("clubhaul"), *arguments], capture_output=True, text=True)
+
+
+def digest(folder):
+    files = open_bundle(folder)
+    return pack(files.root, files, None)
+
+
+def test_plain_objects_without_a_namespace_get_the_extensions(tmp_path):
+    role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: r, namespace: x}}"
+    elsewhere = "{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: other}}"
+    write(tmp_path, {"manifests/a.yaml": config_map("a"), "manifests/b/c.yaml": f"{role}\n---\n{elsewhere}"})
+    found = [obj["metadata"].get("namespace") for obj in clubhaul.render_bundle(tmp_path, "operators")]
+    assert found == ["operators", None, "other"]
+    with pytest.raises(ConfigError, match="takes no configuration"):
+        clubhaul.render_bundle(tmp_path, "operators", {"replicas": 2})
+
+
+@pytest.mark.parametrize(
+    ("files", "complaint"),
+    [
+        ({"README.md": "hello"}, "not a bundle"),
+        ({"manifests/a.yaml": "# nothing\n"}, "no Kubernetes object"),
+        (
+            {"manifests/a.yaml": config_map("a"), "manifests/b.yaml": config_map("a")},
+            "b.yaml.*also in manifests/a.yaml",
+        ),
+        ({"manifests/a.yaml": "kind: [\n"}, "manifests/a.yaml, line"),
+        ({"manifests/a.yaml": config_map("a"), "metadata/d.yaml": "dependencies: [{type: x}]"}, "type x"),
+        ({"Chart.yaml": "name: a"}, "no version"),
+        ({"Chart.yaml": "{name: a, version: 1.0.0, type: library}"}, "library chart"),
+        (CHART | {"values.schema.json": "{"}, "values.schema.json cannot be used"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, files, complaint):
+    with pytest.raises(InputError, match=complaint):
+        check_files(open_bundle(write(tmp_path, files)))
+
+
+def test_a_plain_bundle_may_declare_its_package_and_dependencies():
+    files = {"manifests/a.yaml": config_map("a").encode()}
+    assert (check_files(files)[0], check_files(files)[1].package) == ("plain+v0", "")
+    files["metadata/properties.yaml"] = b"properties: [{type: olm.package, value: {packageName: a, version: 1.2.0}}]"
+    files["metadata/dependencies.yaml"] = b"dependencies: [{type: olm.package, value: {packageName: b, version: 1.x}}]"
+    facts = check_files(files)[1]
+    assert (facts.package, facts.version) == ("a", "1.2.0")
+    assert [p.value for p in facts.properties if p.type == "olm.package.required"] == [
+        {"packageName": "b", "versionRange": "1.x"}
+    ]
+
+
+def test_litter_and_a_wrapping_folder_do_not_change_the_digest(tmp_path):
+    clean = {"manifests/a.yaml": config_map("a")}
+    litter = dict.fromkeys(["manifests/.DS_Store", "manifests/._a.yaml", "manifests/a.yaml~", "tests/x.yaml"], "\0")
+    write(tmp_path / "wrapped" / "v1", clean | litter)
+    (tmp_path / "wrapped/v1/bin").symlink_to(tmp_path)
+    assert digest(write(tmp_path / "clean", clean)) == digest(tmp_path / "wrapped")
+
+
+def test_a_link_out_of_the_folder_is_not_published(tmp_path):
+    write(tmp_path, {"private": "key", "bundle/manifests/a.yaml": config_map("a")})
+    (tmp_path / "bundle/manifests/b.yaml").symlink_to("a.yaml")
+    assert list_files(tmp_path / "bundle") == ["manifests/a.yaml", "manifests/b.yaml"]
+    (tmp_path / "bundle/manifests/c.yaml").symlink_to(tmp_path / "private")
+    with pytest.raises(InputError, match=r"c\.yaml points outside"):
+        open_bundle(tmp_path / "bundle")
+
+
+def test_a_large_file_is_read_in_pieces_with_true_line_numbers():
+    text = "---\n".join(config_map(f"a{n}", "x" * 100_000) for n in range(30))
+    assert check_files({"manifests/a.yaml": text.encode()})[0] == "plain+v0"
+    with pytest.raises(InputError, match=f"line {text.count(chr(10)) + 2}: .*no kind"):
+        check_files({"manifests/a.yaml": f"{text}---\nnot: an object\n".encode()})
+
+
+@pytest.mark.usefixtures("helm")
+class TestCharts:
+    def test_values_reach_the_templates_and_test_hooks_are_dropped(self, tmp_path):
+        objects = clubhaul.render_bundle(write(tmp_path, CHART), "operators", {"greeting": "no 🙂"}, name="mine")
+        assert [(o["metadata"], o["data"]) for o in objects] == [
+            ({"name": "mine", "namespace": "operators"}, {"value": "no 🙂"})
+        ]
+
+    def test_a_mismatch_names_the_field_and_not_the_value(self, tmp_path):
+        with pytest.raises(ConfigError, match=r"config\.inline\.ports\[1\]: .*integer") as caught:
+            clubhaul.render_bundle(write(tmp_path, CHART), "operators", {"ports": [80, "hunter2"]})
+        assert "hunter2" not in str(caught.value)
+
+    def test_a_packaged_subchart_is_checked_under_its_alias_when_enabled(self, tmp_path):
+        parent = "{apiVersion: v2, name: p, version: 1.0.0, dependencies: [%s]}"
+        use = "{name: greeter, version: 1.2.0, alias: sub, condition: sub.enabled}"
+        packed = io.BytesIO()
+        with tarfile.open(fileobj=packed, mode="w:gz") as tar:
+            tar.add(write(tmp_path / "sub", CHART), "greeter")
+        files = {
+            "Chart.yaml": parent % use,
+            "charts/greeter.tgz": packed.getvalue(),
+            "templates/a.yaml": config_map("a"),
+        }
+        folder = write(tmp_path / "parent", files)
+        assert len(clubhaul.render_bundle(folder, "operators")) == 2
+        assert len(clubhaul.render_bundle(folder, "operators", {"sub": {"greeting": 1, "enabled": False}})) == 1
+        with pytest.raises(ConfigError, match=r"config\.inline\.sub\.greeting"):
+            clubhaul.render_bundle(folder, "operators", {"sub": {"greeting": 1}})
+
+    def test_a_schema_cannot_refer_to_a_local_file(self, tmp_path):
+        write(tmp_path, {"other.json": "{}"})
+        schema = json.dumps({"$ref": (tmp_path / "other.json").as_uri()})
+        with pytest.raises(InputError, match="only references within the file"):
+            clubhaul.render_bundle(write(tmp_path / "chart", CHART | {"values.schema.json": schema}), "operators")
+
+    def test_other_hooks_are_refused_by_name(self, tmp_path):
+        hook = CHART["templates/test.yaml"].replace("hook: test", "hook: pre-install")
+        with pytest.raises(InputError, match=r"Pod probe \(pre-install\)"):
+            clubhaul.render_bundle(write(tmp_path, CHART | {"templates/test.yaml": hook}), "operators")
+
+    def test_a_template_error_names_its_file(self, tmp_path):
+        with pytest.raises(InputError, match=r"templates/bad\.yaml.*set a size"):
+            clubhaul.render_bundle(write(tmp_path, CHART | {"templates/bad.yaml": '{{ fail "set a size" }}'}), "a")
+
+
+def test_a_chart_without_helm_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", os.devnull)
+    with pytest.raises(clubhaul.ClubhaulError, match="Install Helm"):
+        clubhaul.render_bundle(write(tmp_path, CHART), "operators")
+
+
+def test_validate_and_render_exit_as_documented(tmp_path):
+    write(tmp_path, {"manifests/a.yaml": config_map("a")})
+    assert json.loads(cli("bundle", "validate", tmp_path, "-o", "json").stdout)["digest"] == digest(tmp_path)
+    assert "namespace: team" in cli("bundle", "render", tmp_path, "--namespace", "team").stdout
+    write(tmp_path, {"manifests/b.yaml": "kind: [\n"})
+    assert cli("bundle", "validate", tmp_path).returncode == 1
+    assert cli("bundle", "render", tmp_path, "--namespace", "team").returncode == 2
+    shutil.rmtree(tmp_path)
+    assert cli("bundle", "validate", tmp_path).returncode == 2
