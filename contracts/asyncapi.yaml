@@ -5,6 +5,19 @@ info:
   description: CloudEvents in the stream CLUBHAUL.
 defaultContentType: application/cloudevents+json
 channels:
+  bundle.collected:
+    address: clubhaul.v1.bundle.collected.{object}
+    description: A Bundle of a catalog install was deleted, because no revision needs it.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      BundleCollected:
+        name: dev.clubhaul.bundle.collected.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/bundle.collected.v1.schema.json
   bundle.failed:
     address: clubhaul.v1.bundle.failed.{object}
     description: A bundle could not be fetched or read. It is tried again.
@@ -262,6 +275,12 @@ operations:
     action: receive
     channel:
       $ref: '#/channels/resolution.decided'
+    tags:
+    - name: unpacker
+  unpacker.send.bundle.collected:
+    action: send
+    channel:
+      $ref: '#/channels/bundle.collected'
     tags:
     - name: unpacker
   unpacker.send.bundle.failed:

@@ -1,28 +1,37 @@
-"""Make the Bundles that decisions name, and keep every Bundle's content in the object store."""
+"""Make the Bundles that decisions name, keep every Bundle's content stored, and collect what nothing needs."""
 
 import asyncio
-import tempfile
+import time
 from collections.abc import Iterable
-from pathlib import Path
+from dataclasses import asdict
 
 from clubhaul.api import Bundle, ClusterExtension
-from clubhaul.api.bundle import INTERNAL_LABEL, BundleStatus
-from clubhaul.api.conditions import Verdict
+from clubhaul.api.bundle import INTERNAL_LABEL
 from clubhaul.api.model import Cause
-from clubhaul.api.resolution import Target
 from clubhaul.api.source import Source
-from clubhaul.content import list_files, pack, read_files
-from clubhaul.errors import ClubhaulError, InputError
+from clubhaul.documents import Object
+from clubhaul.errors import ClubhaulError, about
 from clubhaul.events import Event
-from clubhaul.events.bundle import BundleFailed, BundleUnpacked
+from clubhaul.events.bundle import BundleCollected
 from clubhaul.events.resolution import ResolutionDecided
 from clubhaul.kube import Mirror, Ref
-from clubhaul.kube.status import write_status
-from clubhaul.render.formats import check_files, select_content
-from clubhaul.runtime import Context, Done, Failed, Outcome, Service, caused_by, spec_change
+from clubhaul.runtime import Context, Done, Failed, Outcome, Service, Wait, caused_by, spec_change
 from clubhaul.runtime.settings import load_settings
-from clubhaul.sources.images import Images
+from clubhaul.sources.fetch import Fetcher
 from clubhaul.sources.settings import SourceSettings
+from clubhaul.sources.web import ThrottledError
+from clubhaul_unpacker.contents import Content, Contents, scratch_folder
+from clubhaul_unpacker.needs import Need, Needs, needs_of
+from clubhaul_unpacker.report import Report
+from clubhaul_unpacker.settings import UnpackerSettings
+from clubhaul_unpacker.web import ContentServer
+
+# The key under which stored content is collected. No Bundle can have this name.
+_CONTENT = "/content"
+# A fetch that takes longer goes on in the background, so that slow servers cannot occupy every worker.
+_PATIENCE_SECONDS = 3
+_MAX_THROTTLE_SECONDS = 3600
+_Fetch = asyncio.Task[tuple[Content, Source]]
 
 
 class Unpacker(Service):
@@ -31,86 +40,141 @@ class Unpacker(Service):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        kube = context.kube
-        self._sources = load_settings(SourceSettings)
-        self._bundles = Mirror(kube, Ref.to(Bundle), Bundle.model_validate, self._bundle_changed)
-        self._extensions = Mirror(kube, Ref.to(ClusterExtension), ClusterExtension.model_validate, self._changed)
+        kube, sources, own = context.kube, load_settings(SourceSettings), load_settings(UnpackerSettings)
+        self._grace = own.collect_after_seconds
+        self._fetcher = Fetcher(sources, kube, context.settings.system_namespace)
+        self._contents = Contents(context.bus.store, self._grace)
+        self._server = ContentServer(context, own, sources, self._contents)
+        # Each by the Bundle's name.
+        self._fetches: dict[str, tuple[str, _Fetch]] = {}
+        self._unneeded_since: dict[str, float] = {}
+        self._throttled_until: dict[str, float] = {}
+        self._bundles = Mirror(kube, Ref.to(Bundle), _essentials, self._bundle_changed)
+        self._extensions = Mirror(kube, Ref.to(ClusterExtension), needs_of, self._needs_changed)
         self.mirrors = [self._bundles, self._extensions]
 
-    def _bundle_changed(self, old: Bundle | None, new: Bundle | None) -> None:
-        if (bundle := new or old) and not (old and new):
-            self.context.wake(bundle.name)
+    def _bundle_changed(self, old: tuple[str, ...] | None, new: tuple[str, ...] | None) -> None:
+        if essentials := new or old:
+            self.context.wake(essentials[0])
+        if new is None:
+            self.context.wake(_CONTENT)
 
-    def _changed(self, old: ClusterExtension | None, new: ClusterExtension | None) -> None:
-        for name in _needs(new).keys() - _needs(old).keys():
-            self.context.wake(name)
+    def _needs_changed(self, old: Needs | None, new: Needs | None) -> None:
+        before, after = (needs.bundles if needs else {} for needs in (old, new))
+        for name in before.keys() | after.keys():
+            if before.get(name) != after.get(name):
+                self.context.wake(name)
 
     def keys(self) -> Iterable[str]:
-        return {*self._bundles.items, *(name for e in self._extensions.items.values() for name in _needs(e))}
+        return {_CONTENT, *self._bundles.items, *(name for e in self._extensions.items.values() for name in e.bundles)}
 
     def keys_for(self, event: Event) -> Iterable[str]:
-        return _needs(self._extensions.items.get(event.subject))
+        needs = self._extensions.items.get(event.subject)
+        return [name for name, need in needs.bundles.items() if need.awaited] if needs else []
+
+    async def serve(self) -> None:
+        try:
+            await self._server.run()
+        finally:
+            for name in list(self._fetches):
+                self._forget(name)
 
     async def reconcile(self, key: str) -> Outcome:
-        kube = self.context.kube
-        need = next((needs[key] for e in self._extensions.items.values() if key in (needs := _needs(e))), None)
-        bundle = await kube.read(Bundle, key)
-        if bundle is None:
-            if need is None:
-                return Done()
-            made = Ref.to(Bundle, key).stub() | {"spec": {"source": need[0].source.to_object()}}
-            made["metadata"]["labels"] = {INTERNAL_LABEL: "true"}
-            bundle = Bundle.model_validate(await kube.create(made))
-        status = bundle.status
-        if status.phase == "Unpacked" and status.digest and await self.context.bus.store.has(status.digest):
+        if key == _CONTENT:
+            return Done(await self._contents.collect({digest for *_, digest in self._bundles.items.values()}))
+        needs = {e.extension: e.bundles[key] for e in self._extensions.items.values() if key in e.bundles}
+        bundle = await self.context.kube.read(Bundle, key)
+        if bundle is None or self._fetches.get(key, (bundle.metadata.uid,))[0] != bundle.metadata.uid:
+            self._forget(key)
+        if (bundle := bundle or await self._create(key, needs.values())) is None:
             return Done()
-        with caused_by(need[1] if need else spec_change(bundle), "unpack") as cause:
-            try:
-                fact = await self._unpack(bundle)
-            except ClubhaulError as error:
-                await self._fail(bundle, str(error), cause)
-                return Failed(str(error))
-            identity = [bundle.metadata.uid, fact.digest]
-            event = await self.context.bus.publish(fact, key, cause=cause, identity=identity)
-            status = BundleStatus(
-                phase="Unpacked", format=fact.format, digest=fact.digest, resolved_source=fact.source, event=event
-            )
-            await self._report(bundle, status, ("Unpacked", True, "Succeeded", "The content is stored."))
+        cause = next((need.cause for need in needs.values() if need.cause), spec_change(bundle))
+        report = Report(self.context, bundle, cause)
+        report.set(active_in=sorted(name for name in needs if needs[name].active) or None)
+        report.set(content_url=self._server.url(key))
+        if not needs and INTERNAL_LABEL in bundle.metadata.labels:
+            return await self._collect(report)
+        self._unneeded_since.pop(key, None)
+        return await self._keep_stored(report, awaited=any(need.awaited for need in needs.values()))
+
+    def _forget(self, name: str) -> None:
+        self._unneeded_since.pop(name, None)
+        self._throttled_until.pop(name, None)
+        if name in self._fetches:
+            task = self._fetches.pop(name)[1]
+            task.cancel()
+            # Nobody wants its failure any more.
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+
+    async def _create(self, name: str, needs: Iterable[Need]) -> Bundle | None:
+        if (source := next((need.source for need in needs if need.source), None)) is None:
+            return None
+        made = Ref.to(Bundle, name).stub() | {"spec": {"source": source.to_object()}}
+        made["metadata"]["labels"] = {INTERNAL_LABEL: "true"}
+        return Bundle.model_validate(await self.context.kube.create(made))
+
+    async def _collect(self, report: Report) -> Outcome:
+        bundle, now = report.bundle, time.monotonic()
+        if (left := self._unneeded_since.setdefault(bundle.name, now) + self._grace - now) > 0:
+            await report.unchanged()
+            return Done(left)
+        await report.publish(BundleCollected(digest=bundle.status.digest), None)
+        await self.context.kube.delete(Ref.to(Bundle, bundle.name), uid=bundle.metadata.uid)
         return Done()
 
-    async def _unpack(self, bundle: Bundle) -> BundleUnpacked:
-        # Lost content is fetched again from where it was pinned, so that it stays the same.
-        image = (bundle.status.resolved_source or bundle.spec.source).image
-        assert image is not None
-        with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as packed:
-            folder = Path(scratch)
-            async with Images(self._sources) as images:
-                pinned = await images.pull(image.ref, folder)
-            try:
-                form, names = select_content(list_files(folder))
-                await asyncio.to_thread(lambda: check_files(read_files(folder, names)))
-            except InputError as error:
-                raise InputError(f"The bundle {image.ref} cannot be read. {error}") from None
-            await asyncio.to_thread(pack, folder, names, packed)
-            digest = await self.context.bus.store.put_file(packed)
-        return BundleUnpacked(digest=digest, format=form, source=Source.of_image(pinned))
+    async def _keep_stored(self, report: Report, *, awaited: bool) -> Outcome:
+        bundle, status = report.bundle, report.bundle.status
+        verify_every = self.context.settings.resync_seconds if awaited else None
+        if status.digest and bundle.name not in self._fetches and await self._contents.has(status.digest, verify_every):
+            await (report.unchanged() if status.phase == "Unpacked" else report.unpacked())
+            return Done()
+        if bundle.spec.source.type == "Upload":
+            lost = "The content was lost. Upload the same again" if status.digest else "Upload the content"
+            await report.pending("AwaitingUpload", f"{lost}, with clubhaul run or to status.contentUrl.")
+            # A standby replica that takes a repeated upload changes nothing that would wake this one.
+            return Done(_PATIENCE_SECONDS if status.digest else None)
+        if (left := self._throttled_until.get(bundle.name, 0) - time.monotonic()) > 0:
+            await report.unchanged()
+            return Done(left)
+        return await self._fetch(report)
 
-    async def _fail(self, bundle: Bundle, message: str, cause: Cause) -> None:
-        before = bundle.status.condition("Unpacked")
-        if not before or before.message != message:
-            identity = [bundle.metadata.uid, message]
-            await self.context.bus.publish(BundleFailed(message=message), bundle.name, cause=cause, identity=identity)
-        status = bundle.status.model_copy(update={"phase": "Failing"})
-        await self._report(bundle, status, ("Unpacked", False, "Retrying", message))
+    async def _fetch(self, report: Report) -> Outcome:
+        bundle = report.bundle
+        if bundle.name not in self._fetches:
+            task = asyncio.create_task(self._download(bundle, report.cause))
+            self._fetches[bundle.name] = bundle.metadata.uid, task
+            if not (await asyncio.wait([task], timeout=_PATIENCE_SECONDS))[0]:
+                task.add_done_callback(lambda _: self.context.wake(bundle.name))
+        if not (task := self._fetches[bundle.name][1]).done():
+            failing = bundle.status.phase == "Failing"
+            await (report.unchanged() if failing else report.pending("Fetching", "The source is being fetched."))
+            return Done()
+        del self._fetches[bundle.name]
+        try:
+            content, pinned = task.result()
+        except ClubhaulError as error:
+            await report.failed(str(error))
+            if isinstance(error, ThrottledError):
+                seconds = min(max(error.seconds, 1), _MAX_THROTTLE_SECONDS)
+                self._throttled_until[bundle.name] = time.monotonic() + seconds
+                return Wait(seconds)
+            return Failed(str(error))
+        except OSError as error:
+            await report.failed(f"The unpacker cannot use its scratch folder: {error.strerror}. Give it more room.")
+            raise
+        report.set(**asdict(content), resolved_source=pinned)
+        await report.unpacked()
+        return Done()
 
-    async def _report(self, bundle: Bundle, status: BundleStatus, verdict: Verdict) -> None:
-        fields = {name: value for name, value in status if name != "conditions"}
-        await write_status(self.context.kube, bundle, fields, [verdict])
+    async def _download(self, bundle: Bundle, cause: Cause) -> tuple[Content, Source]:
+        with caused_by(cause, "fetch"):
+            async with scratch_folder() as folder:
+                # Lost content is fetched again from where it was pinned, so that it stays the same.
+                pinned = await self._fetcher.fetch(bundle.status.resolved_source or bundle.spec.source, folder)
+                with about(f"The bundle {pinned.image.ref if pinned.image else bundle.name} cannot be read"):
+                    return await self._contents.add(folder, bundle.status.digest), pinned
 
 
-def _needs(extension: ClusterExtension | None) -> dict[str, tuple[Target, Cause]]:
-    """The Bundles that an extension runs or should run, by name."""
-    if extension is None or extension.metadata.deletion_timestamp:
-        return {}
-    holders = (extension.status.install, extension.status.pivot, extension.status.resolution)
-    return {held.target.bundle: (held.target, held.event) for held in holders if held and held.target}
+def _essentials(bundle: Object) -> tuple[str, str, str]:
+    """Its name, UID and digest: a change to anything else is our own write."""
+    return bundle["metadata"]["name"], bundle["metadata"]["uid"], (bundle.get("status") or {}).get("digest", "")

@@ -1,24 +1,101 @@
-"""Where content comes from."""
+"""Where content comes from. The Secrets and ConfigMaps that a source names are in the system namespace."""
 
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from clubhaul.api.model import Model, rules, union
+from clubhaul.api.model import DnsName, Model, rules, union
 
 ImageRef = Annotated[str, Field(min_length=1, max_length=1000)]
+Url = Annotated[str, Field(min_length=1, max_length=2048)]
+RelativePath = Annotated[str, Field(max_length=1024)]
+RefName = Annotated[str, Field(min_length=1, max_length=255)]
+
+
+def _no_password(field: str) -> tuple[str, str]:
+    """A source is copied into statuses and events, so it must hold no secret."""
+    return (
+        f"!self.{field}.matches('^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)')",
+        f"{field} must not hold credentials; put them in a Secret and name it in auth",
+    )
+
+
+class Named(Model):
+    name: DnsName
+
+
+class Auth(Model):
+    secret: Named
+    """A Secret with username and password. For Git over SSH, with ssh-privatekey and ssh-knownhosts."""
 
 
 class ImageSource(Model):
     ref: ImageRef
     """The image, with a tag or a digest."""
+    pull_secret: DnsName | None = None
+    """A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one."""
+
+
+class GitRef(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            (
+                "(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 : 0) == 1",
+                "set exactly one of branch, tag and commit",
+            )
+        )
+    )
+
+    branch: RefName | None = None
+    tag: RefName | None = None
+    commit: Annotated[str, Field(max_length=40, pattern="^[0-9a-fA-F]{7,40}$")] | None = None
+    """A full hash is fetched alone. A shortened one needs the whole history."""
+
+
+class GitSource(Model):
+    model_config = ConfigDict(json_schema_extra=rules(_no_password("repository")))
+
+    repository: Url
+    """An https://, http:// or ssh:// URL, or user@host:path."""
+    directory: RelativePath | None = None
+    """The folder within the repository. Without it, the root."""
+    ref: GitRef
+    auth: Auth | None = None
+
+
+class HttpSource(Model):
+    model_config = ConfigDict(json_schema_extra=rules(_no_password("url")))
+
+    url: Url
+    """A gzipped tar."""
+    sha256: Annotated[str, Field(max_length=71, pattern="^(sha256:)?[0-9a-fA-F]{64}$")] | None = None
+    """The checksum that the download must have."""
+    directory: RelativePath | None = None
+    """The folder within the archive. Without it, the root."""
+    auth: Auth | None = None
+
+
+class ConfigMapMount(Model):
+    config_map: Named
+    """An immutable ConfigMap. Each of its keys is a file."""
+    path: RelativePath | None = None
+    """The folder that its files go into. Without it, the root."""
+    archive: bool | None = None
+    """Its data is a piece of a gzipped tar. Pieces of one path are joined in the order of this list and unpacked."""
+
+
+ConfigMapMounts = Annotated[list[ConfigMapMount], Field(min_length=1, max_length=500)]
+MEMBERS = {"Image": "image", "Git": "git", "HTTP": "http", "ConfigMaps": "configMaps"}
 
 
 class Source(Model):
-    model_config = ConfigDict(json_schema_extra=rules(*union("type", {"Image": "image"})))
+    model_config = ConfigDict(json_schema_extra=rules(*union("type", MEMBERS)))
 
-    type: Literal["Image"]
+    type: Literal["Image", "Git", "HTTP", "ConfigMaps", "Upload"]
     image: ImageSource | None = None
+    git: GitSource | None = None
+    http: HttpSource | None = None
+    config_maps: ConfigMapMounts | None = None
 
     @classmethod
     def of_image(cls, ref: str) -> "Source":

@@ -1,6 +1,7 @@
 """Content by its SHA-256. It is stored compressed with zstd and verified whenever it is read."""
 
 import asyncio
+import contextlib
 import hashlib
 import io
 import tempfile
@@ -8,6 +9,7 @@ from typing import IO, cast
 
 import zstandard
 from nats.js import JetStreamContext
+from nats.js.api import ObjectMeta
 from nats.js.errors import DigestMismatchError, NotFoundError
 from nats.js.object_store import ObjectStore
 
@@ -43,14 +45,25 @@ class Store:
             self._damaged.discard(name)
         return name
 
-    async def put_file(self, file: IO[bytes]) -> str:
-        """Store a file from its start, without holding it in memory."""
+    async def put_file(self, file: IO[bytes], label: str | None = None) -> str:
+        """Store a file from its start, without holding it in memory. `labelled` finds it again by `label`."""
         with tempfile.TemporaryFile() as packed:
             name = await asyncio.to_thread(_compress, file, packed)
             if not await self.has(name):
-                await self.objects.put(name, cast(io.BufferedIOBase, packed))
+                await self.objects.put(name, cast(io.BufferedIOBase, packed), ObjectMeta(description=label))
                 self._damaged.discard(name)
         return name
+
+    async def labelled(self, label: str) -> set[str]:
+        try:
+            found = await self.objects.list(ignore_deletes=True)
+        except NotFoundError:
+            return set()
+        return {info.name for info in found if info.description == label and not info.deleted}
+
+    async def delete(self, name: str) -> None:
+        with contextlib.suppress(NotFoundError):
+            await self.objects.delete(name)
 
     async def get(self, name: str) -> bytes:
         sink = io.BytesIO()

@@ -29,3 +29,15 @@ class BundleFailed(Fact):
 
     def summary(self) -> str:
         return self.message
+
+
+class BundleCollected(Fact):
+    """A Bundle of a catalog install was deleted, because no revision needs it."""
+
+    TOPIC = "bundle.collected"
+    PUBLISHER = "unpacker"
+
+    digest: str | None = None
+
+    def summary(self) -> str:
+        return "no revision needs it any more"

@@ -45,10 +45,6 @@ def _content(names: Collection[str]) -> list[str]:
     return names
 
 
-def select_content(names: Collection[str]) -> tuple[str, list[str]]:
-    return REGISTRY, _content(names)
-
-
 def open_bundle(folder: Path) -> Folder:
     """The files of a folder that are its bundle. Packaged charts and downloads wrap theirs in one more folder."""
     if folder.is_dir() and not (folder / "manifests").is_dir():

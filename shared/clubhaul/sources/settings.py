@@ -12,21 +12,24 @@ from clubhaul.errors import InputError
 class SourceSettings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="CLUBHAUL_", env_ignore_empty=True)
 
-    # From a registry or a repository prefix to the place that is asked instead.
     registry_mirrors: Annotated[dict[str, str], NoDecode] = {}
-    # A pull secret in the system namespace, for every image. Catalog installs have no other.
+    """Where to ask instead of a registry or a repository prefix, as FROM=TO,FROM=TO."""
     default_pull_secret: str = ""
-    # Registries that have no TLS. Loopback ones need not be listed.
+    """A pull secret in the system namespace, for every image. Catalog installs have no other."""
     plain_http_registries: Annotated[list[str], NoDecode] = []
-    # Authorities that are trusted as well as the system's.
+    """Registries that have no TLS, as host:port. Loopback ones need not be listed."""
     source_ca_file: Path | None = None
-    # Refused as well as link-local addresses, which always are.
+    """A PEM file of authorities that sources may be signed by, besides the system's."""
     blocked_networks: Annotated[list[IPvAnyNetwork], NoDecode] = []
-
+    """Networks that no source may be in. Link-local addresses are always refused."""
     max_download_bytes: ByteSize = Field(ByteSize(2**30), gt=0)
+    """The most that one source may download, or one upload send. Units such as 200MiB are understood."""
     max_unpacked_bytes: ByteSize = Field(ByteSize(2**30), gt=0)
+    """The most that one source may unpack to."""
     max_files: int = Field(50_000, gt=0)
+    """The most files, folders and links in one source."""
     fetch_timeout_seconds: float = Field(600, gt=0)
+    """The longest that one fetch or upload may take."""
 
     @field_validator("plain_http_registries", "blocked_networks", mode="before")
     @classmethod

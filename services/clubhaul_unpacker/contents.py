@@ -1,0 +1,98 @@
+"""Turn a folder into stored content, and delete content that no Bundle names."""
+
+import asyncio
+import os
+import tempfile
+import time
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from clubhaul.bus.store import MissingContentError, Store
+from clubhaul.content import pack
+from clubhaul.digests import canonical, short
+from clubhaul.documents import Object
+from clubhaul.errors import InputError
+from clubhaul.render.formats import check_files, open_bundle
+
+# The store also holds snapshots and decisions' inputs, which are never ours to delete.
+_LABEL = "bundle content"
+_MAX_FACTS_BYTES = 256 * 1024
+
+
+class OtherContentError(InputError):
+    """A Bundle's content never changes."""
+
+
+@dataclass(frozen=True)
+class Content:
+    """A Bundle's status has fields of these names."""
+
+    digest: str
+    format: str
+    package: str | None
+    version: str | None
+    facts: Object
+
+
+@asynccontextmanager
+async def scratch_folder() -> AsyncIterator[Path]:
+    folder = tempfile.TemporaryDirectory(prefix="clubhaul-", ignore_cleanup_errors=True)
+    try:
+        yield Path(folder.name)
+    finally:
+        await asyncio.to_thread(folder.cleanup)
+
+
+class Contents:
+    def __init__(self, store: Store, grace: float) -> None:
+        self.store, self._grace = store, grace
+        self._unnamed_since: dict[str, float] = {}
+        self._verified: dict[str, float] = {}
+
+    async def add(self, folder: Path, expected: str | None) -> Content:
+        """Check and store the bundle in a folder. `expected` is the digest that the Bundle already has, if any."""
+        files = await asyncio.to_thread(open_bundle, folder)
+        format_, facts = await asyncio.to_thread(check_files, files)
+        if len(canonical(facts)) > _MAX_FACTS_BYTES:
+            raise InputError(f"Its properties exceed {_MAX_FACTS_BYTES // 1024} KiB. Remove some.")
+        with tempfile.TemporaryFile() as packed:
+            digest = await asyncio.to_thread(pack, files.root, files, packed)
+            if expected not in (None, digest):
+                raise OtherContentError(
+                    f"The Bundle has the content {short(expected or '')}, and this is {short(digest)}. "
+                    "Content never changes, so create another Bundle for it."
+                )
+            self._unnamed_since.pop(digest, None)
+            await self.store.put_file(packed, _LABEL)
+        self._unnamed_since.pop(digest, None)
+        self._verified[digest] = time.monotonic()
+        version = facts.version if facts.package else None
+        return Content(digest, format_, facts.package or None, version, msgspec.json.decode(canonical(facts)))
+
+    async def has(self, digest: str, verify_every: float | None = None) -> bool:
+        """Reading it back finds damage, which the applier can see but not mend."""
+        if not await self.store.has(digest):
+            return False
+        if verify_every and time.monotonic() - self._verified.setdefault(digest, time.monotonic()) > verify_every:
+            try:
+                with Path(os.devnull).open("wb") as nowhere:
+                    await self.store.get_file(digest, nowhere)
+            except MissingContentError:
+                return False
+            self._verified[digest] = time.monotonic()
+        return True
+
+    async def collect(self, named: Collection[str]) -> float | None:
+        """Content is stored before a status names it, so it gets some grace. Returns when to look again."""
+        unnamed, now = await self.store.labelled(_LABEL) - set(named), time.monotonic()
+        self._unnamed_since = {digest: self._unnamed_since.get(digest, now) for digest in unnamed}
+        for digest in unnamed:
+            if now - self._unnamed_since.get(digest, now) >= self._grace:
+                await self.store.delete(digest)
+                self._unnamed_since.pop(digest, None)
+                self._verified.pop(digest, None)
+        return self._grace if self._unnamed_since else None

@@ -1,0 +1,53 @@
+"""One reconcile's account of a Bundle: first the event, then the status."""
+
+from typing import Any
+
+from clubhaul.api import Bundle
+from clubhaul.api.conditions import clip
+from clubhaul.api.model import Cause
+from clubhaul.events import Fact
+from clubhaul.events.bundle import BundleFailed, BundleUnpacked
+from clubhaul.kube.status import write_status
+from clubhaul.runtime import Context, caused_by
+
+_CONDITION = "Unpacked"
+
+
+class Report:
+    def __init__(self, context: Context, bundle: Bundle, cause: Cause) -> None:
+        self.bundle, self.cause, self._context = bundle, cause, context
+        self._fields = {name: value for name, value in bundle.status if name != "conditions"}
+        self._before = bundle.status.condition(_CONDITION)
+
+    def set(self, **fields: Any) -> None:
+        self._fields |= fields
+
+    async def publish(self, fact: Fact, identity: Any) -> Cause:
+        with caused_by(self.cause, fact.TOPIC):
+            unique = [self.bundle.metadata.uid, identity]
+            return await self._context.bus.publish(fact, self.bundle.name, cause=self.cause, identity=unique)
+
+    async def unpacked(self) -> None:
+        source = self._fields["resolved_source"] or self.bundle.spec.source
+        fact = BundleUnpacked(digest=self._fields["digest"], format=self._fields["format"], source=source)
+        # Content that comes back after a loss is news again.
+        since = self._before.last_transition_time if self._before else None
+        self.set(resolved_source=source, event=await self.publish(fact, [fact.digest, since]))
+        await self._write("Unpacked", "Succeeded", "The content is stored.")
+
+    async def pending(self, reason: str, message: str) -> None:
+        await self._write("Pending", reason, message)
+
+    async def failed(self, message: str) -> None:
+        message = clip(message)
+        if not self._before or self._before.message != message:
+            await self.publish(BundleFailed(message=message), message)
+        await self._write("Failing", "Retrying", message)
+
+    async def unchanged(self) -> None:
+        if self._before:
+            await self._write(self._fields["phase"], self._before.reason, self._before.message)
+
+    async def _write(self, phase: str, reason: str, message: str) -> None:
+        verdict = (_CONDITION, phase == "Unpacked", reason, message)
+        await write_status(self._context.kube, self.bundle, self._fields | {"phase": phase}, [verdict])

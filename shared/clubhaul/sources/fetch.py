@@ -1,0 +1,123 @@
+"""Any source into a folder. Nothing is remembered between calls, so a failure is never cached."""
+
+import base64
+import contextlib
+import tempfile
+from collections.abc import AsyncIterator
+from functools import partial
+from pathlib import Path
+
+import structlog
+
+from clubhaul.api.source import Auth, GitRef, GitSource, HttpSource, ImageSource, Source
+from clubhaul.documents import Object
+from clubhaul.errors import ClubhaulError, InputError, about
+from clubhaul.kube import Kube, Ref
+from clubhaul.sources.configmaps import fetch_config_maps
+from clubhaul.sources.credentials import Keychain, basic_login, read_pull_secret
+from clubhaul.sources.git import Git
+from clubhaul.sources.git_remote import prepare_remote
+from clubhaul.sources.http import expected_checksum, fetch_http
+from clubhaul.sources.images import Images
+from clubhaul.sources.limits import Budget, limited
+from clubhaul.sources.settings import SourceSettings
+from clubhaul.sources.tree import Tree, staged
+from clubhaul.sources.web import Web, shown
+
+_log = structlog.get_logger()
+
+
+class Fetcher:
+    """Secrets and ConfigMaps are read from `namespace` and from nowhere else."""
+
+    def __init__(self, settings: SourceSettings, kube: Kube, namespace: str) -> None:
+        self.settings, self._kube, self._namespace = settings, kube, namespace
+
+    async def resolve(self, source: Source) -> Source | None:
+        """What `fetch` would return now, or None when only a download can tell."""
+        if image := source.image:
+            async with Images(self.settings, await self._keychain(image)) as images:
+                return _with_ref(image, await images.resolve(image.ref))
+        if git := source.git:
+            with about(shown(git.repository)):
+                async with limited(self.settings) as budget, self._git(git, budget) as repository:
+                    commit = await repository.resolve(git.ref)
+            return _with_commit(git, commit) if commit else None
+        if http := source.http:
+            return _with_checksum(http, expected_checksum(http)) if http.sha256 else None
+        return source
+
+    async def fetch(self, source: Source, target: Path, *, folder_label: str | None = None) -> Source:
+        """Fill an empty or absent folder, and return the source pinned to what was fetched.
+
+        `folder_label` chooses the folder of an image, as for `Images.pull`.
+        """
+        if image := source.image:
+            async with Images(self.settings, await self._keychain(image)) as images:
+                return _with_ref(image, await images.pull(image.ref, target, folder_label=folder_label))
+        if git := source.git:
+            async with self._filling(shown(git.repository), target) as tree, self._git(git, tree.budget) as repository:
+                return _with_commit(git, await repository.fetch(git.ref, git.directory or "", tree))
+        if http := source.http:
+            async with self._filling(shown(http.url), target) as tree, contextlib.aclosing(Web(self.settings)) as web:
+                login = basic_login(http.auth.secret.name, await self._secret(http.auth)) if http.auth else None
+                return _with_checksum(http, await fetch_http(web, http, login, tree))
+        if source.config_maps:
+            async with self._filling("ConfigMaps", target) as tree:
+                await fetch_config_maps(partial(self._read, "ConfigMap"), source.config_maps, tree)
+                return source
+        raise InputError(f"A source of the type {source.type} cannot be fetched.")
+
+    @contextlib.asynccontextmanager
+    async def _filling(self, subject: str, target: Path) -> AsyncIterator[Tree]:
+        with about(subject):
+            async with limited(self.settings) as budget:
+                with staged(target, budget) as tree:
+                    yield tree
+                    if not await budget.in_thread(partial(tree.write, target)):
+                        raise InputError("It has no files there. Check the source and its directory.")
+
+    @contextlib.asynccontextmanager
+    async def _git(self, source: GitSource, budget: Budget) -> AsyncIterator[Git]:
+        name, secret = (source.auth.secret.name, await self._secret(source.auth)) if source.auth else ("", {})
+        with tempfile.TemporaryDirectory(prefix="clubhaul-", ignore_cleanup_errors=True) as home:
+            async with contextlib.aclosing(Web(self.settings)) as web:
+                remote = await prepare_remote(web, source.repository, name, secret, Path(home))
+            yield Git(remote, budget)
+
+    async def _read(self, kind: str, name: str) -> Object:
+        if (found := await self._kube.get(Ref("v1", kind, name, self._namespace))) is None:
+            raise _AbsentError(f"The {kind} {name} is not in the namespace {self._namespace}. Create it there.")
+        return found
+
+    async def _secret(self, named: Auth | str) -> dict[str, bytes]:
+        found = await self._read("Secret", named if isinstance(named, str) else named.secret.name)
+        return {key: base64.b64decode(value) for key, value in (found.get("data") or {}).items()}
+
+    async def _keychain(self, image: ImageSource) -> Keychain:
+        keychain = Keychain()
+        if image.pull_secret:
+            keychain = read_pull_secret(image.pull_secret, await self._secret(image.pull_secret))
+        if default := self.settings.default_pull_secret:
+            try:
+                keychain |= read_pull_secret(default, await self._secret(default))
+            except (_AbsentError, InputError) as error:
+                # Public images do not depend on it.
+                _log.warning("the default pull secret is not used", error=str(error))
+        return keychain
+
+
+class _AbsentError(ClubhaulError):
+    pass
+
+
+def _with_ref(image: ImageSource, ref: str) -> Source:
+    return Source(type="Image", image=image.model_copy(update={"ref": ref}))
+
+
+def _with_commit(git: GitSource, commit: str) -> Source:
+    return Source(type="Git", git=git.model_copy(update={"ref": GitRef(commit=commit)}))
+
+
+def _with_checksum(http: HttpSource, sha256: str) -> Source:
+    return Source(type="HTTP", http=http.model_copy(update={"sha256": sha256}))
