@@ -1,5 +1,6 @@
 """What the commands that take a bundle's folder share."""
 
+import re
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -16,6 +17,8 @@ ConfigFile = Annotated[
     Path | None,
     typer.Option("--config", help="A YAML or JSON file that holds config.inline, such as a chart's values."),
 ]
+SystemNamespace = Annotated[str, typer.Option(envvar="CLUBHAUL_SYSTEM_NAMESPACE", help="Where Clubhaul is installed.")]
+SYSTEM_NAMESPACE = "clubhaul-system"
 
 
 class Checked(NamedTuple):
@@ -29,6 +32,12 @@ def checked_bundle(folder: Path) -> Checked:
     with about(str(folder)):
         files = open_bundle(folder)
         return Checked(files, *check_files(files))
+
+
+def check_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+        raise InputError(f"{name!r} cannot be a name. Use at most 63 lower-case letters, digits and dashes.")
+    return name
 
 
 def read_config(path: Path | None) -> Object:

@@ -84,7 +84,8 @@ class ConfigMapMount(Model):
     """Its data is a piece of a gzipped tar. Pieces of one path are joined in the order of this list and unpacked."""
 
 
-ConfigMapMounts = Annotated[list[ConfigMapMount], Field(min_length=1, max_length=500)]
+MAX_CONFIG_MAPS = 500
+ConfigMapMounts = Annotated[list[ConfigMapMount], Field(min_length=1, max_length=MAX_CONFIG_MAPS)]
 MEMBERS = {"Image": "image", "Git": "git", "HTTP": "http", "ConfigMaps": "configMaps"}
 
 
