@@ -149,3 +149,39 @@ rules:
   - clubhaul-unpacker:8081
   verbs:
   - update
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: clubhaul-impersonation
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - olm.operatorframework.io
+      apiVersions:
+      - '*'
+      resources:
+      - clusterextensions
+      operations:
+      - CREATE
+      - UPDATE
+  matchConditions:
+  - name: spec-changes
+    expression: oldObject == null || object.spec != oldObject.spec
+  validations:
+  - expression: '!has(object.spec.serviceAccount) || (request.operation == ''CREATE'' && ''system:serviceaccounts:clubhaul-system''
+      in request.userInfo.groups) || authorizer.group('''').resource(''serviceaccounts'').namespace(object.spec.namespace).name(object.spec.serviceAccount.name).check(''impersonate'').allowed()'
+    messageExpression: request.userInfo.username + ' may not impersonate the service account ' + object.spec.namespace + '/'
+      + object.spec.serviceAccount.name + ', which this extension acts as. Ask for the verb impersonate on it.'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: clubhaul-impersonation
+spec:
+  policyName: clubhaul-impersonation
+  validationActions:
+  - Deny

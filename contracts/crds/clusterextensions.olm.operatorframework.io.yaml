@@ -1027,9 +1027,13 @@ spec:
                       source:
                         properties:
                           type:
-                            type: string
                             enum:
                             - Image
+                            - Git
+                            - HTTP
+                            - ConfigMaps
+                            - Upload
+                            type: string
                           image:
                             properties:
                               ref:
@@ -1037,15 +1041,146 @@ spec:
                                 maxLength: 1000
                                 minLength: 1
                                 type: string
+                              pullSecret:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                                description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
+                                  one.
                             required:
                             - ref
                             type: object
+                          git:
+                            properties:
+                              repository:
+                                description: An https://, http:// or ssh:// URL, or user@host:path.
+                                maxLength: 2048
+                                minLength: 1
+                                type: string
+                              directory:
+                                maxLength: 1024
+                                type: string
+                                description: The folder within the repository. Without it, the root.
+                              ref:
+                                properties:
+                                  branch:
+                                    maxLength: 255
+                                    minLength: 1
+                                    type: string
+                                  tag:
+                                    maxLength: 255
+                                    minLength: 1
+                                    type: string
+                                  commit:
+                                    maxLength: 40
+                                    pattern: ^[0-9a-fA-F]{7,40}$
+                                    type: string
+                                    description: A full hash is fetched alone. A shortened one needs the whole history.
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set exactly one of branch, tag and commit
+                                  rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 : 0)
+                                    == 1'
+                              auth:
+                                properties:
+                                  secret:
+                                    properties:
+                                      name:
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                      and ssh-knownhosts.
+                                required:
+                                - secret
+                                type: object
+                            required:
+                            - repository
+                            - ref
+                            type: object
+                            x-kubernetes-validations:
+                            - message: repository must not hold credentials; put them in a Secret and name it in auth
+                              rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                          http:
+                            properties:
+                              url:
+                                description: A gzipped tar.
+                                maxLength: 2048
+                                minLength: 1
+                                type: string
+                              sha256:
+                                maxLength: 71
+                                pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                                type: string
+                                description: The checksum that the download must have.
+                              directory:
+                                maxLength: 1024
+                                type: string
+                                description: The folder within the archive. Without it, the root.
+                              auth:
+                                properties:
+                                  secret:
+                                    properties:
+                                      name:
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                      and ssh-knownhosts.
+                                required:
+                                - secret
+                                type: object
+                            required:
+                            - url
+                            type: object
+                            x-kubernetes-validations:
+                            - message: url must not hold credentials; put them in a Secret and name it in auth
+                              rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                          configMaps:
+                            items:
+                              properties:
+                                configMap:
+                                  properties:
+                                    name:
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      type: string
+                                  required:
+                                  - name
+                                  type: object
+                                  description: An immutable ConfigMap. Each of its keys is a file.
+                                path:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder that its files go into. Without it, the root.
+                                archive:
+                                  type: boolean
+                                  description: Its data is a piece of a gzipped tar. Pieces of one path are joined in the
+                                    order of this list and unpacked.
+                              required:
+                              - configMap
+                              type: object
+                            maxItems: 500
+                            minItems: 1
+                            type: array
                         required:
                         - type
                         type: object
                         x-kubernetes-validations:
                         - message: set image when, and only when, type is Image
                           rule: (self.type == 'Image') == has(self.image)
+                        - message: set git when, and only when, type is Git
+                          rule: (self.type == 'Git') == has(self.git)
+                        - message: set http when, and only when, type is HTTP
+                          rule: (self.type == 'HTTP') == has(self.http)
+                        - message: set configMaps when, and only when, type is ConfigMaps
+                          rule: (self.type == 'ConfigMaps') == has(self.configMaps)
                       facts:
                         description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
                         type: object
@@ -1134,9 +1269,13 @@ spec:
                         source:
                           properties:
                             type:
-                              type: string
                               enum:
                               - Image
+                              - Git
+                              - HTTP
+                              - ConfigMaps
+                              - Upload
+                              type: string
                             image:
                               properties:
                                 ref:
@@ -1144,15 +1283,146 @@ spec:
                                   maxLength: 1000
                                   minLength: 1
                                   type: string
+                                pullSecret:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                                  description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
+                                    default one.
                               required:
                               - ref
                               type: object
+                            git:
+                              properties:
+                                repository:
+                                  description: An https://, http:// or ssh:// URL, or user@host:path.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                directory:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder within the repository. Without it, the root.
+                                ref:
+                                  properties:
+                                    branch:
+                                      maxLength: 255
+                                      minLength: 1
+                                      type: string
+                                    tag:
+                                      maxLength: 255
+                                      minLength: 1
+                                      type: string
+                                    commit:
+                                      maxLength: 40
+                                      pattern: ^[0-9a-fA-F]{7,40}$
+                                      type: string
+                                      description: A full hash is fetched alone. A shortened one needs the whole history.
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set exactly one of branch, tag and commit
+                                    rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 :
+                                      0) == 1'
+                                auth:
+                                  properties:
+                                    secret:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                        and ssh-knownhosts.
+                                  required:
+                                  - secret
+                                  type: object
+                              required:
+                              - repository
+                              - ref
+                              type: object
+                              x-kubernetes-validations:
+                              - message: repository must not hold credentials; put them in a Secret and name it in auth
+                                rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                            http:
+                              properties:
+                                url:
+                                  description: A gzipped tar.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                sha256:
+                                  maxLength: 71
+                                  pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                                  type: string
+                                  description: The checksum that the download must have.
+                                directory:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder within the archive. Without it, the root.
+                                auth:
+                                  properties:
+                                    secret:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                        and ssh-knownhosts.
+                                  required:
+                                  - secret
+                                  type: object
+                              required:
+                              - url
+                              type: object
+                              x-kubernetes-validations:
+                              - message: url must not hold credentials; put them in a Secret and name it in auth
+                                rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                            configMaps:
+                              items:
+                                properties:
+                                  configMap:
+                                    properties:
+                                      name:
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    description: An immutable ConfigMap. Each of its keys is a file.
+                                  path:
+                                    maxLength: 1024
+                                    type: string
+                                    description: The folder that its files go into. Without it, the root.
+                                  archive:
+                                    type: boolean
+                                    description: Its data is a piece of a gzipped tar. Pieces of one path are joined in the
+                                      order of this list and unpacked.
+                                required:
+                                - configMap
+                                type: object
+                              maxItems: 500
+                              minItems: 1
+                              type: array
                           required:
                           - type
                           type: object
                           x-kubernetes-validations:
                           - message: set image when, and only when, type is Image
                             rule: (self.type == 'Image') == has(self.image)
+                          - message: set git when, and only when, type is Git
+                            rule: (self.type == 'Git') == has(self.git)
+                          - message: set http when, and only when, type is HTTP
+                            rule: (self.type == 'HTTP') == has(self.http)
+                          - message: set configMaps when, and only when, type is ConfigMaps
+                            rule: (self.type == 'ConfigMaps') == has(self.configMaps)
                         facts:
                           description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
                           type: object
@@ -1171,6 +1441,7 @@ spec:
                   - target
                   - message
                   type: object
+                maxItems: 20
                 type: array
               failedPivots:
                 items:
@@ -1193,9 +1464,13 @@ spec:
                         source:
                           properties:
                             type:
-                              type: string
                               enum:
                               - Image
+                              - Git
+                              - HTTP
+                              - ConfigMaps
+                              - Upload
+                              type: string
                             image:
                               properties:
                                 ref:
@@ -1203,15 +1478,146 @@ spec:
                                   maxLength: 1000
                                   minLength: 1
                                   type: string
+                                pullSecret:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                                  description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
+                                    default one.
                               required:
                               - ref
                               type: object
+                            git:
+                              properties:
+                                repository:
+                                  description: An https://, http:// or ssh:// URL, or user@host:path.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                directory:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder within the repository. Without it, the root.
+                                ref:
+                                  properties:
+                                    branch:
+                                      maxLength: 255
+                                      minLength: 1
+                                      type: string
+                                    tag:
+                                      maxLength: 255
+                                      minLength: 1
+                                      type: string
+                                    commit:
+                                      maxLength: 40
+                                      pattern: ^[0-9a-fA-F]{7,40}$
+                                      type: string
+                                      description: A full hash is fetched alone. A shortened one needs the whole history.
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set exactly one of branch, tag and commit
+                                    rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 :
+                                      0) == 1'
+                                auth:
+                                  properties:
+                                    secret:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                        and ssh-knownhosts.
+                                  required:
+                                  - secret
+                                  type: object
+                              required:
+                              - repository
+                              - ref
+                              type: object
+                              x-kubernetes-validations:
+                              - message: repository must not hold credentials; put them in a Secret and name it in auth
+                                rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                            http:
+                              properties:
+                                url:
+                                  description: A gzipped tar.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                sha256:
+                                  maxLength: 71
+                                  pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                                  type: string
+                                  description: The checksum that the download must have.
+                                directory:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder within the archive. Without it, the root.
+                                auth:
+                                  properties:
+                                    secret:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                        and ssh-knownhosts.
+                                  required:
+                                  - secret
+                                  type: object
+                              required:
+                              - url
+                              type: object
+                              x-kubernetes-validations:
+                              - message: url must not hold credentials; put them in a Secret and name it in auth
+                                rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                            configMaps:
+                              items:
+                                properties:
+                                  configMap:
+                                    properties:
+                                      name:
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    description: An immutable ConfigMap. Each of its keys is a file.
+                                  path:
+                                    maxLength: 1024
+                                    type: string
+                                    description: The folder that its files go into. Without it, the root.
+                                  archive:
+                                    type: boolean
+                                    description: Its data is a piece of a gzipped tar. Pieces of one path are joined in the
+                                      order of this list and unpacked.
+                                required:
+                                - configMap
+                                type: object
+                              maxItems: 500
+                              minItems: 1
+                              type: array
                           required:
                           - type
                           type: object
                           x-kubernetes-validations:
                           - message: set image when, and only when, type is Image
                             rule: (self.type == 'Image') == has(self.image)
+                          - message: set git when, and only when, type is Git
+                            rule: (self.type == 'Git') == has(self.git)
+                          - message: set http when, and only when, type is HTTP
+                            rule: (self.type == 'HTTP') == has(self.http)
+                          - message: set configMaps when, and only when, type is ConfigMaps
+                            rule: (self.type == 'ConfigMaps') == has(self.configMaps)
                         facts:
                           description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
                           type: object
@@ -1259,6 +1665,7 @@ spec:
                   - message
                   - event
                   type: object
+                maxItems: 20
                 type: array
               revisions:
                 description: The latest pivots, oldest first.

@@ -15,6 +15,7 @@ from clubhaul_applier.definitions import release_stored_versions
 from clubhaul_applier.drift import fingerprint, ours, restored_fields
 from clubhaul_applier.health import judge, pod_trouble
 from clubhaul_applier.inventory import Entry, Inventory
+from clubhaul_applier.lenience import send
 from clubhaul_applier.ownership import collision
 from clubhaul_applier.phases import in_phases
 from clubhaul_applier.removal import STRANDED_ANNOTATION
@@ -53,12 +54,14 @@ class Pass:
     inventory: Inventory
     extension: str
     mode: Mode
+    lenient: bool
     # The resource version at which each object was last found right and healthy, and the one that it has now.
     settled: dict[Ref, str | None]
     version: Callable[[Ref], str | None]
     unwell: list[Unwell] = field(default_factory=list)
     # Each restored object, with its resource version and the fields that were put back; none if it was gone.
     restored: list[tuple[Ref, str, list[str]]] = field(default_factory=list)
+    slips: list[str] = field(default_factory=list)
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AT_ONCE))
 
     async def run(self, objects: list[Object]) -> None:
@@ -94,12 +97,13 @@ class Pass:
         if before and kind_of(obj) == CRD:
             await release_stored_versions(self.kube, before, obj)
         try:
-            live = await self.kube.apply(obj)
+            live, dropped = await send(self.kube, obj, lenient=self.lenient)
         except KubeError as error:
             if not (before and must_replace(before, error)):
                 raise
             await self.kube.delete(entry.ref, uid=before["metadata"]["uid"])
-            live = await self.kube.apply(obj)
+            live, dropped = await send(self.kube, obj, lenient=self.lenient)
+        self.slips += (f"{entry.ref} was applied without {slip}." for slip in dropped)
         if STRANDED_ANNOTATION in (live["metadata"].get("annotations") or {}) and self._has_webhook(live):
             live = await self.kube.patch(entry.ref, {"metadata": {"annotations": {STRANDED_ANNOTATION: None}}})
         fields = restored_fields(obj, before, live) if before else []

@@ -1,6 +1,7 @@
 """From a Bundle's content to the objects of a new revision."""
 
 import asyncio
+from dataclasses import replace
 
 import msgspec
 
@@ -9,21 +10,43 @@ from clubhaul.api.rollout import Scope
 from clubhaul.content import unpack
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
-from clubhaul.kube import Ref
+from clubhaul.kube import Kube, Ref
 from clubhaul.render import Options, render_files
+from clubhaul.render.components import select_components
+from clubhaul.render.formats import HELM, format_of
 from clubhaul.render.manifests import CRD, kind_of
+from clubhaul.sources.helm import template
 from clubhaul.versions import parse_version
 from clubhaul_applier.difference import cluster_permissions
 from clubhaul_applier.revisions import FORMAT, Rendering
 from clubhaul_applier.run import Run
 
+_DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
+
 
 async def render(run: Run, target: Target, digest: str) -> Rendering:
     spec = run.extension.spec
-    packed = await run.context.bus.store.get(digest)
+    files = unpack(await run.context.bus.store.get(digest))
+    form = format_of(files)
     options = Options(spec.namespace, spec.inline, run.name, own_namespace_permissions=True)
-    objects = await asyncio.to_thread(lambda: render_files(unpack(packed), options))
-    return Rendering(FORMAT, objects, spec.inline, spec.install.components, target.bundle, target.version)
+    if form == HELM:
+        options = await _with_capabilities(run.context.kube, options)
+    objects = await asyncio.to_thread(render_files, files, options, helm=template)
+    objects = select_components(objects, spec.install.components, run.name)
+    return Rendering(FORMAT, objects, spec.inline, spec.install.components, target.bundle, target.version, form)
+
+
+async def _with_capabilities(kube: Kube, options: Options) -> Options:
+    """Tell a chart which cluster it is for, as `helm install` does."""
+    served = set()
+    for root in ("/api", "/apis"):
+        for group in (await kube.call("GET", root, headers={"Accept": _DISCOVERY})).get("items") or ():
+            for version in group.get("versions") or ():
+                name = "/".join(filter(None, (group["metadata"].get("name"), version["version"])))
+                kinds = (resource.get("responseKind") for resource in version.get("resources") or ())
+                served |= {name, *(f"{name}/{kind['kind']}" for kind in kinds if kind)}
+    release = (await kube.call("GET", "/version"))["gitVersion"]
+    return replace(options, kube_version=release.removeprefix("v"), api_versions=tuple(sorted(served)))
 
 
 def goes_back(run: Run, target: Target, running: Rendering) -> bool:

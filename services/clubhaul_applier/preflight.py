@@ -11,6 +11,7 @@ from clubhaul_applier.apply import AT_ONCE, must_replace
 from clubhaul_applier.definitions import dropped_stored_versions, in_use, objections
 from clubhaul_applier.drift import fingerprint
 from clubhaul_applier.inventory import Inventory
+from clubhaul_applier.lenience import send
 from clubhaul_applier.ownership import collision
 from clubhaul_applier.placing import defined_kinds
 
@@ -22,6 +23,7 @@ class Preflight:
     extension: str
     enforcement: str
     objects: list[Object]
+    lenient: bool
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AT_ONCE))
 
     async def problems(self) -> list[str]:
@@ -58,14 +60,14 @@ class Preflight:
 
     async def _try(self, obj: Object, live: Object | None) -> None:
         try:
-            await self.kube.apply(obj, dry_run=True)
+            await send(self.kube, obj, lenient=self.lenient, dry_run=True)
         except KubeError as error:
             if not (live and must_replace(live, error)):
                 raise
             if not self.kube.headers and kind_of(obj) != ("", "Service"):
                 # It will be made anew, so try it as a new one. An account may be limited to the real name.
                 metadata = obj["metadata"] | {"name": fit_name(obj["metadata"]["name"], "trial", 52)}
-                await self.kube.apply(obj | {"metadata": metadata}, dry_run=True)
+                await send(self.kube, obj | {"metadata": metadata}, lenient=self.lenient, dry_run=True)
 
     def _too_early(self, obj: Object, error: KubeError) -> bool:
         """Whether the refusal comes from something that the pivot itself provides or replaces."""

@@ -19,6 +19,11 @@ _HOLD_DATA = {("", "Namespace"), ("", "PersistentVolumeClaim"), ("", "Persistent
 STRANDED_ANNOTATION = "clubhaul.dev/conversion-webhook-removed"
 
 
+def prunable(inventory: Inventory, wanted: Iterable[Ref]) -> list[Ref]:
+    identities = {ref.identity for ref in wanted}
+    return [ref for ref in inventory.refs if ref.identity not in identities and _kind(ref) not in _HOLD_DATA]
+
+
 @dataclass
 class Removal:
     kube: Kube
@@ -29,9 +34,7 @@ class Removal:
 
     async def prune(self, wanted: Iterable[Ref]) -> None:
         """Delete what the revision no longer has. What holds data stays, and stays listed."""
-        identities = {ref.identity for ref in wanted}
-        unwanted = [ref for ref in self.inventory.refs if ref.identity not in identities]
-        doomed = [ref for ref in unwanted if _kind(ref) not in _HOLD_DATA]
+        doomed = prunable(self.inventory, wanted)
         await self._announce_stranded(self._crds(), doomed)
         await self._delete_all(doomed)
         for ref in doomed:

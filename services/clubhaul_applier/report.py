@@ -6,6 +6,7 @@ from clubhaul.api.extension import ExtensionStatus
 from clubhaul.errors import ClubhaulError, ConfigError, InputError
 from clubhaul.versions import satisfies
 from clubhaul_applier.apply import Unwell
+from clubhaul_applier.run import NoAccountError
 from clubhaul_applier.starting import BlockedError
 
 # Reasons that say someone has to act. With any other, Progressing is True.
@@ -47,7 +48,7 @@ def _progress(
     if extension.spec.paused:
         return "Paused", f"Nothing is written while it is paused. Run `clubhaul resume {extension.name}` to go on."
     if fault:
-        blocked = "Blocked" if isinstance(fault, BlockedError | InputError) else "Retrying"
+        blocked = "Blocked" if isinstance(fault, BlockedError | InputError | NoAccountError) else "Retrying"
         return "InvalidConfiguration" if isinstance(fault, ConfigError) else blocked, str(fault)
     if resolution and resolution.refused:
         return "Retrying", resolution.message
@@ -70,7 +71,7 @@ def _progress(
             f"Rolled back to {status.install.bundle.name}, as {failed.target.name} failed: {failed.message} "
             "It is tried again when the spec changes."
         )
-    if resolution and getattr(resolution, "then", None):
+    if resolution and resolution.then:
         return "RollingOut", f"{status.install.bundle.name} runs, and the next step is being decided."
     notes = [f"Skipped {line}." for line in status.skipped]
     return "Succeeded", " ".join([f"{status.install.bundle.name} is rolled out.", *notes])

@@ -32,6 +32,7 @@ class Rendering(msgspec.Struct, frozen=True, rename="camel"):
     # The Bundle that the CRDs came from, and its version. After a rollback, that is a later one.
     crds_bundle: str
     crds_version: str
+    bundle_format: str = ""
 
 
 def inputs_of(bundle: str, digest: str, spec: ExtensionSpec) -> str:

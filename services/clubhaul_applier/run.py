@@ -10,7 +10,7 @@ from clubhaul.api.conditions import Verdict, clip
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.model import now
 from clubhaul.api.resolution import Target
-from clubhaul.api.rollout import Install, Pivot, Revision, StuckPivot
+from clubhaul.api.rollout import REMEMBERED, Install, Pivot, Revision, StuckPivot
 from clubhaul.digests import fit_name
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, KubeError, Ref
@@ -18,22 +18,22 @@ from clubhaul.kube.status import write_status
 from clubhaul.runtime import Context
 from clubhaul_applier.inventory import Inventory
 from clubhaul_applier.revisions import Revisions
+from clubhaul_applier.settings import ApplierSettings
 
 # How long trouble may last before a newer bundle may displace the one that has it.
 GRACE_SECONDS = 10
-# How many stuck and failed pivots are remembered.
-REMEMBERED = 20
 _OWNED = ("install", "pivot", "pending", "stuck_pivots", "failed_pivots", "revisions", "scope", "skipped")
 _log = structlog.get_logger()
 
 
 class NoAccountError(ClubhaulError):
-    """The service account that an extension names does not exist."""
+    """The service account that an extension names does not exist, or it names none and must."""
 
 
 @dataclass
 class Run:
     context: Context
+    settings: ApplierSettings
     # As it was read. Only its status follows our writes, so a run never mixes two specs.
     extension: ClusterExtension
     status: ExtensionStatus = field(init=False)
@@ -72,6 +72,10 @@ class Run:
             ref = Ref("v1", "ServiceAccount", account.name, self.extension.spec.namespace)
             if not await self.context.kube.get(ref, metadata_only=True):
                 raise NoAccountError(f"The {ref} does not exist. Create it; `clubhaul bundle rbac` prints one.")
+        elif self.settings.require_service_account:
+            raise NoAccountError(
+                "This cluster requires spec.serviceAccount. Set it; `clubhaul bundle rbac` prints one."
+            )
 
     def mark_stuck(self, target: Target, message: str) -> None:
         install = self.status.install

@@ -13,9 +13,11 @@ from clubhaul.events.bundle import BundleFailed, BundleUnpacked
 from clubhaul.kube import Mirror, Ref
 from clubhaul.kube.status import set_finalizer
 from clubhaul.runtime import Context, Done, Failed, Outcome, Service
+from clubhaul.runtime.settings import load_settings
 from clubhaul_applier.apply import Mode, Unwell
 from clubhaul_applier.report import installed, verdicts
 from clubhaul_applier.run import Run
+from clubhaul_applier.settings import ApplierSettings
 from clubhaul_applier.starting import Claims, Start
 from clubhaul_applier.tending import Memory, Tending
 from clubhaul_applier.uninstalling import dependents, uninstall
@@ -43,6 +45,7 @@ class Applier(Service):
         self._extensions = Mirror(kube, Ref.to(ClusterExtension), ClusterExtension.model_validate, self._changed)
         self._bundles = Mirror(kube, Ref.to(Bundle), Bundle.model_validate, self._bundle_changed)
         self.mirrors = [self._extensions, self._bundles]
+        self._settings = load_settings(ApplierSettings)
         self._watches = Watches(context.wake)
         self._memories: dict[str, Memory] = {}
         self._claims: Claims = {}
@@ -84,10 +87,10 @@ class Applier(Service):
             self._forget(key)
             return Done()
         if extension.metadata.deletion_timestamp:
-            return await self._remove(Run(self.context, extension))
+            return await self._remove(Run(self.context, self._settings, extension))
         if extension.decided and FINALIZER not in extension.metadata.finalizers:
             extension = await set_finalizer(kube, extension, FINALIZER, present=True)
-        run = Run(self.context, extension)
+        run = Run(self.context, self._settings, extension)
         if resolution := extension.decided:
             return await self._carry_out(run, resolution)
         # With no decision for this spec, what is installed is kept up, and nothing moves or is reported.
@@ -100,7 +103,7 @@ class Applier(Service):
         unwell = await self._tend(run)
         status, target = run.status, resolution.target
         if status.install and target and target.bundle == status.install.target.bundle and not resolution.refused:
-            status.install.providers = getattr(resolution, "providers", None) or None
+            status.install.providers = resolution.providers or None
         if not status.pivot:
             self._release(run.name)
         await self._trim_history(run)

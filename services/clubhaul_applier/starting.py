@@ -12,16 +12,20 @@ from clubhaul.api.resolution import Resolution, Target
 from clubhaul.api.rollout import Changes, Pending, Pivot, Revision, WaitingFor
 from clubhaul.crds import compare_crds
 from clubhaul.digests import digest_of, short
+from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.events.pivot import PivotProposed, PivotStarted
 from clubhaul.kube import Ref
+from clubhaul.render.formats import REGISTRY
 from clubhaul.render.manifests import CRD, kind_of
 from clubhaul.runtime import caused_by
-from clubhaul_applier.certificates import with_certificates
+from clubhaul_applier.access import missing_permissions
+from clubhaul_applier.certificates import secret_stubs, with_certificates
 from clubhaul_applier.content import goes_back, keeping_crds, render, scope_of
 from clubhaul_applier.difference import difference
 from clubhaul_applier.placing import place
 from clubhaul_applier.preflight import Preflight
+from clubhaul_applier.removal import prunable
 from clubhaul_applier.revisions import LostRevisionError, Rendering, inputs_of
 from clubhaul_applier.run import GRACE_SECONDS, Run
 
@@ -89,14 +93,20 @@ class Start:
         await self._begin(rendering, refs, digest, inputs, restored)
 
     def _to_restore(self) -> Revision | None:
-        """The last completed revision, if the decision leads back to it."""
+        """The completed revision that the decision leads back to, if it does."""
         run, extension = self.run, self.run.extension
         installed = run.revision_of(run.status.install)
         if not installed or not installed.inputs or installed.bundle != self.target.bundle:
-            return None
+            inputs = self._inputs(self._digest())
+            earlier = (r for r in reversed(run.status.revisions) if (r.state, r.inputs) == ("Completed", inputs))
+            return None if self.resolution.refused else next(earlier, None)
         same = installed.inputs == self._inputs(self._digest() or installed.digest)
         failed = any(pivot.generation == extension.metadata.generation for pivot in run.status.failed_pivots)
         return installed if same or (failed and extension.spec.on_failure == "Rollback") else None
+
+    def _is_installed(self) -> bool:
+        install = self.run.status.install
+        return install is not None and install.target.bundle == self.target.bundle
 
     def _unpacked(self) -> str:
         """The digest that the Bundle's status names. Only that content is ever rendered."""
@@ -115,14 +125,13 @@ class Start:
         name, target = self.run.name, self.target
         if self.run.extension.spec.paused:
             return "Resume", f"{target.name} waits while the extension is paused. Run `clubhaul resume {name}`."
-        if not getattr(self.resolution, "approved", True):
+        if not self.resolution.approved:
             return "Approval", (
                 f"{target.name} waits for approval. See it with `clubhaul diff {name}`, "
                 f"and accept it with `clubhaul approve {name}`."
             )
-        install = self.run.status.install
         # Going back, or changing only the configuration, asks nothing new of a provider.
-        after = () if install and install.target.bundle == target.bundle else getattr(self.resolution, "after", ())
+        after = () if self._is_installed() else self.resolution.after
         late = [other for other in after if not _provides(await self.run.context.kube.read(ClusterExtension, other))]
         if late:
             return "Providers", f"{target.name} waits until {', '.join(late)} {'are' if late[1:] else 'is'} Ready."
@@ -168,7 +177,7 @@ class Start:
             assert restored
             restored.inputs = ""
             raise
-        if present and (restored or goes_back(run, self.target, present)):
+        if present and ((restored and self._is_installed()) or goes_back(run, self.target, present)):
             return keeping_crds(rendering, present)
         return rendering
 
@@ -187,9 +196,11 @@ class Start:
             raise ClubhaulError(f"The namespace {spec.namespace} does not exist, or is being deleted. Create it.")
         await run.check_account()
         placed = await place(run.kube, rendering.objects, run.name, spec.namespace)
+        await self._check_permissions(placed.objects)
         objects = await with_certificates(run.kube, placed.objects, run.name, renew=False)
         enforcement = spec.install.preflight.crd_upgrade_safety.enforcement
-        problems = await Preflight(run.kube, await run.inventory(), run.name, enforcement, objects).problems()
+        lenient = rendering.bundle_format == REGISTRY
+        problems = await Preflight(run.kube, await run.inventory(), run.name, enforcement, objects, lenient).problems()
         refs = list(map(Ref.of, objects))
         taken = ((ref, self.claims.get(ref.identity, run.name)) for ref in refs)
         problems = problems or [f"{ref} is being installed by {other}." for ref, other in taken if other != run.name]
@@ -199,6 +210,18 @@ class Start:
             )
         self.claims.update({ref.identity: run.name for ref in refs})
         return refs
+
+    async def _check_permissions(self, objects: list[Object]) -> None:
+        run, spec = self.run, self.run.extension.spec
+        if not spec.service_account:
+            return
+        pruned = prunable(await run.inventory(), map(Ref.of, [*objects, *secret_stubs(objects)]))
+        if lacking := await missing_permissions(run.kube, objects, pruned):
+            advice = (
+                f"The service account {spec.namespace}/{spec.service_account.name} lacks these permissions for "
+                f"{self.target.name}. Grant them; `clubhaul bundle rbac` prints the roles."
+            )
+            raise BlockedError("\n".join([advice, *lacking]))
 
     def _cause(self) -> Cause:
         return latest(self.resolution.event, self.bundle.status.event if self.bundle else None)

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from clubhaul.api.conditions import clip
 from clubhaul.api.model import Cause, now
-from clubhaul.api.rollout import BundleMetadata, FailedPivot, Install, Pivot
+from clubhaul.api.rollout import REMEMBERED, BundleMetadata, FailedPivot, Install, Pivot
 from clubhaul.documents import Object
 from clubhaul.events.pivot import DriftCorrected, PivotCompleted, PivotFailed
 from clubhaul.kube import Ref
+from clubhaul.render.formats import REGISTRY
 from clubhaul.render.manifests import ADMISSION
 from clubhaul.runtime import caused_by
 from clubhaul_applier.apply import Mode, Pass, Unwell
@@ -17,8 +18,8 @@ from clubhaul_applier.ownership import owner_of
 from clubhaul_applier.placing import namespaced, place
 from clubhaul_applier.preflight import unanswering_webhook
 from clubhaul_applier.removal import Removal
-from clubhaul_applier.revisions import LostRevisionError
-from clubhaul_applier.run import GRACE_SECONDS, REMEMBERED, Run
+from clubhaul_applier.revisions import LostRevisionError, Rendering
+from clubhaul_applier.run import GRACE_SECONDS, Run
 from clubhaul_applier.watches import Watches
 
 # How long the watches alone are trusted. After that every object is read again, and certificates are checked.
@@ -55,13 +56,16 @@ class Tending:
         if not run.status.pivot and await self._unchanged():
             return []
         memory.well = False
-        objects = await self._objects(running.revision)
+        rendering = await self._rendering(running.revision)
+        objects = await self._place(rendering)
         inventory = await run.inventory()
         if mode is not Mode.LOOK:
             inventory.add(map(Ref.of, [*objects, *secret_stubs(objects)]))
             await inventory.save()
         objects = await with_certificates(run.kube, objects, run.name, renew=True)
-        sweep = Pass(run.kube, inventory, run.name, mode, memory.settled, self._version)
+        sweep = Pass(
+            run.kube, inventory, run.name, mode, rendering.bundle_format == REGISTRY, memory.settled, self._version
+        )
         try:
             await sweep.run(objects)
             if mode is Mode.ROLL_OUT:
@@ -72,6 +76,8 @@ class Tending:
             await inventory.save()
         for ref, version, fields in sweep.restored:
             await self._announce_drift(ref, version, fields, running.event)
+        for slip in sweep.slips:
+            await run.notice("FieldDropped", slip, slip, warning=True)
         memory.well = not sweep.unwell
         return sweep.unwell
 
@@ -97,15 +103,18 @@ class Tending:
         kinds = {Ref(ref.api_version, ref.kind) for ref in memory.skipped}
         return all([await namespaced(self.run.kube, kind) is None for kind in kinds])
 
-    async def _objects(self, number: int) -> list[Object]:
+    async def _rendering(self, number: int) -> Rendering:
         run = self.run
         try:
-            rendering = await run.revisions.load(number)
+            return await run.revisions.load(number)
         except LostRevisionError:
             # With no inputs it matches no decision, so the bundle is rendered again as a new revision.
             if revision := run.revision_of(run.running):
                 revision.inputs = ""
             raise
+
+    async def _place(self, rendering: Rendering) -> list[Object]:
+        run = self.run
         placed = await place(run.kube, rendering.objects, run.name, run.extension.spec.namespace)
         self.memory.skipped = placed.skipped
         run.status.skipped = [f"{ref}: the cluster does not serve {ref.api_version}" for ref in placed.skipped]

@@ -23,7 +23,7 @@ def dependents(name: str, extensions: Mapping[str, ClusterExtension]) -> list[st
 
 def _needs(extension: ClusterExtension) -> list[str]:
     status = extension.status
-    moving = getattr(status.resolution, "providers", []) if status.pivot and status.resolution else []
+    moving = status.resolution.providers if status.pivot and status.resolution else []
     return [*((status.install.providers or []) if status.install else []), *moving]
 
 
@@ -37,7 +37,7 @@ async def uninstall(run: Run) -> str:
         removal.kept = list(map(str, inventory.refs))
         if removal.kept:
             removal.warnings.append(
-                "Its service account is gone, so its objects are left. Delete them by their labels."
+                "It has no service account to act as, so its objects are left. Delete them by their labels."
             )
     else:
         if waiting := await _drain(run, removal):

@@ -19,7 +19,17 @@ from clubhaul.api.model import (
     union,
 )
 from clubhaul.api.resolution import Resolution
-from clubhaul.api.rollout import Components, FailedPivot, Install, Pending, Pivot, Revision, Scope, StuckPivot
+from clubhaul.api.rollout import (
+    REMEMBERED,
+    Components,
+    FailedPivot,
+    Install,
+    Pending,
+    Pivot,
+    Revision,
+    Scope,
+    StuckPivot,
+)
 from clubhaul.documents import Object
 
 OWNER_KIND_LABEL = "olm.operatorframework.io/owner-kind"
@@ -120,9 +130,9 @@ class ExtensionStatus(Conditioned):
     install: Install | None = None
     pivot: Pivot | None = None
     pending: Pending | None = None
-    stuck_pivots: list[StuckPivot] = []
+    stuck_pivots: Annotated[list[StuckPivot], Field(max_length=REMEMBERED)] = []
     """Emptied, like failedPivots, when a pivot to another bundle than the installed one completes."""
-    failed_pivots: list[FailedPivot] = []
+    failed_pivots: Annotated[list[FailedPivot], Field(max_length=REMEMBERED)] = []
     revisions: list[Revision] = []
     """The latest pivots, oldest first."""
     scope: Scope | None = None

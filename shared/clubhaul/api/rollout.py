@@ -6,6 +6,9 @@ from typing import Literal
 from clubhaul.api.model import Cause, Model
 from clubhaul.api.resolution import Target
 
+# How many stuck pivots, and how many failed ones, a status holds.
+REMEMBERED = 20
+
 Components = Literal["All", "APIs", "Controller"]
 WaitingFor = Literal["Content", "Resume", "Approval", "Providers", "Preflight"]
 
