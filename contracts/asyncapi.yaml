@@ -5,6 +5,32 @@ info:
   description: CloudEvents in the stream CLUBHAUL.
 defaultContentType: application/cloudevents+json
 channels:
+  adoption.completed:
+    address: clubhaul.v1.adoption.completed.{object}
+    description: The extension runs the operator, and what OLM v0 generated for it is deleted.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      AdoptionCompleted:
+        name: dev.clubhaul.adoption.completed.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/adoption.completed.v1.schema.json
+  adoption.started:
+    address: clubhaul.v1.adoption.started.{object}
+    description: The applier is about to take the operator's objects, and to delete its Subscription and its CSV.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      AdoptionStarted:
+        name: dev.clubhaul.adoption.started.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/adoption.started.v1.schema.json
   bundle.collected:
     address: clubhaul.v1.bundle.collected.{object}
     description: A Bundle of a catalog install was deleted, because no revision needs it.
@@ -185,6 +211,18 @@ operations:
     action: receive
     channel:
       $ref: '#/channels/bundle.unpacked'
+    tags:
+    - name: applier
+  applier.send.adoption.completed:
+    action: send
+    channel:
+      $ref: '#/channels/adoption.completed'
+    tags:
+    - name: applier
+  applier.send.adoption.started:
+    action: send
+    channel:
+      $ref: '#/channels/adoption.started'
     tags:
     - name: applier
   applier.send.drift.corrected:

@@ -1,0 +1,74 @@
+"""OLM v0's objects, laid out as it leaves them. OLM v0 itself does not run in these tests."""
+
+import json
+
+from clubhaul.kube import Ref
+from clubhaul.render.manifests import cluster_scoped_kinds, kind_of
+from tests.support.rbac import crd, plain
+from tests.support.waiting import eventually
+
+GROUP = "operators.coreos.com"
+KINDS = {
+    "ClusterServiceVersion": "v1alpha1",
+    "Subscription": "v1alpha1",
+    "CatalogSource": "v1alpha1",
+    "OperatorGroup": "v1",
+}
+
+
+def v0(kind, name, namespace, **fields):
+    return plain(f"{GROUP}/{KINDS[kind]}", kind, name, namespace, **fields)
+
+
+def subscription(package, namespace, csv_name, **spec):
+    spec = {"name": package, "channel": "stable", "source": "hub", "sourceNamespace": "olm"} | spec
+    return v0("Subscription", package, namespace, spec=spec, status={"installedCSV": csv_name})
+
+
+def installed_csv(csv, package, namespace, watched=()):
+    found = {"type": "olm.package", "value": {"packageName": package, "version": csv["spec"]["version"]}}
+    annotations = {
+        "olm.targetNamespaces": ",".join(watched),
+        "operatorframework.io/properties": json.dumps({"properties": [found]}),
+    }
+    installed = v0("ClusterServiceVersion", csv["metadata"]["name"], namespace, spec=csv["spec"])
+    installed["metadata"]["annotations"] = annotations
+    return installed | {"status": {"phase": "Succeeded"}}
+
+
+def serve_apis(stack):
+    for kind, version in KINDS.items():
+        stack.apply(crd(kind, GROUP, version))
+    for kind, version in KINDS.items():
+        path = f"/apis/{GROUP}/{version}"
+        eventually(lambda kind=kind, path=path: kind in stack.kubectl("get", "--raw", path, check=False).stdout)
+    stack.apply(Ref("v1", "Namespace", "olm").stub())
+
+
+def lay_out(stack, csv, objects):
+    """Create a CSV and its objects. Generated names are OLM v0's own, so they differ from Clubhaul's."""
+    from dataclasses import replace
+
+    olm = replace(stack.kube, manager="olm")
+    live = stack.run(olm.create(csv))
+    name, namespace = live["metadata"]["name"], live["metadata"]["namespace"]
+    owner = {"apiVersion": live["apiVersion"], "kind": live["kind"], "name": name, "uid": live["metadata"]["uid"]}
+    labels = {"olm.owner": name, "olm.owner.kind": live["kind"], "olm.owner.namespace": namespace}
+    cluster_scoped, created = cluster_scoped_kinds(objects), []
+    for obj in objects:
+        metadata = obj["metadata"]
+        generated = metadata["name"].startswith("olm-generated-") or "Webhook" in obj["kind"]
+        metadata["labels"] = (metadata.get("labels") or {}) | {"olm.managed": "true"}
+        if generated or obj["kind"] == "Deployment":
+            metadata["labels"] |= labels
+        if "Webhook" in obj["kind"]:
+            metadata["name"] += "-x7k2p"
+        if kind_of(obj) not in cluster_scoped and metadata["namespace"] == namespace:
+            metadata["ownerReferences"] = [owner]
+        if obj["kind"] == "Deployment":
+            for container in obj["spec"]["template"]["spec"]["containers"]:
+                container["env"] = [*container.get("env", ()), {"name": "OPERATOR_CONDITION_NAME", "value": name}]
+        if obj["kind"] in ("CustomResourceDefinition", "ClusterRole") and stack.get(*Ref.of(obj)):
+            continue
+        created.append(stack.run(olm.create({key: value for key, value in obj.items() if key != "status"})))
+    return created
