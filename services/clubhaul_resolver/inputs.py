@@ -1,47 +1,144 @@
 """Turn the cluster's resources into a request, and a choice back into a target."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import msgspec
+from msgspec.structs import replace
 
-from clubhaul.api import ClusterExtension
-from clubhaul.api.resolution import Target
+from clubhaul.api import Bundle, ClusterExtension
+from clubhaul.api.bundle import INTERNAL_LABEL
+from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION, Target
 from clubhaul.api.source import Source
-from clubhaul.catalog import Bundle
+from clubhaul.catalog import Bundle as Candidate
 from clubhaul.digests import fit_name
 from clubhaul.resolve import RULES, CatalogRef, Choice, Facts, Installed, Request, Want
+from clubhaul.resolve.selectors import matches
 
 
-def request_for(extension: ClusterExtension, catalogs: Iterable[CatalogRef], facts: Facts) -> Request:
-    wanted = extension.spec.source.catalog
-    assert wanted is not None
+def request_for(
+    extensions: Iterable[ClusterExtension],
+    catalogs: Iterable[CatalogRef],
+    bundles: Mapping[str, Bundle],
+    foreign: Iterable[Installed],
+    facts: Facts,
+) -> Request:
+    """An extension that is being deleted wants nothing, but provides what it runs until it is gone."""
+    ranked = sorted(extensions, key=_seniority)
+    wants = [want_of(extension, bundles) for extension in ranked if not extension.metadata.deletion_timestamp]
+    installed = sorted([*filter(None, map(installed_of, ranked)), *foreign], key=lambda item: item.name)
+    return Request(RULES, tuple(wants), tuple(catalogs), tuple(installed), facts)
+
+
+def _seniority(extension: ClusterExtension) -> tuple[bool, float, str]:
+    """An extension that is there for another's sake yields to the others, whatever its age."""
+    created = extension.metadata.creation_timestamp
+    age = created.timestamp() if created else float("inf")
+    return REQUIRED_BY_ANNOTATION in extension.metadata.annotations, age, extension.name
+
+
+def want_of(extension: ClusterExtension, bundles: Mapping[str, Bundle]) -> Want:
+    spec = extension.spec
     want = Want(
-        wanted.package_name,
-        tuple(wanted.channels or ()),
-        wanted.version,
+        "",
+        name=extension.name,
+        components=spec.install.components,
+        namespace=spec.namespace,
+        watch=_watch(spec.inline),
+        add_dependencies=spec.dependencies == "Automatic",
+        approved=(spec.approval.approved or "") if spec.approval.mode == "Manual" else None,
+        paused=spec.paused,
+    )
+    if (wanted := spec.source.catalog) is None:
+        unpacked = [bundle for bundle in matching(extension, bundles) if bundle.status.facts is not None]
+        return replace(want, bundles=tuple(map(_candidate, unpacked)))
+    return replace(
+        want,
+        package=wanted.package_name,
+        channels=tuple(wanted.channels or ()),
+        version=wanted.version,
         selector=wanted.selector.to_object() if wanted.selector else None,
         self_certified=wanted.upgrade_constraint_policy == "SelfCertified",
-        name=extension.name,
     )
+
+
+def _watch(inline: Mapping[str, object]) -> tuple[str, ...]:
+    """A configuration of the wrong shape is left for the applier to report."""
+    named = inline.get("watchNamespaces") or [inline.get("watchNamespace")]
+    return tuple(sorted({name for name in named if name and isinstance(name, str)})) if isinstance(named, list) else ()
+
+
+def matching(extension: ClusterExtension, bundles: Mapping[str, Bundle]) -> list[Bundle]:
+    """The Bundles that an extension names or selects, newest first."""
+    if (wanted := extension.spec.source.bundle) is None:
+        return []
+    if wanted.selector is None:
+        return [bundles[wanted.name]] if wanted.name and wanted.name in bundles else []
+    selector = wanted.selector.to_object()
+    own = (bundle for bundle in bundles.values() if INTERNAL_LABEL not in bundle.metadata.labels)
+    found = [b for b in own if matches(selector, b.metadata.labels) and not b.metadata.deletion_timestamp]
+    return sorted(found, key=lambda bundle: (str(bundle.metadata.creation_timestamp), bundle.name), reverse=True)
+
+
+def _candidate(bundle: Bundle) -> Candidate:
+    """It goes by the name of its resource, and its digest stands for an image."""
+    facts = msgspec.convert(bundle.status.facts, Candidate)
+    return replace(facts, name=bundle.name, version=bundle.status.version or "", image=bundle.status.digest or "")
+
+
+def _running(extension: ClusterExtension, target: Target) -> Candidate:
+    facts = msgspec.convert(target.facts, Candidate)
+    # After a move from a Bundle to a catalog, edges know it by the name in its content.
+    return replace(facts, name=target.name) if extension.spec.source.catalog else facts
+
+
+def installed_of(extension: ClusterExtension) -> Installed | None:
     status = extension.status
-    running = status.pivot or status.install
-    installed = []
-    if running:
-        bundle = msgspec.convert(running.target.facts, Bundle)
-        installed.append(Installed(extension.name, bundle, running.target.catalog or "", in_flight=bool(status.pivot)))
-    return Request(RULES, (want,), tuple(catalogs), tuple(installed), facts)
-
-
-def target_of(choice: Choice) -> Target | None:
-    if (bundle := choice.bundle) is None:
+    if (running := status.pivot or status.install) is None:
         return None
-    stem = "".join(c if c.isascii() and c.isalnum() else "-" for c in f"{bundle.package}-{bundle.version}".lower())
+    troubled = {item.target.bundle: item.target for item in status.stuck_pivots}
+    troubled |= {item.target.bundle: item.target for item in status.failed_pivots}
+    failed_now = [item.target for item in status.failed_pivots if item.generation == extension.metadata.generation]
+    skipped = failed_now if extension.spec.on_failure == "Rollback" and status.install else []
+    previous = status.install.target if status.pivot and status.install else None
+    return Installed(
+        extension.name,
+        _running(extension, running.target),
+        running.target.catalog or "",
+        in_flight=status.pivot is not None,
+        stuck=status.pivot is not None and running.target.bundle in troubled,
+        previous=_running(extension, previous) if previous else None,
+        previous_catalog=(previous.catalog or "") if previous else "",
+        failed=tuple(_running(extension, target) for name, target in troubled.items() if name != running.target.bundle),
+        skipped=tuple(sorted(_running(extension, target).name for target in skipped)),
+        components=status.scope.components if status.scope else None,
+        watch=tuple(sorted(status.scope.namespaces or ())) if status.scope else None,
+    )
+
+
+def target_of(choice: Choice, extension: ClusterExtension, bundles: Mapping[str, Bundle]) -> Target | None:
+    if (chosen := choice.bundle) is None:
+        return None
+    for known in (extension.status.pivot, extension.status.install):
+        if known and _running(extension, known.target) == chosen:
+            return known.target
+    facts = msgspec.json.decode(msgspec.json.encode(chosen))
+    if not choice.catalog:
+        bundle = bundles[chosen.name]
+        return Target(
+            name=(bundle.status.facts or {}).get("name") or bundle.name,
+            version=chosen.version or "0.0.0",
+            package=chosen.package or extension.name,
+            bundle=bundle.name,
+            source=bundle.spec.source,
+            facts=facts,
+        )
+    stem = "".join(c if c.isascii() and c.isalnum() else "-" for c in f"{chosen.package}-{chosen.version}".lower())
     return Target(
-        name=bundle.name,
-        version=bundle.version,
-        package=bundle.package,
-        catalog=choice.catalog or None,
-        bundle=fit_name(stem, [bundle.name, bundle.image]),
-        source=Source.of_image(bundle.image),
-        facts=msgspec.json.decode(msgspec.json.encode(bundle)),
+        name=chosen.name,
+        version=chosen.version,
+        package=chosen.package,
+        catalog=choice.catalog,
+        bundle=fit_name(stem, [chosen.name, chosen.image]),
+        source=Source.of_image(chosen.image),
+        facts=facts,
     )

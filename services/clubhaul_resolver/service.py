@@ -1,22 +1,37 @@
-"""Decide for each extension, and publish what is new."""
+"""Decide for each group of extensions, and publish what is new.
 
+Any change can join or split groups, so there is one key and one pass. Within it, groups are published side by side.
+"""
+
+import asyncio
 from collections.abc import Iterable
+from graphlib import TopologicalSorter
 
-from clubhaul.api import ClusterCatalog, ClusterExtension
+import structlog
+
+from clubhaul.api import ClusterExtension
+from clubhaul.api.conditions import Verdict, clip
 from clubhaul.api.model import Cause, latest
 from clubhaul.api.resolution import Resolution
-from clubhaul.bus import MissingContentError
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.digests import digest_of
+from clubhaul.errors import ClubhaulError
 from clubhaul.events import Event
 from clubhaul.events.catalog import CatalogPublished, CatalogRemoved
 from clubhaul.events.pivot import PivotCompleted, PivotFailed
-from clubhaul.kube import Mirror, Ref
+from clubhaul.kube import KubeError
 from clubhaul.kube.status import write_status
-from clubhaul.resolve import CatalogRef, Facts, decide
-from clubhaul.runtime import Context, Done, Outcome, Service, caused_by, spec_change
-from clubhaul_resolver.inputs import request_for, target_of
+from clubhaul.resolve import Choice
+from clubhaul.runtime import Context, Done, Failed, Outcome, Service, caused_by, spec_change
+from clubhaul_resolver.conditions import verdicts
+from clubhaul_resolver.deciding import Decider, Group
+from clubhaul_resolver.dependencies import extension_for, requesters
+from clubhaul_resolver.inputs import matching, target_of
+from clubhaul_resolver.observed import Observed, State, bearing
 from clubhaul_resolver.publish import Publisher
+
+_KEY = "cluster"
+_log = structlog.get_logger()
 
 
 class Resolver(Service):
@@ -25,75 +40,140 @@ class Resolver(Service):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        kube = context.kube
-        self._catalogs = Mirror(kube, Ref.to(ClusterCatalog), ClusterCatalog.model_validate, self._catalog_changed)
-        self._extensions = Mirror(kube, Ref.to(ClusterExtension), ClusterExtension.model_validate, self._changed)
-        self.mirrors = [self._catalogs, self._extensions]
-        self._snapshots = Snapshots(context.bus.store)
-        self._publisher = Publisher(context)
-
-    def _catalog_changed(self, old: ClusterCatalog | None, new: ClusterCatalog | None) -> None:
-        for key in self.keys():
-            self.context.wake(key)
-
-    def _changed(self, old: ClusterExtension | None, new: ClusterExtension | None) -> None:
-        if new:
-            self.context.wake(new.name)
+        self._observed = Observed(context.kube, Snapshots(context.bus.store), lambda: context.wake(_KEY))
+        self.mirrors = self._observed.mirrors
+        self._decider, self._publisher = Decider(), Publisher(context)
+        # Why a dependency could not be created, by its name.
+        self._uncreated: dict[str, str] = {}
 
     def keys(self) -> Iterable[str]:
-        return self._extensions.items
+        return [_KEY]
 
     def keys_for(self, event: Event) -> Iterable[str]:
-        return self.keys() if ".catalog." in event.type else [event.subject]
+        return [_KEY]
 
     async def reconcile(self, key: str) -> Outcome:
-        kube, bus = self.context.kube, self.context.bus
-        extension = await kube.read(ClusterExtension, key)
-        if extension is None or extension.metadata.deletion_timestamp or not extension.spec.source.catalog:
-            return Done()
-        catalogs = [catalog for _, catalog in sorted(self._catalogs.items.items()) if catalog.offered]
-        refs, snapshots = [], {}
-        for catalog in catalogs:
-            digest = catalog.status.snapshot or ""
-            try:
-                if digest:
-                    snapshots[digest] = await self._snapshots.load(digest)
-            except MissingContentError:
-                digest = ""
-            refs.append(CatalogRef(catalog.name, digest, catalog.spec.priority, catalog.metadata.labels))
-        self._snapshots.keep_only(snapshots)
-        request = request_for(extension, refs, Facts())
-        choice = decide(request, snapshots).choice(key)
-        assert choice is not None
-        news, before = digest_of(choice.news()), extension.decided
-        rolling = extension.status.pivot and choice.action == "keep"
-        if before and before.history == bus.history and (rolling or before.news == news):
-            return Done()
-        with caused_by(_cause(extension, catalogs), "decide") as cause:
-            event = await self._publisher.publish(extension, request, choice, cause)
-            resolution = Resolution(
-                id=event.id,
-                uid=extension.metadata.uid,
-                generation=extension.metadata.generation,
-                history=bus.history,
-                news=news,
-                target=target_of(choice),
-                refused=choice.action == "refuse",
-                action=choice.action,
-                then=list(choice.then),
-                message=choice.explain(),
-                event=event,
+        state = await self._observed.state()
+        groups = await asyncio.to_thread(self._decider.groups, state.request, state.snapshots)
+        turns = asyncio.Semaphore(self.context.settings.workers)
+
+        async def settle(group: Group) -> None:
+            async with turns:
+                await self._settle(group, state)
+
+        faults = [fault for fault in await asyncio.gather(*map(settle, groups), return_exceptions=True) if fault]
+        for fault in faults:
+            if not isinstance(fault, ClubhaulError):
+                _log.error("a group could not be settled", exc_info=fault)
+        return Failed(str(faults[0]) or repr(faults[0])) if faults else Done(1 if state.unsettled else None)
+
+    async def _settle(self, group: Group, state: State) -> None:
+        members = {want.key: state.extensions[want.key] for want in group.request.wants}
+        if any(self._due(members[c.name], c) for c in group.decision.choices if c.name in members):
+            await asyncio.to_thread(group.refresh)
+        choices = {choice.name: choice for choice in group.decision.choices}
+        # Providers first, so that the applier never sees a dependent's step before its provider's.
+        order = TopologicalSorter({name: choice.after for name, choice in choices.items()}).static_order()
+        for name in order:
+            if name in members and not await self._report(members[name], choices[name], group, state):
+                return
+        for choice in choices.values():
+            if choice.wanted_by:
+                await self._create(choice, group, state)
+
+    def _due(self, extension: ClusterExtension, choice: Choice) -> bool:
+        before, pivot = extension.decided, extension.status.pivot
+        if not before or before.history != self.context.bus.history:
+            return True
+        carried_out = pivot and before.target and before.target.bundle == pivot.target.bundle and not before.refused
+        return not (carried_out and choice.action == "keep") and before.news != digest_of(choice.news())
+
+    async def _report(self, extension: ClusterExtension, choice: Choice, group: Group, state: State) -> bool:
+        """Returns False if the mirror is behind, in which case its catching up brings another pass."""
+        kube = self.context.kube
+        if not self._due(extension, choice) and not _differs(extension, self._verdicts(extension, choice, state)):
+            return True
+        current = await kube.read(ClusterExtension, extension.name)
+        if current is None or bearing(current) != bearing(extension):
+            return False
+        resolution = current.status.resolution
+        if not self._due(current, choice):
+            await write_status(kube, current, {"resolution": resolution}, self._verdicts(current, choice, state))
+            return True
+        if group.inherited:
+            return False
+        with caused_by(_cause(current, group, state), "decide") as cause:
+            resolution = await self._publish(current, choice, group, state, cause)
+            said = self._verdicts(current, choice, state, resolution)
+            await write_status(kube, current, {"resolution": resolution}, said)
+        return True
+
+    def _verdicts(
+        self, extension: ClusterExtension, choice: Choice, state: State, resolution: Resolution | None = None
+    ) -> list[Verdict]:
+        resolution = resolution or extension.status.resolution
+        said = verdicts(extension, choice, resolution.message if resolution else "", state)
+        for provider in choice.providers:
+            if provider in self._uncreated and provider not in state.extensions:
+                said[0] = ("Resolved", False, "DependenciesMissing", self._uncreated[provider])
+        return said
+
+    async def _publish(
+        self, extension: ClusterExtension, choice: Choice, group: Group, state: State, cause: Cause
+    ) -> Resolution:
+        target = target_of(choice, extension, state.bundles)
+        event = await self._publisher.publish(extension, group.request, choice, cause)
+        # Operators that OLM v0 manages are no extensions, so there is nothing to wait for or to hold.
+        foreign = {item.name for item in group.request.installed if item.manager}
+        return Resolution(
+            id=event.id,
+            uid=extension.metadata.uid,
+            generation=extension.metadata.generation,
+            history=self.context.bus.history,
+            news=digest_of(choice.news()),
+            target=target,
+            refused=choice.action == "refuse",
+            action=choice.action,
+            then=list(choice.then),
+            approved=choice.approved,
+            providers=[name for name in choice.providers if name not in foreign],
+            after=[name for name in choice.after if name not in foreign],
+            message=clip(choice.explain()),
+            event=event,
+        )
+
+    async def _create(self, added: Choice, group: Group, state: State) -> None:
+        parents = [state.extensions[name] for name in requesters(added, group.decision) if name in state.extensions]
+        active = [p for p in parents if not p.metadata.deletion_timestamp and not p.spec.paused]
+        if not active:
+            return
+        try:
+            await self.context.kube.create(
+                extension_for(added, active[0].spec.to_object(), group.request, group.snapshots)
             )
-            reason = "Refused" if resolution.refused else "Succeeded"
-            verdict = ("Resolved", not resolution.refused, reason, resolution.message)
-            await write_status(kube, extension, {"resolution": resolution}, [verdict])
-        return Done()
+        except KubeError as error:
+            if error.status != 409:
+                self._uncreated[added.name] = f"The extension {added.name} cannot be created: {error}"
+                raise
+        self._uncreated.pop(added.name, None)
 
 
-def _cause(extension: ClusterExtension, catalogs: list[ClusterCatalog]) -> Cause:
-    """A new spec, or else the latest event since the decision before."""
-    before, install = extension.decided, extension.status.install
-    if before is None:
+def _differs(extension: ClusterExtension, said: list[Verdict]) -> bool:
+    conditions = extension.status.stated(extension.metadata.generation, said)
+    return any(extension.status.condition(condition.type) != condition for condition in conditions)
+
+
+def _cause(extension: ClusterExtension, group: Group, state: State) -> Cause:
+    """A new spec, or else the latest event that bears on its group since the decision before."""
+    if (before := extension.decided) is None:
         return spec_change(extension)
-    cause = latest(before.event, *(catalog.status.event for catalog in catalogs), install.event if install else None)
-    return Cause(id="resync") if cause is before.event else cause
+    members = [state.extensions[want.key] for want in group.request.wants]
+    events = [catalog.status.event for catalog in state.catalogs]
+    events += [bundle.status.event for bundle in matching(extension, state.bundles)]
+    for status in (member.status for member in members):
+        events += [status.install.event if status.install else None, *(f.event for f in status.failed_pivots)]
+    cause = latest(before.event, *events)
+    if cause is not before.event:
+        return cause
+    edited = [member for member in members if member.decided is None and member.name != extension.name]
+    return spec_change(edited[0]) if edited else Cause(id="resync")

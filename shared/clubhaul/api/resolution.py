@@ -6,6 +6,9 @@ from clubhaul.api.model import Cause, Model
 from clubhaul.api.source import Source
 from clubhaul.documents import Object
 
+# On an extension that is there because others need it. It names them.
+REQUIRED_BY_ANNOTATION = "clubhaul.dev/required-by"
+
 
 class Target(Model):
     """A bundle that a decision chose. The applier copies it whole into its own status."""

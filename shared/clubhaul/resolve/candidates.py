@@ -25,13 +25,13 @@ class _Offer(NamedTuple):
 
 
 def slots_of(request: Request, world: World) -> list[Slot]:
-    """The slots in the order in which they win: those that are installed, and then the older."""
+    """The slots in the order in which they choose."""
     running = {item.name: item for item in request.installed}
     slots = [Slot(want.key, want, installed=running.pop(want.key, None)) for want in request.wants]
     slots += [Slot(name, Want(running[name].bundle.package), False, running[name]) for name in sorted(running)]
     for slot in slots:
         _fill(slot, world)
-    return sorted(slots, key=lambda slot: slot.installed is None)
+    return slots
 
 
 def selected(want: Want, world: World) -> list[tuple[CatalogRef, Package]]:

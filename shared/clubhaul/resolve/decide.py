@@ -85,6 +85,8 @@ def offline(
         bundle = find_installed(catalogs, package, version)
         holding = (n for n, found in snapshots.items() if package in found and bundle.name in found[package].bundles)
         running.append(Installed(name if name in packages else owners.get(name, name), bundle, next(holding, "")))
+    present = {item.name for item in running}
+    wants.sort(key=lambda want: want.key not in present)
     return Request(RULES, tuple(wants), refs, tuple(running), facts), snapshots
 
 

@@ -46,7 +46,8 @@ class Choice(Record, frozen=True):
     def news(self) -> object:
         """What makes a choice worth publishing. Having arrived where the last one led is no news."""
         refusal = self.reason if self.action == "refuse" else ""
-        return self.bundle, self.catalog, self.then, refusal, self.held, self.providers, self.missing, self.approved
+        held = self.held, [loss.causes for loss in self.lost if self.held in loss.versions]
+        return self.bundle, self.catalog, self.then, refusal, held, self.providers, self.missing, self.approved
 
     def explain(self) -> str:
         details = [loss.explain() for loss in self.lost]

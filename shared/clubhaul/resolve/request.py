@@ -90,7 +90,7 @@ class Facts(Record, frozen=True):
 
 class Request(Record, frozen=True):
     rules: int
-    # Oldest first: where two wants cannot both be met, the installed one wins, and then the earlier.
+    # An earlier want chooses first. Where two cannot both be met, the installed one wins, and then the earlier.
     wants: tuple[Want, ...]
     catalogs: tuple[CatalogRef, ...] = ()
     installed: tuple[Installed, ...] = ()

@@ -1,0 +1,67 @@
+"""The resolver's conditions: Resolved, UpgradeAvailable and the four of deprecation."""
+
+from clubhaul.api import ClusterExtension
+from clubhaul.api.conditions import Verdict
+from clubhaul.resolve import Choice
+from clubhaul.resolve.causes import Cause, narrate
+from clubhaul_resolver.inputs import matching
+from clubhaul_resolver.observed import State
+
+
+def verdicts(extension: ClusterExtension, choice: Choice, message: str, state: State) -> list[Verdict]:
+    """`message` is that of the published decision."""
+    resolved = _resolved(extension, choice, message, state)
+    return [resolved, _upgrade(extension, choice), *_deprecations(extension, choice, state)]
+
+
+def _resolved(extension: ClusterExtension, choice: Choice, message: str, state: State) -> Verdict:
+    if choice.missing:
+        return (
+            "Resolved",
+            False,
+            "DependenciesMissing",
+            narrate([Cause("missing", choice.name, ", ".join(choice.missing))]),
+        )
+    if choice.action != "refuse":
+        return "Resolved", True, "Succeeded", message
+    waiting = [bundle for bundle in matching(extension, state.bundles) if bundle.status.facts is None]
+    quotes = [f"Bundle {b.name}: {found.message}" for b in waiting[:3] if (found := b.status.condition("Unpacked"))]
+    return "Resolved", False, "Refused", " ".join([message, *quotes])
+
+
+def _upgrade(extension: ClusterExtension, choice: Choice) -> Verdict:
+    install, kind = extension.status.install, "UpgradeAvailable"
+    held = " ".join(loss.explain() for loss in choice.lost if choice.held in loss.versions)
+    moving = choice.action == "upgrade" or (choice.action == "keep" and extension.status.pivot is not None)
+    if install and choice.bundle and moving and (choice.then or choice.bundle.version != install.bundle.version):
+        path = " -> ".join([install.bundle.version, choice.bundle.version or choice.bundle.name, *choice.then])
+        return kind, True, "Upgrading" if choice.approved else "AwaitingApproval", f"{path}. {held}".strip()
+    if install and choice.action == "upgrade" and not choice.approved and choice.bundle:
+        return kind, True, "AwaitingApproval", f"The Bundle {choice.bundle.name} can be installed."
+    if choice.held:
+        return kind, True, "HeldBack", held or f"{choice.held} is held back."
+    if choice.action == "refuse":
+        return kind, None, "Unresolved", "The want is refused. See the Resolved condition."
+    if not install:
+        return kind, False, "NotInstalled", "Nothing is installed yet."
+    return kind, False, "UpToDate", f"Nothing newer can be reached from {install.bundle.name}."
+
+
+def _deprecations(extension: ClusterExtension, choice: Choice, state: State) -> list[Verdict]:
+    types = {"package": "PackageDeprecated", "channel": "ChannelDeprecated", "bundle": "BundleDeprecated"}
+    if choice.deprecations is None and extension.spec.source.catalog:
+        unknown = "No catalog has the package."
+        return [(kind, None, "DeprecationStatusUnknown", unknown) for kind in ("Deprecated", *types.values())]
+    messages = dict(choice.deprecations or {})
+    if install := extension.status.install:
+        # The condition is about what is installed, which may not be what is decided.
+        target = install.target
+        snapshot = next((ref.snapshot for ref in state.request.catalogs if ref.name == target.catalog), "")
+        if package := state.snapshots.get(snapshot, {}).get(target.package):
+            messages["bundle"] = package.deprecated_bundles.get(target.name, "")
+    said = {kind: messages.get(key, "") for key, kind in types.items()}
+    said = {"Deprecated": "\n".join(filter(None, said.values())), **said}
+    return [
+        (k, bool(text), "Deprecated" if text else "NotDeprecated", text or "Not deprecated.")
+        for k, text in said.items()
+    ]
