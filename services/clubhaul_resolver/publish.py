@@ -1,25 +1,48 @@
-"""Put a decision on the record. This comes before the status that lets the applier act on it."""
+"""Put a decision on the record. This comes before the status that lets the applier act on it.
+
+The chain goes on from the anchor in Kubernetes and never from the stream, so a made-up event cannot become part of it.
+"""
+
+import asyncio
 
 import msgspec
+from msgspec.structs import replace
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.model import Cause
-from clubhaul.digests import canonical, digest
-from clubhaul.events.resolution import ResolutionDecided
+from clubhaul.audit.anchor import FORMAT, Anchor, Head, Receipt, seal
+from clubhaul.bus import HistoryFullError
+from clubhaul.bus.connection import compose
+from clubhaul.digests import canonical, digest, digest_of
+from clubhaul.errors import UnreachableError
+from clubhaul.events.resolution import Link, ResolutionDecided, SpecChange
+from clubhaul.kube.anchor import AnchorStore
 from clubhaul.resolve import Choice, Request
 from clubhaul.runtime import Context
 
 _INLINE_BYTES = 32 * 1024
+_KEPT_RECEIPTS = 16
+_KEPT_PENDING = 200
 
 
 class Publisher:
     def __init__(self, context: Context) -> None:
         self._bus = context.bus
+        self._anchors = AnchorStore(context.kube, context.settings.system_namespace)
+        self._turn = asyncio.Lock()
 
     async def publish(self, extension: ClusterExtension, request: Request, choice: Choice, cause: Cause) -> Cause:
+        async with self._turn:
+            history = await self._bus.check_room()
+            if history != self._bus.history:
+                self._bus.reconnected.set()
+                raise UnreachableError("NATS has begun a new history. The decision is made again in a moment.")
+            return await self._chain(await self._fact(extension, request, choice), extension.name, cause, history)
+
+    async def _fact(self, extension: ClusterExtension, request: Request, choice: Choice) -> ResolutionDecided:
         inputs = canonical(request)
         inline = len(inputs) <= _INLINE_BYTES
-        fact = ResolutionDecided(
+        return ResolutionDecided(
             uid=extension.metadata.uid,
             generation=extension.metadata.generation,
             previous=extension.status.resolution.id if extension.status.resolution else None,
@@ -27,5 +50,44 @@ class Publisher:
             inputs=msgspec.json.decode(inputs) if inline else None,
             choice=msgspec.json.decode(canonical(choice)),
             explanation=choice.explain(),
+            changed_by=None if extension.decided else last_spec_change(extension),
         )
-        return await self._bus.publish(fact, extension.name, cause=cause, identity=fact.identity())
+
+    async def _chain(self, fact: ResolutionDecided, name: str, cause: Cause, history: str) -> Cause:
+        anchor = await self._anchors.read() or Anchor(FORMAT)
+        content = digest_of([history, fact.to_object()])
+        if (receipt := anchor.receipts.get(name)) and receipt.content == content:
+            return Cause.model_validate(receipt.event)
+
+        head = anchor.head(history)
+        fact.chain = Link(
+            history=history,
+            position=head.length + 1,
+            prior=head.id,
+            prior_time=head.time,
+            interrupted=list(head.pending) or None,
+        )
+        event = compose(fact, name, cause, "unsealed")
+        event.id = seal(event.to_object())
+        await self._anchors.write(anchor.with_head(replace(head, pending=(*head.pending[-_KEPT_PENDING:], event.id))))
+        try:
+            published = await self._bus.append(fact, event)
+        except HistoryFullError:
+            # A refusal is certain. After any other error the event may have been stored.
+            await self._anchors.write(anchor)
+            raise
+
+        others = sorted((r.event["time"], key) for key, r in anchor.receipts.items() if key != name)
+        receipts = {key: anchor.receipts[key] for _, key in others[-_KEPT_RECEIPTS:]}
+        anchor = replace(anchor, receipts=receipts | {name: Receipt(content, published.to_object())})
+        await self._anchors.write(anchor.with_head(Head(history, head.length + 1, event.id, event.time)))
+        return published
+
+
+def last_spec_change(extension: ClusterExtension) -> SpecChange | None:
+    writers = [entry for entry in extension.metadata.managed_fields if "f:spec" in entry.get("fieldsV1", {})]
+    if not writers:
+        return None
+    # Times have whole seconds. Within one, an edit is more likely the later than the apply that it follows.
+    last = max(reversed(writers), key=lambda entry: entry.get("time", ""))
+    return SpecChange(manager=last.get("manager", ""), operation=last.get("operation"), time=last.get("time"))

@@ -1,1 +1,1 @@
-"""Make recorded decisions again, from their recorded inputs alone."""
+"""Read, verify and replay a history of events, wherever it is kept. Nothing here reaches a server."""

@@ -1,23 +1,108 @@
-"""Replay one decision and compare it with what was recorded."""
+"""Make recorded decisions again, as they were or under other conditions, and say how they differ."""
 
-from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
+import msgspec
+from msgspec.structs import replace
+
+from clubhaul.audit.history import Envelope, History, MissingInputError
+from clubhaul.audit.inputs import Inputs
 from clubhaul.catalog import Package
+from clubhaul.catalog.model import Record
 from clubhaul.digests import canonical
-from clubhaul.documents import Object
-from clubhaul.resolve import RULES, Request, decide
+from clubhaul.errors import ClubhaulError
+from clubhaul.resolve import Request, decide
+
+_SUPPOSED = "supposed:"
 
 
-class Verdict(NamedTuple):
+class Difference(Record, frozen=True):
+    field: str
+    recorded: Any
+    replayed: Any
+
+
+class Verdict(Record, frozen=True):
+    id: str
+    extension: str
+    time: str
     result: Literal["same", "different", "unreplayable"]
     detail: str = ""
+    differences: tuple[Difference, ...] = ()
 
 
-def replay(request: Request, snapshots: Mapping[str, Mapping[str, Package]], name: str, recorded: Object) -> Verdict:
-    if request.rules != RULES:
-        return Verdict("unreplayable", f"It was made under rules {request.rules}, which this release does not know.")
-    choice = decide(request, snapshots).choice(name)
-    if canonical(choice) == canonical(recorded):
-        return Verdict("same")
-    return Verdict("different", f"Its inputs now give: {choice.explain() if choice else 'no choice for it.'}")
+@dataclass
+class WhatIf:
+    # By the name of the catalog that each stands in for. The empty name stands for all the others.
+    catalogs: Mapping[str, Mapping[str, Package]] = field(default_factory=dict)
+    kube_version: str | None = None
+    # The catalogs that the decisions named.
+    seen: set[str] = field(default_factory=set)
+
+    def alter(self, request: Request) -> Request:
+        self.seen.update(ref.name for ref in request.catalogs)
+        refs = []
+        for ref in request.catalogs:
+            name = ref.name if ref.name in self.catalogs else ""
+            refs.append(replace(ref, snapshot=_SUPPOSED + name) if name in self.catalogs else ref)
+        facts = replace(request.facts, kube_version=self.kube_version or request.facts.kube_version)
+        return replace(request, catalogs=tuple(refs), facts=facts)
+
+
+class Replayer:
+    def __init__(self, history: History, what_if: WhatIf | None = None) -> None:
+        self._inputs, self._what_if = Inputs(history), what_if
+        self._supposed = {_SUPPOSED + name: found for name, found in (what_if.catalogs if what_if else {}).items()}
+
+    async def replay(self, decision: Envelope) -> Verdict:
+        verdict = Verdict(
+            decision.id, decision.subject, decision.time.isoformat(timespec="seconds").replace("+00:00", "Z"), "same"
+        )
+        try:
+            request = await self._inputs.request(decision)
+            if self._what_if:
+                request = self._what_if.alter(request)
+            snapshots = await self._inputs.snapshots(request, besides=_SUPPOSED if self._supposed else "")
+        except MissingInputError as error:
+            return replace(verdict, result="unreplayable", detail=str(error))
+        try:
+            choice = decide(request, snapshots | self._supposed).choice(decision.subject)
+        except (ClubhaulError, LookupError, ValueError, TypeError, AssertionError) as error:
+            # The resolver makes no such request, and one made-up decision must not hide the rest.
+            return replace(verdict, result="unreplayable", detail=f"Its inputs make no sense ({error}).")
+        recorded, replayed = decision.data.get("choice"), canonical(choice)
+        if choice and replayed == canonical(recorded):
+            return verdict
+        again = msgspec.json.decode(replayed)
+        if self._what_if:
+            # Other conditions change the reasons of many decisions. Only another outcome counts.
+            recorded, again = _outcome(recorded), _outcome(again)
+            if recorded == again:
+                return verdict
+        detail = choice.explain() if choice else f"Its inputs do not ask for {decision.subject}."
+        return replace(verdict, result="different", detail=detail, differences=tuple(differences(recorded, again)))
+
+
+def _outcome(choice: Any) -> dict[str, Any]:
+    choice = choice if isinstance(choice, dict) else {}
+    bundle = choice["bundle"] if isinstance(choice.get("bundle"), dict) else {}
+    return {
+        "action": choice.get("action"),
+        "version": bundle.get("version"),
+        "image": bundle.get("image"),
+        "then": choice.get("then"),
+    }
+
+
+def differences(recorded: Any, replayed: Any, path: str = "") -> Iterator[Difference]:
+    if isinstance(recorded, dict) and isinstance(replayed, dict):
+        keys = sorted(recorded.keys() | replayed.keys())
+        if path == "bundle" and recorded.get("version") != replayed.get("version"):
+            # Two bundles differ in everything.
+            keys = ["version"]
+        for key in keys:
+            yield from differences(recorded.get(key), replayed.get(key), f"{path}.{key}" if path else key)
+    elif canonical(recorded) != canonical(replayed):
+        yield Difference(path or "choice", recorded, replayed)

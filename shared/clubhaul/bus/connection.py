@@ -9,21 +9,34 @@ from typing import Any, Self
 import nats.errors
 import structlog
 from faststream.nats import NatsBroker
+from faststream.security import BaseSecurity
 from nats.aio.client import Client
 from nats.js import JetStreamContext
+from nats.js.errors import APIError
 from opentelemetry import propagate
 
 from clubhaul.api.model import Cause
+from clubhaul.bus.security import security_for
 from clubhaul.bus.settings import BusSettings
 from clubhaul.bus.store import Store
-from clubhaul.bus.streams import EVENTS, ensure_streams
-from clubhaul.digests import digest_of
+from clubhaul.bus.streams import EVENTS, ensure_streams, history_id, update_streams
+from clubhaul.digests import canonical, digest_of
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.events import Event, Fact
+from clubhaul.events.resolution import ResolutionDecided
 
 # The server's 1 MiB counts headers too, and a message over it closes the connection for good.
 MAX_EVENT_BYTES = 2**20 - 4096
+CONTENT_TYPE = "application/cloudevents+json"
+# These end what has already begun, so they are recorded past the limit too.
+_OUTCOMES = ("pivot.completed", "pivot.failed", "extension.removed")
 _log = structlog.get_logger()
+# JetStream's codes for an account or a server that has no room, and for a stream that could not store.
+_NO_ROOM = (10002, 10023, 10047, 10077)
+
+
+class HistoryFullError(ClubhaulError):
+    """The event was not stored, so what it announces must not happen."""
 
 
 class Bus:
@@ -31,7 +44,7 @@ class Bus:
     jetstream: JetStreamContext
     store: Store
 
-    def __init__(self, settings: BusSettings, name: str, *, patient: bool) -> None:
+    def __init__(self, settings: BusSettings, name: str, *, patient: bool, security: BaseSecurity | None) -> None:
         self.settings = settings
         self.name = name
         self.history = ""
@@ -42,8 +55,11 @@ class Bus:
             settings.servers,
             name=f"clubhaul-{name}",
             logger=None,
+            security=security,
             # By default nats-py gives up after two minutes, and FastStream then spins.
             max_reconnect_attempts=-1 if patient else 1,
+            # Through a tunnel, the other addresses that a server advertises lead nowhere.
+            allow_reconnect=patient,
             reconnect_time_wait=1,
             ping_interval=20,
             error_cb=self._on_error,
@@ -53,14 +69,18 @@ class Bus:
 
     @classmethod
     @asynccontextmanager
-    async def connect(cls, settings: BusSettings, name: str = "cli", *, patient: bool = False) -> AsyncIterator[Self]:
+    async def connect(
+        cls, settings: BusSettings, name: str = "cli", *, patient: bool = False, tls_hostname: str | None = None
+    ) -> AsyncIterator[Self]:
         """A patient connection, as services have, waits for NATS for ever."""
-        bus = cls(settings, name, patient=patient)
+        security = security_for(settings, tls_hostname)
         try:
+            bus = cls(settings, name, patient=patient, security=security)
             bus.client = await bus.broker.connect()
         except (OSError, ValueError, nats.errors.Error) as error:
             raise UnreachableError(
-                f"NATS at {settings.address} cannot be reached ({error or 'timed out'}). Check CLUBHAUL_NATS_URL."
+                f"NATS at {settings.address} cannot be reached ({_cause(error)}). "
+                "Check CLUBHAUL_NATS_URL and the credentials."
             ) from None
         bus.jetstream = bus.client.jetstream(timeout=10)
         bus.store = Store(bus.jetstream)
@@ -75,6 +95,12 @@ class Bus:
     async def ensure(self) -> bool:
         """Create missing streams, and say whether the history has been lost since the last call."""
         before, self.history = self.history, await ensure_streams(self.jetstream, self.settings)
+        # One service does this, so that two with different settings do not take turns.
+        if self.name == ResolutionDecided.PUBLISHER:
+            try:
+                await update_streams(self.jetstream, self.settings)
+            except APIError as error:
+                _log.error("NATS refuses the settings for retention and replicas", error=error.description)
         return before not in ("", self.history)
 
     async def publish(self, fact: Fact, name: str, *, cause: Cause, identity: Any) -> Cause:
@@ -82,25 +108,40 @@ class Bus:
 
         Events of equal `identity` have one id, so a repeat after a crash is dropped. A string is the id itself.
         """
-        trace: dict[str, str] = {}
-        propagate.inject(trace)
-        event = Event(
-            id=identity if isinstance(identity, str) else digest_of([fact.event_type(), name, identity]),
-            source=f"/clubhaul/{fact.PUBLISHER}",
-            type=fact.event_type(),
-            subject=name,
-            time=datetime.now(UTC),
-            causationid=cause.id,
-            traceparent=trace.get("traceparent"),
-            data=fact.to_object(),
-        )
-        body = event.model_dump_json(exclude_none=True).encode()
+        event_id = identity if isinstance(identity, str) else digest_of([fact.event_type(), name, identity])
+        if fact.TOPIC not in _OUTCOMES:
+            await self.check_room()
+        return await self.append(fact, compose(fact, name, cause, event_id))
+
+    async def check_room(self) -> str:
+        """Refuse to go on when the history is at its limit. Returns the id that the history has now."""
+        stream = await self.jetstream.stream_info(EVENTS)
+        if stream.state.bytes >= (limit := self.settings.history_max_bytes):
+            raise HistoryFullError(
+                f"The history has reached its limit of {limit} bytes, so nothing new is decided or started. "
+                "Raise CLUBHAUL_HISTORY_MAX_BYTES, or run `clubhaul audit export` and set CLUBHAUL_HISTORY_DAYS."
+            )
+        return history_id(stream)
+
+    async def append(self, fact: Fact, event: Event) -> Cause:
+        body = canonical(event.to_object())
         if len(body) > MAX_EVENT_BYTES:
-            raise ClubhaulError(f"The {fact.TOPIC} event for {name} has {len(body)} bytes, more than NATS takes.")
-        headers = {"Nats-Msg-Id": event.id, "content-type": "application/cloudevents+json", **trace}
-        await self.broker.publish(body, fact.subject(name), headers, stream=EVENTS, timeout=10)
-        _log.info("published", topic=fact.TOPIC, subject=name, id=event.id, summary=fact.summary())
-        return Cause(id=event.id, time=event.time, traceparent=event.traceparent)
+            raise ClubhaulError(
+                f"The {fact.TOPIC} event for {event.subject} has {len(body)} bytes, more than NATS takes."
+            )
+        headers = {"Nats-Msg-Id": event.id, "content-type": CONTENT_TYPE}
+        propagate.inject(headers)
+        try:
+            await self.broker.publish(body, fact.subject(event.subject), headers, stream=EVENTS, timeout=10)
+        except APIError as error:
+            if error.err_code not in _NO_ROOM:
+                raise
+            raise HistoryFullError(
+                f"NATS has no room for more history ({error.description}), so nothing new is decided or started. "
+                "Give it more storage."
+            ) from None
+        _log.info("published", topic=fact.TOPIC, subject=event.subject, id=event.id, summary=fact.summary())
+        return event.as_cause()
 
     async def _on_error(self, error: Exception) -> None:
         if self._patient:
@@ -111,3 +152,24 @@ class Bus:
 
     async def _on_close(self) -> None:
         self.closed.set()
+
+
+def compose(fact: Fact, name: str, cause: Cause, event_id: str) -> Event:
+    trace: dict[str, str] = {}
+    propagate.inject(trace)
+    return Event(
+        id=event_id,
+        source=f"/clubhaul/{fact.PUBLISHER}",
+        type=fact.event_type(),
+        subject=name,
+        time=datetime.now(UTC),
+        causationid=cause.id,
+        traceparent=trace.get("traceparent"),
+        data=fact.to_object(),
+    )
+
+
+def _cause(error: Exception) -> str:
+    # A parser's message may quote the URL, and the URL may hold a password.
+    malformed = isinstance(error, ValueError) and not isinstance(error, OSError)
+    return "the URL is malformed" if malformed else str(error) or "timed out"

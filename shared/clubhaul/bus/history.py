@@ -1,36 +1,162 @@
-"""Read the stream from its start, as auditors do."""
+"""Read the stream, as auditors do: through consumers of their own, which leave the services' alone."""
 
-from collections.abc import AsyncIterator
-from contextlib import suppress
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+from typing import Self
 
 import nats.errors
-from nats.js.api import AckPolicy, ConsumerConfig
+from nats.aio.msg import Msg
+from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, StreamInfo
 from nats.js.errors import NotFoundError
 from pydantic import ValidationError
 
+from clubhaul.audit.anchor import Anchor
+from clubhaul.audit.history import Entry, History, MissingInputError, Origin
 from clubhaul.bus.connection import Bus
-from clubhaul.bus.streams import EVENTS
-from clubhaul.errors import ClubhaulError
-from clubhaul.events import SUBJECTS, Event
+from clubhaul.bus.store import MissingContentError
+from clubhaul.bus.streams import EVENTS, history_id
+from clubhaul.digests import canonical
+from clubhaul.errors import ClubhaulError, UnreachableError
+from clubhaul.events import SUBJECTS, Event, subject_token
+
+_BATCH = 512
+_BATCH_BYTES = 8 * 2**20
+_WAIT_SECONDS = 5
+_TRIES = 100
+
+
+class StreamHistory(History):
+    """The stream as it was when it was opened, unless it is followed."""
+
+    def __init__(self, bus: Bus, stream: StreamInfo, anchor: Anchor | None = None, unanchored: str = "") -> None:
+        self._bus, self._last = bus, stream.state.last_seq
+        retention = stream.config.max_age or None
+        self.origin = Origin(history_id(stream), datetime.now(UTC), retention, anchor, unanchored)
+
+    @classmethod
+    async def open(cls, bus: Bus, unanchored: str = "") -> Self:
+        return cls(bus, await _stream(bus), unanchored=unanchored)
+
+    @classmethod
+    async def open_anchored(cls, bus: Bus, read_anchor: Callable[[], Awaitable[Anchor | None]]) -> Self:
+        """Take the anchor and the end of the stream as of one moment, though the resolver may be at work."""
+        anchor = await read_anchor()
+        for _ in range(_TRIES):
+            stream = await _stream(bus)
+            before, anchor = anchor, await read_anchor()
+            if anchor == before:
+                return cls(bus, stream, anchor)
+        raise UnreachableError("The resolver is deciding without a pause, so the anchor keeps moving. Try again.")
+
+    def entries(self, *, name: str = "", topic: str = "", after: int = 0) -> AsyncIterator[Entry]:
+        return self._read(_filter(name, topic), after, self._last)
+
+    def follow(self, *, name: str = "", topic: str = "") -> AsyncIterator[Entry]:
+        return self._read(_filter(name, topic), 0, None)
+
+    async def content(self, name: str) -> bytes:
+        try:
+            return await self._bus.store.get(name or "nothing")
+        except MissingContentError as error:
+            raise MissingInputError(str(error)) from None
+
+    async def _read(self, subject: str, after: int, last: int | None) -> AsyncIterator[Entry]:
+        # The server drops a consumer whose reader pauses for long, as under a pager, so there may be several.
+        while last is None or after < last:
+            config = ConsumerConfig(
+                filter_subject=subject,
+                deliver_policy=DeliverPolicy.BY_START_SEQUENCE,
+                opt_start_seq=after + 1,
+                ack_policy=AckPolicy.NONE,
+                inactive_threshold=60,
+                mem_storage=True,
+                num_replicas=1,
+            )
+            consumer = await self._bus.jetstream.add_consumer(EVENTS, config)
+            try:
+                if last is not None and not consumer.num_pending:
+                    return
+                async with aclosing(_pull(self._bus, consumer.name)) as messages:
+                    async for after, pending, message in messages:
+                        if last is not None and after > last:
+                            return
+                        yield Entry.read(after, message.subject, message.data)
+                        if last is not None and not pending:
+                            return
+            finally:
+                with suppress(nats.errors.Error, TimeoutError):
+                    await self._bus.jetstream.delete_consumer(EVENTS, consumer.name)
+            if history_id(await _stream(self._bus)) != self.origin.history:
+                raise UnreachableError("NATS has lost this history and begun another. Run `clubhaul audit verify`.")
+
+
+async def _pull(bus: Bus, consumer: str) -> AsyncGenerator[tuple[int, int, Msg], None]:
+    """Messages with their sequence number and how many follow, until one is lost or the consumer is.
+
+    nats-py's `fetch` sets a timer for each message, which takes longer than reading it.
+    """
+    arrived: list[Msg] = []
+    ready = asyncio.Event()
+
+    async def receive(message: Msg) -> None:
+        arrived.append(message)
+        ready.set()
+
+    inbox, delivered, asked = bus.client.new_inbox(), 0, 0
+    request = canonical({"batch": _BATCH, "max_bytes": _BATCH_BYTES, "expires": _WAIT_SECONDS * 10**9})
+    subscription = await bus.client.subscribe(inbox, cb=receive)
+    try:
+        while True:
+            if not asked:
+                await bus.client.publish(f"$JS.API.CONSUMER.MSG.NEXT.{EVENTS}.{consumer}", request, reply=inbox)
+                asked = _BATCH
+            try:
+                await asyncio.wait_for(ready.wait(), 2 * _WAIT_SECONDS)
+            except TimeoutError:
+                return
+            ready.clear()
+            batch, arrived[:] = arrived[:], []
+            for message in batch:
+                if not message.reply:
+                    # A status. Unless the request ran out of time or of bytes, the consumer is gone.
+                    status = message.headers or {}
+                    if status.get("Status") != "408" and "MaxBytes" not in status.get("Description", ""):
+                        return
+                    asked = 0
+                    continue
+                tokens = message.reply.split(".")
+                sequence, number, _, pending = map(int, tokens[5:9] if len(tokens) == 9 else tokens[7:11])
+                if number != delivered + 1:
+                    return
+                delivered, asked = number, max(asked - 1, 0)
+                yield sequence, pending, message
+    finally:
+        with suppress(nats.errors.Error):
+            await subscription.unsubscribe()
+
+
+def _filter(name: str, topic: str) -> str:
+    return f"{SUBJECTS}.{topic or '*.*'}.{subject_token(name) or '*'}" if name or topic else f"{SUBJECTS}.>"
+
+
+async def _stream(bus: Bus) -> StreamInfo:
+    try:
+        return await bus.jetstream.stream_info(EVENTS)
+    except NotFoundError:
+        raise ClubhaulError(
+            f"NATS at {bus.settings.address} has no history. Check that Clubhaul runs; if it has run, the history "
+            "is lost, and `clubhaul audit import` restores an export."
+        ) from None
 
 
 async def read_history(bus: Bus, subject: str = f"{SUBJECTS}.>") -> AsyncIterator[tuple[int, Event | None]]:
     """Yield each stored event with its sequence number, or None for a message that is no event."""
-    config = ConsumerConfig(ack_policy=AckPolicy.NONE, inactive_threshold=60)
-    try:
-        reader = await bus.jetstream.pull_subscribe(subject, stream=EVENTS, config=config)
-    except NotFoundError:
-        raise ClubhaulError(f"NATS at {bus.settings.address} has no history yet. Check that Clubhaul runs.") from None
-    try:
-        remaining = (await reader.consumer_info()).num_pending or 0
-        while remaining > 0:
-            for message in await reader.fetch(min(remaining, 256), timeout=10):
-                remaining -= 1
-                try:
-                    event = Event.model_validate_json(message.data)
-                except ValidationError:
-                    event = None
-                yield message.metadata.sequence.stream, event
-    finally:
-        with suppress(nats.errors.Error):
-            await reader.unsubscribe()
+    stream = await _stream(bus)
+    async for entry in StreamHistory(bus, stream)._read(subject, 0, stream.state.last_seq):
+        try:
+            event = Event.model_validate_json(entry.body)
+        except ValidationError:
+            event = None
+        yield entry.sequence, event

@@ -1,9 +1,19 @@
 """The streams and consumers that Clubhaul needs, using only what NATS 2.9 has."""
 
+import math
 import uuid
+from dataclasses import replace
 
 from nats.js import JetStreamContext
-from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, DiscardPolicy, StreamConfig, StreamInfo
+from nats.js.api import (
+    AckPolicy,
+    ConsumerConfig,
+    DeliverPolicy,
+    DiscardPolicy,
+    ObjectStoreConfig,
+    StreamConfig,
+    StreamInfo,
+)
 from nats.js.errors import BadRequestError, NotFoundError
 
 from clubhaul.bus.settings import BusSettings
@@ -13,27 +23,50 @@ EVENTS = "CLUBHAUL"
 DEAD_LETTERS = "CLUBHAUL_DEAD"
 DEAD_SUBJECTS = "clubhaul.dead"
 BUCKET = "clubhaul"
+OBJECTS = f"OBJ_{BUCKET}"
 ACK_SECONDS = 30
+_REPEAT_SECONDS = 600
 
 
-async def ensure_streams(jetstream: JetStreamContext, settings: BusSettings) -> str:
-    """Create what is missing. Returns the id of the history, which is new whenever the stream is."""
+async def ensure_streams(jetstream: JetStreamContext, settings: BusSettings, history: str = "") -> str:
+    """Create what is missing. Returns the id of the history, which is new whenever the stream is, unless given."""
+    replicas = settings.nats_replicas
+    # There is no max_bytes: lowering it, or nearly reaching it on 2.9, drops the oldest events. Publishers check.
     events = StreamConfig(
         name=EVENTS,
-        description=f"Clubhaul history {uuid.uuid4()}",
+        description=description_of(history or str(uuid.uuid4())),
         subjects=[f"{SUBJECTS}.>"],
         deny_delete=True,
         deny_purge=True,
         discard=DiscardPolicy.NEW,
-        duplicate_window=600,
+        num_replicas=replicas,
     )
-    dead = StreamConfig(name=DEAD_LETTERS, subjects=[f"{DEAD_SUBJECTS}.>"], max_bytes=16 * 2**20)
+    dead = StreamConfig(name=DEAD_LETTERS, subjects=[f"{DEAD_SUBJECTS}.>"], max_bytes=16 * 2**20, num_replicas=replicas)
     await _ensure(jetstream, dead)
     try:
-        await jetstream.stream_info(f"OBJ_{BUCKET}")
+        await jetstream.stream_info(OBJECTS)
     except NotFoundError:
-        await jetstream.create_object_store(BUCKET)
-    return history_id(await _ensure(jetstream, events))
+        await jetstream.create_object_store(BUCKET, ObjectStoreConfig(bucket=BUCKET, replicas=replicas))
+    return history_id(await _ensure(jetstream, _retaining(events, settings)))
+
+
+async def update_streams(jetstream: JetStreamContext, settings: BusSettings) -> None:
+    """Bring the retention and the replicas of existing streams into line with the settings."""
+    for name in (EVENTS, OBJECTS, DEAD_LETTERS):
+        present = (await jetstream.stream_info(name)).config
+        wanted = replace(_retaining(present, settings) if name == EVENTS else present)
+        wanted.num_replicas = settings.nats_replicas
+        if wanted != present:
+            await jetstream.update_stream(wanted)
+
+
+def _retaining(config: StreamConfig, settings: BusSettings) -> StreamConfig:
+    seconds = math.ceil((settings.history_days or 0) * 86400)
+    return replace(config, max_age=seconds, duplicate_window=min(_REPEAT_SECONDS, seconds or _REPEAT_SECONDS))
+
+
+def description_of(history: str) -> str:
+    return f"Clubhaul history {history}"
 
 
 def history_id(stream: StreamInfo) -> str:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 from pydantic import Field
 
-from clubhaul.api.model import Model
+from clubhaul.api.model import Cause, Model
 from clubhaul.documents import Object
 
 SUBJECTS = "clubhaul.v1"
@@ -66,3 +66,6 @@ class Event(Model):
 
     def fact(self, kind: builtins.type[F]) -> F:
         return kind.model_validate(self.data)
+
+    def as_cause(self) -> Cause:
+        return Cause(id=self.id, time=self.time, traceparent=self.traceparent)

@@ -1,8 +1,33 @@
-"""A decision, with all that is needed to make it again."""
+"""A decision, with all that is needed to make it again, and its place in the chain of decisions."""
 
-from clubhaul.digests import digest_of
+from datetime import datetime
+
+from clubhaul.api.model import Model
 from clubhaul.documents import Object
 from clubhaul.events.envelope import Fact
+
+
+class Link(Model):
+    """A decision's id is the digest of the rest of its event, so naming the one before makes a hash chain."""
+
+    history: str
+    """The id of the event stream."""
+    position: int
+    """The first decision of a history has 1."""
+    prior: str | None = None
+    """The id of the decision before, for whichever extension."""
+    prior_time: datetime | None = None
+    """Its time, which shows whether it may have expired."""
+    interrupted: list[str] | None = None
+    """Decisions since then that the resolver set out to publish and never put into effect."""
+
+
+class SpecChange(Model):
+    """The latest write to the spec, as its managedFields tell. That names a client program, not a person."""
+
+    manager: str
+    operation: str | None = None
+    time: datetime | None = None
 
 
 class ResolutionDecided(Fact):
@@ -20,10 +45,9 @@ class ResolutionDecided(Fact):
     """The request. When it is too large for an event, the object store holds it under its digest."""
     choice: Object
     explanation: str
-
-    def identity(self) -> str:
-        """The event's id, which chains an extension's decisions and makes a repeat a duplicate."""
-        return digest_of([self.inputs_digest, self.uid, self.generation, self.previous, self.choice])
+    changed_by: SpecChange | None = None
+    """Set on the first decision for each generation."""
+    chain: Link | None = None
 
     def summary(self) -> str:
         return self.explanation.partition("\n")[0]

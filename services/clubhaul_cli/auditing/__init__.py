@@ -1,0 +1,1 @@
+"""What the `audit` commands and the UI share."""

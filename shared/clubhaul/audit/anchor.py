@@ -1,0 +1,63 @@
+"""The head of the chain of decisions. Kubernetes keeps it, so whoever can only write to NATS cannot move it."""
+
+from datetime import datetime
+
+import msgspec
+
+from clubhaul.catalog.model import Record
+from clubhaul.digests import digest_of
+from clubhaul.documents import Object
+from clubhaul.errors import InputError
+
+FORMAT = 1
+_KEPT_HEADS = 100
+
+
+class Head(Record, frozen=True):
+    """Where the chain of one history ends."""
+
+    history: str
+    length: int = 0
+    id: str | None = None
+    time: datetime | None = None
+    # Written before a decision is published, so that one which a crash leaves behind is known not to be forged.
+    pending: tuple[str, ...] = ()
+
+
+class Receipt(Record, frozen=True):
+    """A recent decision, so that a resolver which died before writing the status does not publish it again."""
+
+    content: str
+    event: Object
+
+
+class Anchor(Record, frozen=True):
+    format: int
+    # One for each history that this cluster has had, the latest last.
+    heads: tuple[Head, ...] = ()
+    # By extension.
+    receipts: dict[str, Receipt] = {}
+
+    def head(self, history: str) -> Head:
+        return next((head for head in self.heads if head.history == history), Head(history))
+
+    def with_head(self, head: Head) -> "Anchor":
+        others = [other for other in self.heads if other.history != head.history]
+        return msgspec.structs.replace(self, heads=(*others[-_KEPT_HEADS:], head))
+
+
+def seal(event: Object) -> str:
+    """The id that a decision must have: the digest of everything else in its event."""
+    return digest_of({key: value for key, value in event.items() if key != "id"})
+
+
+def decode_anchor(text: str | bytes, where: str) -> Anchor:
+    try:
+        anchor = msgspec.json.decode(text, type=Anchor)
+    except msgspec.DecodeError as error:
+        raise InputError(
+            f"The anchor in {where} cannot be read ({error}). Restore it, or delete it to begin a new chain."
+        ) from None
+    if anchor.format > FORMAT:
+        raise InputError(f"The anchor in {where} has format {anchor.format}, from a later Clubhaul. Upgrade to use it.")
+    return anchor

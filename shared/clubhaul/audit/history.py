@@ -1,0 +1,107 @@
+"""A history, as the stream and an export both offer it.
+
+Entries keep the bytes that were stored, so that nothing a later release added, and nothing malformed, is lost.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Annotated, NamedTuple
+from urllib.parse import unquote
+
+import msgspec
+
+from clubhaul.audit.anchor import Anchor
+from clubhaul.catalog.model import Record
+from clubhaul.documents import Object
+from clubhaul.errors import ClubhaulError
+
+DECIDED = "resolution.decided"
+# A catalog or a Bundle may have the name of an extension.
+NOT_EXTENSIONS = ("catalog.", "bundle.")
+
+
+class MissingInputError(ClubhaulError):
+    """The history does not hold this content, or holds it damaged."""
+
+
+class Envelope(msgspec.Struct, frozen=True):
+    id: str
+    type: str
+    subject: str
+    time: Annotated[datetime, msgspec.Meta(tz=True)]
+    data: Object
+    causationid: str = ""
+
+    @property
+    def topic(self) -> str:
+        return self.type.removeprefix("dev.clubhaul.").removesuffix(".v1")
+
+    def text(self, *path: str) -> str:
+        """A string in the data, or nothing if it is absent or something else."""
+        value: object = self.data
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if isinstance(value, str) else ""
+
+
+_decode = msgspec.json.Decoder(Envelope).decode
+
+
+class Entry(NamedTuple):
+    sequence: int
+    # The NATS subject.
+    address: str
+    body: bytes
+    # None for a message that is no CloudEvent.
+    event: Envelope | None
+
+    @classmethod
+    def read(cls, sequence: int, address: str, body: bytes) -> "Entry":
+        try:
+            return cls(sequence, address, body, _decode(body))
+        except (ValueError, RecursionError):
+            return cls(sequence, address, body, None)
+
+    def whole(self) -> Object:
+        found: Object = msgspec.json.decode(self.body)
+        return found
+
+
+def filed_under(address: str) -> tuple[str, str]:
+    """The topic and the object's name in a subject like `clubhaul.v1.pivot.started.a%2Eb`."""
+    topic, _, token = address.removeprefix("clubhaul.v1.").rpartition(".")
+    return topic, unquote(token)
+
+
+class Origin(Record, frozen=True):
+    """What is known of a history apart from its events."""
+
+    history: str
+    # When it was read or exported.
+    time: Annotated[datetime, msgspec.Meta(tz=True)]
+    retention_seconds: float | None = None
+    anchor: Anchor | None = None
+    # Why there is no anchor, if it could not be read.
+    unanchored: str = ""
+
+
+class History(ABC):
+    origin: Origin
+
+    @abstractmethod
+    def entries(self, *, name: str = "", topic: str = "", after: int = 0) -> AsyncIterator[Entry]:
+        """Oldest first, past the sequence number `after`. One object's entries are found without reading the rest."""
+
+    def follow(self, *, name: str = "", topic: str = "") -> AsyncIterator[Entry]:
+        """Like `entries`, but goes on for as long as the history can grow."""
+        return self.entries(name=name, topic=topic)
+
+    @abstractmethod
+    async def content(self, name: str) -> bytes:
+        """By its digest, and checked against it. Raises MissingInputError."""
+
+    async def events(self, *, name: str = "", topic: str = "") -> AsyncIterator[Envelope]:
+        async for entry in self.entries(name=name, topic=topic):
+            if entry.event:
+                yield entry.event

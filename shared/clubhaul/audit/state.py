@@ -1,0 +1,77 @@
+"""What each extension ran, worked out by going through its events in order."""
+
+from datetime import datetime
+
+import msgspec
+
+from clubhaul.audit.history import DECIDED, NOT_EXTENSIONS, Envelope
+
+
+class Standing(msgspec.Struct, rename="camel"):
+    name: str
+    uid: str
+    package: str = ""
+    version: str | None = None
+    # When that version's pivot completed. None if that was before the history begins.
+    since: datetime | None = None
+    # The decision behind that pivot.
+    decision: str | None = None
+    # The version that it is on its way to, and how far that is: decided, proposed, started or failed.
+    pending: str | None = None
+    stage: str | None = None
+    # Why the latest decision refuses what the spec asks for.
+    refusal: str | None = None
+    removed: bool = False
+
+    @property
+    def health(self) -> str:
+        if self.removed:
+            return "removed"
+        stages = {"proposed": "awaiting approval", "started": "rolling out", "failed": "failed"}
+        if self.stage in stages:
+            return stages[self.stage]
+        return "refused" if self.refusal else "running" if self.version else "not installed"
+
+
+class State:
+    def __init__(self) -> None:
+        self.extensions: dict[str, Standing] = {}
+
+    def add(self, event: Envelope) -> None:
+        topic, uid = event.topic, event.text("uid")
+        if topic.startswith(NOT_EXTENSIONS) or not uid:
+            return
+        standing = self.extensions.get(event.subject)
+        if standing is None or standing.uid != uid:
+            standing = self.extensions[event.subject] = Standing(event.subject, uid)
+            if event.text("previous") or event.text("previousVersion"):
+                standing.version = _running_before(event)
+        if topic == DECIDED:
+            _decided(standing, event)
+        elif topic == "pivot.completed":
+            standing.package, standing.version = event.text("package"), event.text("version")
+            standing.since, standing.decision = event.time, event.text("decision")
+            if standing.stage != "decided" or standing.pending == standing.version:
+                standing.pending = standing.stage = None
+        elif topic in ("pivot.proposed", "pivot.started", "pivot.failed"):
+            standing.package, standing.pending = event.text("package"), event.text("version")
+            standing.stage = topic.removeprefix("pivot.")
+        elif topic == "extension.removed":
+            standing.removed, standing.version, standing.pending, standing.stage = True, None, None, None
+
+
+def _decided(standing: Standing, event: Envelope) -> None:
+    standing.package = event.text("choice", "package") or standing.package
+    standing.refusal = event.text("choice", "reason") if event.text("choice", "action") == "refuse" else None
+    version = event.text("choice", "bundle", "version") or None
+    # A rollout stays what is happening until the next one starts.
+    if standing.stage not in ("started", "failed") and version != standing.pending:
+        moving = version not in (None, standing.version)
+        standing.pending, standing.stage = (version, "decided") if moving else (None, None)
+
+
+def _running_before(event: Envelope) -> str | None:
+    """For an extension that is older than the history."""
+    if event.text("choice", "action") in ("keep", "refuse", "rollback"):
+        return event.text("choice", "bundle", "version") or None
+    return event.text("choice", "previousVersion") or event.text("previousVersion") or None

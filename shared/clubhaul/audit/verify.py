@@ -1,0 +1,213 @@
+"""Check the chain of decisions backwards from its anchor, and every pivot against its decision.
+
+A decision's id is the digest of the rest of its event, which names the decision before. So the anchor vouches for
+the last decision, and each decision for the one before it.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from clubhaul.audit.anchor import Head, seal
+from clubhaul.audit.history import DECIDED, Entry, Envelope, Origin, filed_under
+from clubhaul.catalog.model import Record
+from clubhaul.digests import digest_of, short
+
+# What the resolver's clock and the server's may differ by.
+_SKEW = timedelta(minutes=5)
+_HARMLESS = ("expired", "interrupted", "repeated", "unreadable", "earlier")
+
+
+class Finding(Record, frozen=True):
+    # The same whenever this is found again, so that someone who has looked into it can accept it.
+    id: str
+    kind: str
+    fault: bool
+    message: str
+
+
+class _Link(Record, frozen=True):
+    position: int = 0
+    prior: str | None = None
+    prior_time: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+    interrupted: tuple[str, ...] = ()
+
+
+class _Decision(NamedTuple):
+    id: str
+    sequence: int
+    extension: str
+    uid: str
+    version: str
+    previous: str
+    link: _Link
+    intact: bool
+
+    def __str__(self) -> str:
+        return f"{short(self.id)} for {self.extension} (message {self.sequence})"
+
+
+class _Pivot(NamedTuple):
+    decision: str
+    extension: str
+    uid: str
+    version: str
+
+
+class Verifier:
+    """Add every entry in order, and then ask for the findings."""
+
+    def __init__(self, origin: Origin) -> None:
+        self._origin = origin
+        self.head = origin.anchor.head(origin.history) if origin.anchor else None
+        self.events = 0
+        self._decisions: dict[str, _Decision] = {}
+        self.chained: dict[str, _Decision] = {}
+        # With the sequence number and the topic of the first event that says so.
+        self._pivots: dict[_Pivot, tuple[int, str]] = {}
+        self._found: list[Finding] = []
+        self._begins_late = False
+
+    def add(self, entry: Entry) -> None:
+        self.events += 1
+        if (event := entry.event) is None:
+            self._find("unreadable", entry.body.hex(), f"Message {entry.sequence} on {entry.address} is no CloudEvent.")
+            return
+        topic = event.topic
+        if filed_under(entry.address) != (topic, event.subject):
+            where = f"{topic} for {event.subject}, but is stored on {entry.address}"
+            self._find("misfiled", event.id, f"Message {entry.sequence} is {where}, where filters miss it.")
+        if topic == DECIDED:
+            self._add_decision(entry, event)
+        elif topic.startswith("pivot."):
+            pivot = _Pivot(event.text("decision"), event.subject, event.text("uid"), event.text("version"))
+            self._pivots.setdefault(pivot, (entry.sequence, topic))
+
+    def _add_decision(self, entry: Entry, event: Envelope) -> None:
+        try:
+            link = msgspec.convert(event.data.get("chain", {}), _Link)
+            sealed = seal(entry.whole())
+        except (ValueError, RecursionError):
+            link, sealed = _Link(), ""
+        uid, version, previous = event.text("uid"), event.text("choice", "bundle", "version"), event.text("previous")
+        decision = _Decision(event.id, entry.sequence, event.subject, uid, version, previous, link, sealed == event.id)
+        known = self._decisions.get(event.id)
+        if not decision.intact:
+            self._find("changed", [event.id, sealed], f"Decision {decision} does not match its id: it was changed.")
+        elif known and known.intact:
+            self._find("repeated", event.id, f"Decision {decision} repeats message {known.sequence} exactly.")
+        if known is None or (decision.intact and not known.intact):
+            self._decisions[event.id] = decision
+
+    def findings(self, noted: str | None = None) -> list[Finding]:
+        """`noted` is the start of the id of a decision that the chain is known to have held."""
+        anchor, origin = self._origin.anchor, self._origin
+        lost = [head for head in anchor.heads if head.history != origin.history and head.length] if anchor else []
+        for head in lost:
+            self._begins_late = True
+            self._find(
+                "lost",
+                head.history,
+                f"NATS has lost an earlier history of {head.length} decisions, the last at {_when(head.time)}. "
+                "Only an export made before then still has them.",
+            )
+        if self.head is None and (self._decisions or origin.unanchored):
+            cause = origin.unanchored or "Kubernetes holds none."
+            self._find("unanchored", origin.history, f"No anchor vouches for the end of the chain. {cause}")
+        expected = {name for head in (anchor.heads if anchor else ()) for name in (head.id or "", *head.pending)}
+        stray = self._walk(self.head or self._own_head())
+        expected.update(name for decision in self.chained.values() for name in decision.link.interrupted)
+        for decision in stray:
+            if decision.id in expected:
+                why = "was published as the resolver stopped, and never put into effect"
+                self._find("interrupted", decision.id, f"Decision {decision} {why}.")
+            elif decision.intact:
+                self._find("unchained", decision.id, f"Decision {decision} is not in the chain: it was slipped in.")
+        if noted and not any(short(name, 64).startswith(short(noted, 64)) for name in self.chained):
+            self._find("missing", noted, f"The chain does not hold {short(noted)}, which was once its head.")
+        self._check_order()
+        self._check_pivots()
+        return list({finding.id: finding for finding in self._found}.values())
+
+    def _own_head(self) -> Head:
+        last = max(reversed(self._decisions.values()), key=lambda decision: decision.link.position, default=None)
+        return Head(self._origin.history, last.link.position, last.id) if last else Head(self._origin.history)
+
+    def _walk(self, head: Head) -> list[_Decision]:
+        """Follow the chain to its start, stepping over gaps. Returns the decisions that are not in it."""
+        excused = {*head.pending, *(name for d in self._decisions.values() for name in d.link.interrupted)}
+        spare = sorted((d for d in self._decisions.values() if d.id not in excused), key=lambda d: d.link.position)
+        position, wanted, time = head.length, head.id or "", head.time
+        while position > 0:
+            decision = None if wanted in self.chained else self._decisions.get(wanted)
+            if decision is None:
+                while spare and (spare[-1].link.position > position or spare[-1].id in self.chained):
+                    spare.pop()
+                decision = spare.pop() if spare and spare[-1].link.position > 0 else None
+                self._report_gap(head, position, wanted, time, decision)
+                if decision is None:
+                    break
+                position = decision.link.position
+            self.chained[decision.id] = decision
+            position, wanted, time = position - 1, decision.link.prior or "", decision.link.prior_time
+        return [decision for decision in self._decisions.values() if decision.id not in self.chained]
+
+    def _report_gap(self, head: Head, position: int, wanted: str, time: datetime | None, to: _Decision | None) -> None:
+        first = to.link.position + 1 if to else 1
+        span = f"Decision {position} is" if first == position else f"Decisions {first} to {position} are"
+        kept = timedelta(seconds=self._origin.retention_seconds or 0)
+        if to and first > position:
+            self._find(
+                "changed",
+                [wanted, to.id],
+                f"Decision {position} of the chain should be {short(wanted)} and is {to}: "
+                "it, or any decision before it, was rewritten.",
+            )
+        elif not to and kept and time and time < self._origin.time - kept + min(_SKEW, kept / 2):
+            self._begins_late = True
+            days = kept / timedelta(days=1)
+            self._find("expired", "", f"{span} older than the retention of {days:g} days, and gone.")
+        elif position == head.length:
+            self._find("cut-off", wanted, f"{span} cut off the end. The anchor names {short(wanted)} as the last.")
+        else:
+            self._find("missing", wanted, f"{span} missing. The chain names {short(wanted)} at {position}.")
+
+    def _check_order(self) -> None:
+        chain = list(reversed(self.chained.values()))
+        for earlier, later in pairwise(chain):
+            if later.sequence < earlier.sequence:
+                self._find("reordered", later.id, f"Decision {later} is stored before {earlier}, which it follows.")
+
+    def _check_pivots(self) -> None:
+        firsts = {decision.uid: decision for decision in self.chained.values()}
+        resumed: set[str] = set()
+        for pivot, (sequence, topic) in self._pivots.items():
+            what = f"Message {sequence}, {topic} of {pivot.extension} {pivot.version},"
+            decision, first = self.chained.get(pivot.decision), firsts.get(pivot.uid)
+            if decision:
+                resumed.add(pivot.uid)
+                for why in _mismatches(pivot, sequence, decision):
+                    self._find("undecided", pivot, f"{what} names decision {short(decision.id)}, which {why}.")
+            elif self._begins_late and pivot.uid not in resumed and (first is None or first.previous):
+                self._find("earlier", pivot, f"{what} follows a decision from before this history begins.")
+            else:
+                self._find("undecided", pivot, f"{what} has no decision in the chain.")
+
+    def _find(self, kind: str, about: object, message: str) -> None:
+        self._found.append(Finding(short(digest_of([kind, about])), kind, kind not in _HARMLESS, message))
+
+
+def _mismatches(pivot: _Pivot, sequence: int, decision: _Decision) -> Iterator[str]:
+    if (decision.extension, decision.uid) != (pivot.extension, pivot.uid):
+        yield "is for another extension"
+    elif decision.version != pivot.version:
+        yield f"chose {decision.version or 'nothing'}"
+    elif sequence < decision.sequence:
+        yield "comes after it"
+
+
+def _when(time: datetime | None) -> str:
+    return time.isoformat(timespec="seconds") if time else "an unknown time"

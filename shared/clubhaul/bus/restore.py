@@ -1,0 +1,40 @@
+"""Put an export into an empty NATS, under the id that its history had, so that its anchor still holds."""
+
+from dataclasses import replace
+
+from clubhaul.audit.archive import Archive
+from clubhaul.bus.connection import CONTENT_TYPE, Bus
+from clubhaul.bus.history import StreamHistory
+from clubhaul.bus.streams import EVENTS, description_of, ensure_streams
+from clubhaul.errors import InputError
+
+
+async def restore(bus: Bus, archive: Archive) -> int:
+    """Returns how many events were added. Run again after an interruption, it goes on where it stopped."""
+    # Damage must show before anything is written, since the stream cannot be emptied again.
+    async for _ in archive.entries():
+        pass
+    for name in archive.digests():
+        await archive.content(name)
+
+    history = archive.origin.history
+    await ensure_streams(bus.jetstream, bus.settings, history)
+    stream = await bus.jetstream.stream_info(EVENTS)
+    present, entries = StreamHistory(bus, stream), aiter(archive.entries())
+    async for stored in present.entries():
+        exported = await anext(entries, None)
+        if present.origin.history != history or exported is None or exported[1:3] != stored[1:3]:
+            raise InputError(
+                f"NATS at {bus.settings.address} already holds other events, and histories cannot be merged. "
+                "Export those if you need them, stop the services, and import into a NATS with empty storage."
+            )
+    if present.origin.history != history:
+        await bus.jetstream.update_stream(replace(stream.config, description=description_of(history)))
+
+    for name in archive.digests():
+        await bus.store.put(await archive.content(name))
+    last = stream.state.last_seq
+    async for entry in entries:
+        headers = {"content-type": CONTENT_TYPE, "Nats-Expected-Last-Sequence": str(last)}
+        last = (await bus.jetstream.publish(entry.address, entry.body, stream=EVENTS, headers=headers)).seq
+    return last - stream.state.last_seq
