@@ -2,9 +2,15 @@
 
 from collections.abc import Iterable
 
-from clubhaul.bus.streams import EVENTS, OBJECTS
+from clubhaul.bus.streams import DEAD_LETTERS, EVENTS, OBJECTS
 from clubhaul.events import SUBJECTS
 
+_OVERVIEW = (
+    "$JS.API.INFO",
+    "$JS.API.STREAM.NAMES",
+    f"$JS.API.STREAM.INFO.{DEAD_LETTERS}",
+    f"$JS.API.CONSUMER.LIST.{EVENTS}",
+)
 _ALLOWED = (
     "$JS.API.STREAM.INFO.{}",
     "$JS.API.STREAM.MSG.GET.{}",
@@ -26,6 +32,6 @@ def reader_permissions(durables: Iterable[str]) -> dict[str, dict[str, list[str]
     allowed = [subject.format(stream) for stream in (EVENTS, OBJECTS) for subject in _ALLOWED]
     denied = [subject.format(f"{EVENTS}.{durable}") for durable in durables for subject in _DENIED]
     return {
-        "publish": {"allow": ["$JS.API.INFO", "$JS.API.STREAM.NAMES", *allowed], "deny": denied},
+        "publish": {"allow": [*_OVERVIEW, *allowed], "deny": denied},
         "subscribe": {"allow": ["_INBOX.>", f"{SUBJECTS}.>"]},
     }
