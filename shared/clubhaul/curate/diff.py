@@ -1,0 +1,120 @@
+"""What changes between two catalogs, and which installed versions the change would leave with nowhere to go."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+from clubhaul.catalog import Bundle, Package
+from clubhaul.catalog.model import Record
+from clubhaul.curate.paths import installed_bundle, successors
+from clubhaul.curate.rules import Running
+from clubhaul.resolve.graph import graph_of
+
+Packages = Mapping[str, Package]
+
+
+class Change(Record, frozen=True):
+    change: Literal["gained", "lost", "changed"]
+    kind: Literal["package", "defaultChannel", "channel", "bundle", "edge", "deprecation"]
+    package: str
+    channel: str = ""
+    bundle: str = ""
+    detail: str = ""
+
+
+class Stranded(Record, frozen=True):
+    package: str
+    version: str
+    reason: str
+
+
+class Difference(Record, frozen=True, omit_defaults=False):
+    changes: tuple[Change, ...]
+    stranded: tuple[Stranded, ...]
+
+
+def diff(old: Packages, new: Packages, installed: Sequence[Running] | None = None) -> Difference:
+    """Compare what decisions depend on. With no `installed`, every version of a package that stays is tried."""
+    changes: list[Change] = []
+    stranded: list[Stranded] = []
+    for name in sorted({*old, *new}):
+        before, after = _readable(old, name), _readable(new, name)
+        if before == after:
+            continue
+        if before is None or after is None:
+            problem = new[name].problem if name in new else ""
+            changes.append(Change("gained" if after else "lost", "package", name, detail=problem))
+        changes += _changes(before or Package(name), after or Package(name))
+        if before and installed is not None:
+            for running in (running for running in installed if running.package == name):
+                if bundle := installed_bundle(before, running):
+                    stranded += _stranded(before, after, bundle, running.channels)
+        elif before and after:
+            for bundle in sorted(before.bundles.values(), key=lambda bundle: bundle.order):
+                stranded += _stranded(before, after, bundle, ())
+    return Difference(tuple(changes), tuple(dict.fromkeys(stranded)))
+
+
+def _readable(packages: Packages, name: str) -> Package | None:
+    return packages[name] if name in packages and not packages[name].problem else None
+
+
+def _changes(old: Package, new: Package) -> Iterator[Change]:
+    if old.default_channel and new.default_channel and old.default_channel != new.default_channel:
+        yield Change("changed", "defaultChannel", new.name, new.default_channel, detail=f"was {old.default_channel}")
+    before, after = _facts(old), _facts(new)
+    yield from (Change("lost", *fact) for fact in before if fact not in after)
+    yield from (Change("gained", *fact) for fact in after if fact not in before)
+    for name, bundle in new.bundles.items():
+        if (earlier := old.bundles.get(name, bundle)) != bundle:
+            detail = "its properties" if earlier.image == bundle.image else f"its image is now {bundle.image}"
+            yield Change("changed", "bundle", new.name, bundle=name, detail=detail)
+
+
+_Fact = tuple[Literal["channel", "bundle", "edge", "deprecation"], str, str, str, str]
+
+
+def _facts(package: Package) -> dict[_Fact, None]:
+    """An ordered set. A bundle counts once for each channel, so that a promotion shows."""
+    name = package.name
+    facts: list[_Fact] = [("channel", name, channel, "", "") for channel in package.channels]
+    for channel, entries in package.channels.items():
+        for entry in entries:
+            facts.append(("bundle", name, channel, entry.name, ""))
+            edges = [
+                ("replaces", entry.replaces),
+                *(("skips", s) for s in entry.skips),
+                ("skipRange", entry.skip_range),
+            ]
+            facts += [("edge", name, channel, entry.name, f"{kind} {target}") for kind, target in edges if target]
+    facts += [("deprecation", name, "", "", package.deprecation)] if package.deprecation else []
+    facts += [("deprecation", name, channel, "", text) for channel, text in package.deprecated_channels.items()]
+    facts += [("deprecation", name, "", bundle, text) for bundle, text in package.deprecated_bundles.items()]
+    return dict.fromkeys(facts)
+
+
+def _stranded(old: Package, new: Package | None, bundle: Bundle, channels: Sequence[str]) -> Iterator[Stranded]:
+    """A version is stranded when it could get to the newest bundle, or was it, and now gets to no channel's end."""
+    if (new and _has_future(new, bundle, channels)) or not _has_future(old, bundle, channels):
+        return
+    if new is None:
+        reason = "its package is gone"
+    elif channels and not any(channel in new.channels for channel in channels):
+        reason = f"its channel {', '.join(channels)} is gone"
+    elif any(successors(new, channels, bundle)):
+        reason = "its upgrades now end short of a channel's newest bundle"
+    else:
+        reason = "no bundle upgrades from it any more"
+    yield Stranded(old.name, bundle.version, reason)
+
+
+def _has_future(package: Package, bundle: Bundle, channels: Sequence[str]) -> bool:
+    newest = {
+        max(bundles, key=lambda b: (b.order, b.name)).name
+        for channel in channels or package.channels
+        if (
+            bundles := [package.bundles[e.name] for e in package.channels.get(channel, ()) if e.name in package.bundles]
+        )
+    }
+    graph = graph_of(package, channels)
+    reached = graph.onward(graph.after(bundle), graph.all)
+    return bundle.name in newest or any(reached >> graph.place[name] & 1 for name in newest)

@@ -1,0 +1,189 @@
+"""Read rules from the files that people already have: extensions, Subscriptions and oc-mirror's configuration."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+from msgspec import field
+
+from clubhaul.catalog.model import Record
+from clubhaul.curate.rules import EVERY, Keep, Rules, Running
+from clubhaul.documents import Document, Object
+from clubhaul.errors import InputError
+from clubhaul.render.registry.csv import without_nulls
+from clubhaul.versions import parse_range, parse_version
+
+KINDS = ("ClusterCatalog", "ClusterExtension", "Subscription", "ImageSetConfiguration")
+_TEXT = ("name", "packageName", "version", "channel", "defaultChannel", "minVersion", "maxVersion", "installedCSV")
+
+
+class _Wanted(Record, frozen=True, forbid_unknown_fields=True):
+    name: str
+    channels: tuple[str, ...] = ()
+    version: str = ""
+
+
+class _Curated(Record, frozen=True, forbid_unknown_fields=True):
+    # These two mean something only on a cluster.
+    from_: str = field(default="", name="from")
+    keep_installed_paths: bool = True
+    packages: tuple[_Wanted, ...] = ()
+    heads_only: bool = False
+    platforms: tuple[str, ...] = ()
+
+
+class _CatalogFilter(Record, frozen=True):
+    package_name: str
+    channels: tuple[str, ...] = ()
+    version: str = ""
+
+
+class _Named(Record, frozen=True):
+    name: str = ""
+    version: str = ""
+
+
+class _Subscription(Record, frozen=True):
+    name: str
+    channel: str = ""
+    starting_csv: str = field(default="", name="startingCSV")
+
+
+class _Bounded(Record, frozen=True, forbid_unknown_fields=True):
+    name: str
+    min_version: str = ""
+    max_version: str = ""
+
+    @property
+    def range(self) -> str:
+        """Both bounds are inclusive, and prereleases between them count."""
+        terms = [sign + bound for sign, bound in ((">=", self.min_version), ("<=", self.max_version)) if bound]
+        return " ".join([*terms, ">=0.0.0-0"]) if terms else ""
+
+
+class _MirrorPackage(_Bounded, frozen=True):
+    default_channel: str = ""
+    channels: tuple[_Bounded, ...] = ()
+
+
+class _MirrorCatalog(Record, frozen=True):
+    catalog: str = ""
+    full: bool = False
+    packages: tuple[_MirrorPackage, ...] = ()
+
+
+def read_rules(documents: Iterable[Document], catalog: str = "") -> Rules:
+    """Add up what the documents ask for. `catalog` chooses among the catalogs of an ImageSetConfiguration."""
+    rules, found = Rules(), False
+    for document in documents:
+        for obj in _objects(document.value):
+            _keep_text(document, obj)
+            try:
+                more = rules_of(obj, catalog)
+            except (InputError, msgspec.ValidationError) as error:
+                raise InputError(f"{document.where}: this {obj['kind']} cannot be used: {_sentence(error)}") from None
+            if more is not None:
+                rules, found = rules | more, True
+    if not found:
+        raise InputError(
+            "The rule files name nothing to keep. Give a curated ClusterCatalog, ClusterExtensions that install "
+            "from a catalog, Subscriptions or an ImageSetConfiguration."
+        )
+    return rules
+
+
+def rules_of(obj: Object, catalog: str = "") -> Rules | None:
+    """None for an object that says nothing about catalogs."""
+    match obj.get("kind"):
+        case "ClusterCatalog" if (curated := _at(obj, "spec", "source", "curated")) is not None:
+            rules = curated_rules(curated)
+        case "ClusterExtension" if (source := _at(obj, "spec", "source", "catalog")) is not None:
+            rules = _extension(source, _at(obj, "status", "install", "bundle"))
+        case "Subscription" if str(obj.get("apiVersion", "operators.coreos.com/")).startswith("operators.coreos.com/"):
+            rules = _subscription(obj.get("spec"), _at(obj, "status", "installedCSV"))
+        case "ImageSetConfiguration":
+            rules = _image_set(_at(obj, "mirror", "operators"), catalog)
+        case _:
+            return None
+    for keep in rules.keep:
+        parse_range(keep.version)
+    return rules
+
+
+def curated_rules(curated: Object) -> Rules:
+    """From a ClusterCatalog's `spec.source.curated`."""
+    spec = msgspec.convert(without_nulls(curated), _Curated)
+    return Rules(tuple(Keep(p.name, p.channels, p.version) for p in spec.packages), spec.heads_only, spec.platforms)
+
+
+def _extension(source: Any, installed: Any) -> Rules:
+    want = msgspec.convert(without_nulls(source), _CatalogFilter)
+    bundle = msgspec.convert(without_nulls(installed or {}), _Named)
+    running = [Running(want.package_name, bundle.version, bundle.name, want.channels)] if bundle.name else []
+    return Rules((Keep(want.package_name, want.channels, want.version),), installed=tuple(running))
+
+
+def _subscription(spec: Any, installed: Any) -> Rules:
+    want = msgspec.convert(without_nulls(spec), _Subscription)
+    channels = (want.channel,) if want.channel else ()
+    name = msgspec.convert(installed or "", str)
+    keep = Keep(want.name, channels, default_channel_only=not channels, also="" if name else want.starting_csv)
+    name = name or want.starting_csv
+    return Rules((keep,), installed=(Running(want.name, _version_in(name), name, channels),) if name else ())
+
+
+def _version_in(name: str) -> str:
+    """The version that a bundle's name ends in, for when the bundle has left the catalog."""
+    parts = name.split(".")
+    for start in range(1, len(parts) - 2):
+        try:
+            return parse_version(".".join(parts[start:]).removeprefix("v"), strict=True).text
+        except InputError:
+            continue
+    return ""
+
+
+def _image_set(operators: Any, catalog: str) -> Rules:
+    listed = msgspec.convert(without_nulls(operators or []), list[_MirrorCatalog])
+    names = sorted({item.catalog for item in listed})
+    if not names:
+        raise InputError("it has no mirror.operators. Add the catalog and its packages.")
+    if len(names) > 1 and catalog not in names:
+        raise InputError(f"it lists the catalogs {', '.join(names)}. Choose one with --select-catalog.")
+    chosen = [item for item in listed if len(names) == 1 or item.catalog == catalog]
+    keeps = [keep for item in chosen for package in item.packages for keep in _mirror_keeps(package, item.full)]
+    return Rules((*keeps, *(Keep(EVERY, heads_only=not item.full) for item in chosen if not item.packages)))
+
+
+def _mirror_keeps(package: _MirrorPackage, full: bool) -> Iterator[Keep]:
+    """Bounds ask for every version between them, whatever `full` says."""
+    for channel in package.channels or (None,):
+        version = (channel.range if channel else "") or package.range
+        channels = (channel.name,) if channel else ()
+        yield Keep(package.name, channels, version, not (full or version), default_channel=package.default_channel)
+
+
+def _objects(value: Any) -> Iterator[Object]:
+    if isinstance(value, dict) and isinstance(value.get("items"), list):
+        for item in value["items"]:
+            yield from _objects(item)
+    elif isinstance(value, dict) and value.get("kind") in KINDS:
+        yield value
+
+
+def _keep_text(document: Document, value: Any) -> None:
+    if isinstance(value, dict):
+        document.keep_text(value, *_TEXT)
+        document.keep_text(value.get("channels"))
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _keep_text(document, item)
+
+
+def _at(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def _sentence(error: Exception) -> str:
+    return str(error) if isinstance(error, InputError) else f"{error}. Correct that field."

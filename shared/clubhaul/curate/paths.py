@@ -1,0 +1,51 @@
+"""Upgrade paths, with the channel of each step, since a curated catalog must keep the very entry that has the edge."""
+
+import heapq
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from clubhaul.catalog import Bundle, Catalog, Package
+from clubhaul.curate.rules import Running
+from clubhaul.resolve import find_installed
+from clubhaul.resolve.graph import graph_of
+
+
+class Place(NamedTuple):
+    channel: str
+    bundle: str
+
+
+def installed_bundle(package: Package, running: Running) -> Bundle | None:
+    """The installed bundle, or a stand-in for one that has left the catalog. None when its version is unknown."""
+    if running.bundle in package.bundles:
+        return package.bundles[running.bundle]
+    if not running.version:
+        return None
+    if running.bundle:
+        return Bundle(package.name, running.bundle, running.version)
+    return find_installed([Catalog("source", {package.name: package})], package.name, running.version)
+
+
+def successors(package: Package, channels: Sequence[str], bundle: Bundle) -> Iterator[Place]:
+    for channel in channels or package.channels:
+        yield from (Place(channel, later.name) for later in graph_of(package, (channel,)).successors(bundle))
+
+
+def cheapest_paths(
+    package: Package, channels: Sequence[str], start: Bundle, cost: Callable[[Place], int]
+) -> dict[str, tuple[Place, ...]]:
+    """The way to each bundle that `start` can reach. Ties go to fewer steps, then to higher ones."""
+    ranked = sorted(package.bundles.values(), key=lambda bundle: (bundle.order, bundle.name), reverse=True)
+    rank = {bundle.name: place for place, bundle in enumerate(ranked)}
+    paths: dict[str, tuple[Place, ...]] = {}
+    queue: list[tuple[int, int, tuple[int, ...], tuple[Place, ...]]] = [(0, 0, (), ())]
+    while queue:
+        spent, steps, ranks, path = heapq.heappop(queue)
+        bundle = package.bundles[path[-1].bundle] if path else start
+        if bundle.name in paths:
+            continue
+        paths[bundle.name] = path
+        for place in successors(package, channels, bundle):
+            if place.bundle not in paths:
+                heapq.heappush(queue, (spent + cost(place), steps + 1, (*ranks, rank[place.bundle]), (*path, place)))
+    return paths
