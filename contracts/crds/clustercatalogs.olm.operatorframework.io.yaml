@@ -43,9 +43,13 @@ spec:
               source:
                 properties:
                   type:
-                    type: string
                     enum:
                     - Image
+                    - Git
+                    - HTTP
+                    - ConfigMaps
+                    - Curated
+                    type: string
                   image:
                     properties:
                       ref:
@@ -71,12 +75,197 @@ spec:
                       rule: self.ref.contains('@') || self.ref.matches(':[^/]+$')
                     - message: an image named by digest never changes; remove pollIntervalMinutes
                       rule: '!(self.ref.contains(''@'') && has(self.pollIntervalMinutes))'
+                  git:
+                    properties:
+                      repository:
+                        description: An https://, http:// or ssh:// URL, or user@host:path.
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                      directory:
+                        maxLength: 1024
+                        type: string
+                        description: The folder within the repository. Without it, the root.
+                      ref:
+                        properties:
+                          branch:
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                          tag:
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                          commit:
+                            maxLength: 40
+                            pattern: ^[0-9a-fA-F]{7,40}$
+                            type: string
+                            description: A full hash is fetched alone. A shortened one needs the whole history.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of branch, tag and commit
+                          rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 : 0) == 1'
+                      auth:
+                        properties:
+                          secret:
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            description: A Secret with username and password. For Git over SSH, with ssh-privatekey and ssh-knownhosts.
+                        required:
+                        - secret
+                        type: object
+                      pollIntervalMinutes:
+                        minimum: 1
+                        type: integer
+                        description: How often to look for a new commit. Without it, the ref is read once for each change
+                          of the spec.
+                    required:
+                    - repository
+                    - ref
+                    type: object
+                    x-kubernetes-validations:
+                    - message: repository must not hold credentials; put them in a Secret and name it in auth
+                      rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                  http:
+                    properties:
+                      url:
+                        description: A gzipped tar.
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                      sha256:
+                        maxLength: 71
+                        pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                        type: string
+                        description: The checksum that the download must have.
+                      directory:
+                        maxLength: 1024
+                        type: string
+                        description: The folder within the archive. Without it, the root.
+                      auth:
+                        properties:
+                          secret:
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            description: A Secret with username and password. For Git over SSH, with ssh-privatekey and ssh-knownhosts.
+                        required:
+                        - secret
+                        type: object
+                      pollIntervalMinutes:
+                        minimum: 1
+                        type: integer
+                        description: How often to look for a new archive. Without it, the URL is read once for each change
+                          of the spec.
+                    required:
+                    - url
+                    type: object
+                    x-kubernetes-validations:
+                    - message: url must not hold credentials; put them in a Secret and name it in auth
+                      rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                  configMaps:
+                    items:
+                      properties:
+                        configMap:
+                          properties:
+                            name:
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                          description: An immutable ConfigMap. Each of its keys is a file.
+                        path:
+                          maxLength: 1024
+                          type: string
+                          description: The folder that its files go into. Without it, the root.
+                        archive:
+                          type: boolean
+                          description: Its data is a piece of a gzipped tar. Pieces of one path are joined in the order of
+                            this list and unpacked.
+                      required:
+                      - configMap
+                      type: object
+                    maxItems: 500
+                    minItems: 1
+                    type: array
+                  curated:
+                    properties:
+                      from:
+                        description: The ClusterCatalog to follow.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      packages:
+                        items:
+                          properties:
+                            name:
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                              type: string
+                            channels:
+                              items:
+                                maxLength: 253
+                                type: string
+                              maxItems: 256
+                              type: array
+                              description: With none, every channel.
+                            version:
+                              maxLength: 256
+                              type: string
+                              description: A range, as in a ClusterExtension.
+                          required:
+                          - name
+                          type: object
+                        maxItems: 5000
+                        minItems: 1
+                        type: array
+                        description: What to keep, along with its dependencies. Without this list, every package.
+                      headsOnly:
+                        default: false
+                        description: Keep only the head of each channel.
+                        type: boolean
+                      keepInstalledPaths:
+                        default: true
+                        description: Also keep the bundles that installed extensions upgrade through.
+                        type: boolean
+                      platforms:
+                        items:
+                          maxLength: 64
+                          pattern: ^[a-z0-9]+/[a-z0-9_]+$
+                          type: string
+                        maxItems: 64
+                        type: array
+                        description: Drop the bundles that support none of these, each written like linux/arm64.
+                    required:
+                    - from
+                    type: object
                 required:
                 - type
                 type: object
                 x-kubernetes-validations:
                 - message: set image when, and only when, type is Image
                   rule: (self.type == 'Image') == has(self.image)
+                - message: set git when, and only when, type is Git
+                  rule: (self.type == 'Git') == has(self.git)
+                - message: set http when, and only when, type is HTTP
+                  rule: (self.type == 'HTTP') == has(self.http)
+                - message: set configMaps when, and only when, type is ConfigMaps
+                  rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                - message: set curated when, and only when, type is Curated
+                  rule: (self.type == 'Curated') == has(self.curated)
               priority:
                 default: 0
                 description: When several catalogs offer a package, the highest priority wins.
@@ -91,6 +280,10 @@ spec:
                 - Available
                 - Unavailable
                 type: string
+              hidden:
+                default: false
+                description: A hidden catalog is served and can be curated, but nothing is installed from it.
+                type: boolean
             required:
             - source
             type: object
@@ -129,6 +322,7 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               resolvedSource:
+                description: The source of the snapshot, pinned to what was fetched.
                 properties:
                   type:
                     enum:
@@ -136,7 +330,7 @@ spec:
                     - Git
                     - HTTP
                     - ConfigMaps
-                    - Upload
+                    - Curated
                     type: string
                   image:
                     properties:
@@ -269,19 +463,24 @@ spec:
                     maxItems: 500
                     minItems: 1
                     type: array
+                  curated:
+                    properties:
+                      from:
+                        type: string
+                      snapshot:
+                        description: The snapshot of that catalog that was curated.
+                        type: string
+                      rules:
+                        description: A digest of the filters and of the installed versions.
+                        type: string
+                    required:
+                    - from
+                    - snapshot
+                    - rules
+                    type: object
                 required:
                 - type
                 type: object
-                x-kubernetes-validations:
-                - message: set image when, and only when, type is Image
-                  rule: (self.type == 'Image') == has(self.image)
-                - message: set git when, and only when, type is Git
-                  rule: (self.type == 'Git') == has(self.git)
-                - message: set http when, and only when, type is HTTP
-                  rule: (self.type == 'HTTP') == has(self.http)
-                - message: set configMaps when, and only when, type is ConfigMaps
-                  rule: (self.type == 'ConfigMaps') == has(self.configMaps)
-                description: The source of the snapshot, pinned to what was fetched.
               lastUnpacked:
                 format: date-time
                 type: string
@@ -290,6 +489,22 @@ spec:
                 description: The digest of the last good snapshot.
               packages:
                 type: integer
+              urls:
+                properties:
+                  base:
+                    description: Add /api/v1/all or /api/v1/metas to read the catalog.
+                    type: string
+                required:
+                - base
+                type: object
+              problems:
+                items:
+                  type: string
+                type: array
+                description: The first faults found in that snapshot, and the warnings of its curation.
+              lastRefresh:
+                type: string
+                description: The value of the annotation clubhaul.dev/refresh when the source was last read.
               event:
                 description: The event behind a status. Whoever acts on that status names it as the cause, and joins its trace.
                 properties:

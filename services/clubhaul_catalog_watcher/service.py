@@ -1,33 +1,41 @@
-"""Keep each ClusterCatalog's snapshot in the object store, and its status true."""
+"""Keep each ClusterCatalog's snapshot in the object store and on the shelf, and its status true."""
 
 import asyncio
+import contextlib
 import random
+import shutil
 import tempfile
 import time
+import uuid
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from clubhaul.api import ClusterCatalog
-from clubhaul.api.catalog import CatalogStatus
-from clubhaul.api.conditions import Verdict
-from clubhaul.api.model import now
+from clubhaul.api import ClusterCatalog, ClusterExtension
+from clubhaul.api.catalog import REFRESH_ANNOTATION, CatalogStatus, Urls
+from clubhaul.api.conditions import Verdict, clip
+from clubhaul.api.model import latest
 from clubhaul.api.source import Source
-from clubhaul.bus import MissingContentError
-from clubhaul.catalog import Catalog
-from clubhaul.catalog.snapshot import Snapshot, decode_snapshot, take_snapshot
-from clubhaul.digests import canonical
+from clubhaul.bus.snapshots import Snapshots
+from clubhaul.curate import Running
+from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
-from clubhaul.events.catalog import CatalogFailed, CatalogPublished, CatalogRemoved
+from clubhaul.events.catalog import CatalogFailed, CatalogRemoved
 from clubhaul.kube import Mirror, Ref
 from clubhaul.kube.status import write_status
-from clubhaul.runtime import Context, Done, Failed, Outcome, Service, caused_by, spec_change
+from clubhaul.runtime import Context, Done, Failed, Outcome, Service, Wait, caused_by, spec_change
 from clubhaul.runtime.settings import load_settings
-from clubhaul.sources.images import Images
+from clubhaul.sources.fetch import Fetcher
 from clubhaul.sources.settings import SourceSettings
-
-_CONFIGS_LABEL = "operators.operatorframework.io.index.configs.v1"
-# Any change of this annotation makes the watcher look at the source at once.
-REFRESH_ANNOTATION = "clubhaul.dev/refresh"
+from clubhaul.sources.web import ThrottledError
+from clubhaul_catalog_watcher.curating import BlockedError, CuratedFeed, followed
+from clubhaul_catalog_watcher.feeds import RemoteFeed
+from clubhaul_catalog_watcher.http import application
+from clubhaul_catalog_watcher.publishing import Memory, Publisher, step
+from clubhaul_catalog_watcher.server import listening
+from clubhaul_catalog_watcher.settings import WatcherSettings
+from clubhaul_catalog_watcher.shelf import Shelf
+from clubhaul_catalog_watcher.stock import Stock
 
 
 class CatalogWatcher(Service):
@@ -35,132 +43,160 @@ class CatalogWatcher(Service):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._sources = load_settings(SourceSettings)
+        self._settings = load_settings(WatcherSettings)
+        self._fetcher = Fetcher(load_settings(SourceSettings), context.kube, context.settings.system_namespace)
         self._catalogs = Mirror(context.kube, Ref.to(ClusterCatalog), ClusterCatalog.model_validate, self._changed)
-        self.mirrors = [self._catalogs]
-        self._next_poll: dict[str, float] = {}
+        self._installed = Mirror(context.kube, Ref.to(ClusterExtension), _running, lambda *_: self._wake_curated())
+        self.mirrors = [self._catalogs, self._installed]
+        self._stock = Stock(Shelf(self._folder()), context.bus.store, self._catalogs.items, self._lost)
+        self._publisher = Publisher(context.bus, self._stock)
+        # Only of the catalogs that others curate.
+        self._indexes, self._curating = Snapshots(context.bus.store), asyncio.Lock()
+        self._memories: defaultdict[str, Memory] = defaultdict(Memory)
         self._deleted: dict[str, ClusterCatalog] = {}
+        self._url, self._listening = "", asyncio.Event()
+
+    def _folder(self) -> Path:
+        if parent := self._settings.catalog_cache_dir:
+            return parent / "clubhaul-catalogs"
+        return Path(tempfile.gettempdir(), f"clubhaul-catalogs-{uuid.uuid4().hex}")
+
+    async def serve(self) -> None:
+        shelf = self._stock.shelf
+        shutil.rmtree(shelf.folder, ignore_errors=True)
+        shelf.folder.mkdir(0o700, parents=True)
+        try:
+            async with listening(application(shelf, self._stock.is_behind), self._settings) as self._url:
+                self._listening.set()
+                await self._stock.run()
+        finally:
+            shutil.rmtree(shelf.folder, ignore_errors=True)
 
     def _changed(self, old: ClusterCatalog | None, new: ClusterCatalog | None) -> None:
-        if old and not new:
+        self._stock.stale.set()
+        if old and (not new or new.metadata.uid != old.metadata.uid):
             self._deleted[old.name] = old
-            self.context.wake(old.name)
-        elif new and (not old or _intent(old) != _intent(new)):
-            if old:
-                self._next_poll[new.name] = 0
-            self.context.wake(new.name)
+        if (changed := new or old) and _intent(old) != _intent(new):
+            self.context.wake(changed.name)
+        if _intent(old) != _intent(new) or (old and new and old.status.snapshot != new.status.snapshot):
+            self._wake_curated()
+
+    def _wake_curated(self) -> None:
+        for catalog in self._catalogs.items.values():
+            if catalog.spec.source.curated:
+                self.context.wake(catalog.name)
+
+    def _lost(self, name: str) -> None:
+        self._memories[name].damaged = True
+        self.context.wake(name)
 
     def keys(self) -> Iterable[str]:
         return self._catalogs.items
 
     async def reconcile(self, key: str) -> Outcome:
+        await self._listening.wait()
+        catalog = await self.context.kube.read(ClusterCatalog, key)
         if key in self._deleted:
             await self._announce_removal(self._deleted[key])
             del self._deleted[key]
-        catalog = await self.context.kube.read(ClusterCatalog, key)
+            self._memories.pop(key, None)
         if catalog is None:
-            self._next_poll.pop(key, None)
             return Done()
-        if not catalog.offered:
+        if not catalog.available:
             await self._announce_removal(catalog)
-            serving = ("Serving", False, "UserSpecifiedUnavailable", "availabilityMode is Unavailable.")
-            await self._report(catalog, catalog.status, serving, ("Progressing", True, "Succeeded", "Nothing to do."))
+            await self._report(catalog, catalog.status, ("Progressing", True, "Succeeded", "It is not in use."))
             return Done()
-        with caused_by(spec_change(catalog), "load catalog"):
-            try:
-                await self._refresh(catalog)
-            except ClubhaulError as error:
-                await self._fail(catalog, str(error))
-                return Failed(str(error))
-        due = self._next_poll.get(key, float("inf"))
-        return Done(recheck=None if due == float("inf") else max(due - time.monotonic(), 0))
-
-    async def _refresh(self, catalog: ClusterCatalog) -> None:
-        status, image = catalog.status, catalog.spec.source.image
-        assert image is not None
-        progress = status.condition("Progressing")
-        settled = progress and (progress.reason, progress.observed_generation) == (
-            "Succeeded",
-            catalog.metadata.generation,
-        )
-        due = self._next_poll.get(catalog.name, 0 if image.poll_interval_minutes else float("inf")) <= time.monotonic()
-        held = await self._stored(status.snapshot)
-        if settled and held and not due:
-            return
-        pinned = status.resolved_source.image.ref if status.resolved_source and status.resolved_source.image else ""
-        async with Images(self._sources) as images:
-            current = await images.resolve(image.ref) if due or not settled else pinned
-            if held and current == pinned and progress and progress.reason == "Succeeded" and status.is_true("Serving"):
-                message = progress.message
-            else:
-                status, message = await self._load(catalog, images, current, held)
-        minutes = image.poll_interval_minutes or float("inf")
-        self._next_poll[catalog.name] = time.monotonic() + minutes * 60 * random.uniform(0.9, 1)
-        await self._report(catalog, status, _serving(status), ("Progressing", True, "Succeeded", message))
-
-    async def _load(
-        self, catalog: ClusterCatalog, images: Images, ref: str, held: Snapshot | None
-    ) -> tuple[CatalogStatus, str]:
-        bus, before = self.context.bus, catalog.status
-        with tempfile.TemporaryDirectory() as folder:
-            await images.pull(ref, Path(folder), folder_label=_CONFIGS_LABEL)
-            loaded = await asyncio.to_thread(Catalog.load, folder)
-        snapshot, indexes = take_snapshot(loaded.packages)
-        for index in indexes.values():
-            await bus.store.put(index)
-        fact = CatalogPublished(
-            snapshot=await bus.store.put(canonical(snapshot)),
-            previous=before.snapshot,
-            source=Source.of_image(ref),
-            packages=len(indexes),
-            changed=snapshot.changed_since(held),
-        )
-        event = await bus.publish(fact, catalog.name, cause=spec_change(catalog), identity=_step(catalog, ref))
-        status = CatalogStatus(
-            resolved_source=fact.source,
-            last_unpacked=now(),
-            snapshot=fact.snapshot,
-            packages=fact.packages,
-            event=event,
-        )
-        return status, " ".join([f"Loaded {fact.packages} packages.", *loaded.problems])
-
-    async def _stored(self, digest: str | None) -> Snapshot | None:
+        memory = self._memories[key]
         try:
-            return decode_snapshot(await self.context.bus.store.get(digest)) if digest else None
-        except MissingContentError:
-            return None
+            status = await (self._curate if catalog.spec.source.curated else self._poll)(catalog, memory)
+        except (ClubhaulError, OSError) as error:
+            return await self._fail(catalog, memory, error)
+        status = status.model_copy(update={"last_refresh": _refresh(catalog)})
+        problems = " See status.problems." if status.problems else ""
+        await self._report(
+            catalog, status, ("Progressing", True, "Succeeded", f"Packages: {status.packages}.{problems}")
+        )
+        polled = catalog.spec.source.poll_interval_minutes
+        return Done(recheck=max(memory.next_poll - time.monotonic(), 0) if polled else None)
 
-    async def _fail(self, catalog: ClusterCatalog, message: str) -> None:
-        progress = catalog.status.condition("Progressing")
+    async def _poll(self, catalog: ClusterCatalog, memory: Memory) -> CatalogStatus:
+        feed = RemoteFeed(self._fetcher, Source.model_validate(catalog.spec.source.to_object()))
+        minutes = catalog.spec.source.poll_interval_minutes
+        due = not _is_settled(catalog) or (minutes and memory.next_poll <= time.monotonic())
+        with caused_by(spec_change(catalog), "load catalog") as cause:
+            origin = await feed.peek() if due else catalog.status.resolved_source
+            status = await self._publisher.update(catalog, feed, origin, memory, cause)
+        if due and minutes:
+            memory.next_poll = time.monotonic() + minutes * 60 * random.uniform(0.9, 1)
+        return status
+
+    async def _curate(self, catalog: ClusterCatalog, memory: Memory) -> CatalogStatus:
+        source = followed(catalog, self._catalogs.items)
+        installed = [running for _, running in sorted(self._installed.items.items()) if running]
+        feed = CuratedFeed(catalog, source, installed, self._stock, self._indexes)
+        before = catalog.status.resolved_source and catalog.status.resolved_source.curated
+        moved = source.status.event if before and before.snapshot != source.status.snapshot else None
+        with caused_by(latest(spec_change(catalog), moved), "curate catalog") as cause:
+            async with self._curating:
+                status = await self._publisher.update(catalog, feed, await feed.peek(), memory, cause)
+                self._indexes.keep_only([other.status.snapshot or "" for other in self._catalogs.items.values()])
+        return status
+
+    async def _fail(self, catalog: ClusterCatalog, memory: Memory, error: Exception) -> Outcome:
+        message = clip(str(error) or repr(error))
+        progress, cause = catalog.status.condition("Progressing"), spec_change(catalog)
         if not progress or progress.message != message:
             fact = CatalogFailed(message=message)
-            await self.context.bus.publish(
-                fact, catalog.name, cause=spec_change(catalog), identity=_step(catalog, message)
-            )
-        await self._report(
-            catalog, catalog.status, _serving(catalog.status), ("Progressing", True, "Retrying", message)
-        )
+            await self.context.bus.publish(fact, catalog.name, cause=cause, identity=step(catalog, message))
+        status = catalog.status
+        # If NATS has lost the last good snapshot as well, it is fetched again from where it was pinned.
+        if (pinned := status.resolved_source) and not pinned.curated:
+            feed = RemoteFeed(self._fetcher, Source.model_validate(pinned.to_object()))
+            with contextlib.suppress(ClubhaulError, OSError):
+                status = await self._publisher.update(catalog, feed, pinned, memory, cause)
+        if isinstance(error, BlockedError):
+            await self._report(catalog, status, ("Progressing", False, "Blocked", message))
+            return Done()
+        await self._report(catalog, status, ("Progressing", True, "Retrying", message))
+        return Wait(error.seconds) if isinstance(error, ThrottledError) else Failed(message)
 
     async def _announce_removal(self, catalog: ClusterCatalog) -> None:
         if catalog.status.is_true("Serving"):
             fact = CatalogRemoved(snapshot=catalog.status.snapshot)
-            await self.context.bus.publish(fact, catalog.name, cause=spec_change(catalog), identity=_step(catalog, ""))
+            await self.context.bus.publish(fact, catalog.name, cause=spec_change(catalog), identity=step(catalog, ""))
 
-    async def _report(self, catalog: ClusterCatalog, status: CatalogStatus, *verdicts: Verdict) -> None:
+    async def _report(self, catalog: ClusterCatalog, status: CatalogStatus, progress: Verdict) -> None:
+        serving = _serving(catalog, status)
         fields = {name: value for name, value in status if name != "conditions"}
-        await write_status(self.context.kube, catalog, fields, verdicts)
+        fields["urls"] = Urls(base=f"{self._url}/catalogs/{catalog.name}") if serving[1] else None
+        await write_status(self.context.kube, catalog, fields, (serving, progress))
 
 
-def _intent(catalog: ClusterCatalog) -> object:
-    return catalog.metadata.uid, catalog.metadata.generation, catalog.metadata.annotations.get(REFRESH_ANNOTATION)
+def _running(extension: Object) -> Running | None:
+    wanted = extension["spec"]["source"].get("catalog")
+    bundle = extension.get("status", {}).get("install", {}).get("bundle")
+    if not wanted or not bundle:
+        return None
+    return Running(wanted["packageName"], bundle["version"], bundle["name"], tuple(wanted.get("channels") or ()))
 
 
-def _step(catalog: ClusterCatalog, what: str) -> object:
-    return [catalog.metadata.uid, catalog.metadata.generation, catalog.status.event and catalog.status.event.id, what]
+def _refresh(catalog: ClusterCatalog) -> str | None:
+    return catalog.metadata.annotations.get(REFRESH_ANNOTATION)
 
 
-def _serving(status: CatalogStatus) -> Verdict:
+def _intent(catalog: ClusterCatalog | None) -> object:
+    return catalog and (catalog.metadata.uid, catalog.metadata.generation, catalog.available, _refresh(catalog))
+
+
+def _is_settled(catalog: ClusterCatalog) -> bool:
+    progress = catalog.status.condition("Progressing")
+    seen = progress and (progress.reason, progress.observed_generation, catalog.status.last_refresh)
+    return seen == ("Succeeded", catalog.metadata.generation, _refresh(catalog))
+
+
+def _serving(catalog: ClusterCatalog, status: CatalogStatus) -> Verdict:
+    if not catalog.available:
+        return "Serving", False, "UserSpecifiedUnavailable", "availabilityMode is Unavailable."
     if status.snapshot:
-        return "Serving", True, "Available", "The last good snapshot is in use."
+        return "Serving", True, "Available", "The last good snapshot is served."
     return "Serving", False, "Unavailable", "The catalog has not loaded yet."

@@ -80,6 +80,8 @@ def environment_for(name: str, layout: Layout) -> dict[str, str]:
     return {
         **os.environ,
         **replica,
+        "CLUBHAUL_CATALOG_PORT": str(layout.ports["catalogs"]),
+        "CLUBHAUL_CATALOG_CACHE_DIR": str(layout.folder),
         **layout.variables(),
         "KUBECONFIG": str(layout.folder / f"{name}.kubeconfig"),
         "PATH": f"{layout.folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}",

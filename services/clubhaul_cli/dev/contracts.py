@@ -6,6 +6,7 @@ from clubhaul.api.definitions import definitions
 from clubhaul.api.policies import policies
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.events import SUBJECTS, Event, Fact
+from clubhaul_catalog_watcher.openapi import openapi
 from clubhaul_cli.commands.serve import SERVICES, service_class
 from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE
 
@@ -15,6 +16,7 @@ def contracts() -> dict[str, str]:
     kinds = [kind for _, kind in sorted(Fact.KINDS.items())]
     files = {f"crds/{crd['metadata']['name']}.yaml": dump_yaml([crd]) for crd in definitions()}
     files |= {f"events/{kind.TOPIC}.v1.schema.json": json.dumps(event_schema(kind), indent=2) + "\n" for kind in kinds}
+    files["openapi.yaml"] = dump_yaml([openapi()])
     files["asyncapi.yaml"] = dump_yaml([_asyncapi(kinds)])
     if found := policies(SYSTEM_NAMESPACE):
         files["policies.yaml"] = dump_yaml(found)

@@ -6,8 +6,16 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from clubhaul.api.conditions import Conditioned
-from clubhaul.api.model import AGE, Cause, Column, Model, Resource, condition_column, rules, union
-from clubhaul.api.source import ImageSource, Source
+from clubhaul.api.model import AGE, Cause, Column, DnsName, Model, Resource, condition_column, rules, union
+from clubhaul.api.source import ConfigMapMounts, GitSource, HttpSource, ImageSource
+
+# Any change of this annotation makes the catalog-watcher look at the source at once.
+REFRESH_ANNOTATION = "clubhaul.dev/refresh"
+
+SourceType = Literal["Image", "Git", "HTTP", "ConfigMaps", "Curated"]
+Minutes = Annotated[int, Field(ge=1)]
+Platform = Annotated[str, Field(max_length=64, pattern=r"^[a-z0-9]+/[a-z0-9_]+$")]
+_MEMBERS = {"Image": "image", "Git": "git", "HTTP": "http", "ConfigMaps": "configMaps", "Curated": "curated"}
 
 
 class CatalogImage(ImageSource):
@@ -24,15 +32,74 @@ class CatalogImage(ImageSource):
         )
     )
 
-    poll_interval_minutes: Annotated[int, Field(ge=1)] | None = None
+    poll_interval_minutes: Minutes | None = None
     """How often to look for a new image. Without it, the tag is read once for each change of the spec."""
 
 
-class CatalogSource(Model):
-    model_config = ConfigDict(json_schema_extra=rules(*union("type", {"Image": "image"})))
+class CatalogGit(GitSource):
+    poll_interval_minutes: Minutes | None = None
+    """How often to look for a new commit. Without it, the ref is read once for each change of the spec."""
 
-    type: Literal["Image"]
+
+class CatalogHttp(HttpSource):
+    poll_interval_minutes: Minutes | None = None
+    """How often to look for a new archive. Without it, the URL is read once for each change of the spec."""
+
+
+class CuratedPackage(Model):
+    name: DnsName
+    channels: Annotated[list[Annotated[str, Field(max_length=253)]], Field(max_length=256)] | None = None
+    """With none, every channel."""
+    version: Annotated[str, Field(max_length=256)] | None = None
+    """A range, as in a ClusterExtension."""
+
+
+class Curated(Model):
+    from_: DnsName = Field(alias="from")
+    """The ClusterCatalog to follow."""
+    packages: Annotated[list[CuratedPackage], Field(min_length=1, max_length=5000)] | None = None
+    """What to keep, along with its dependencies. Without this list, every package."""
+    heads_only: bool = False
+    """Keep only the head of each channel."""
+    keep_installed_paths: bool = True
+    """Also keep the bundles that installed extensions upgrade through."""
+    platforms: Annotated[list[Platform], Field(max_length=64)] | None = None
+    """Drop the bundles that support none of these, each written like linux/arm64."""
+
+
+class CatalogSource(Model):
+    model_config = ConfigDict(json_schema_extra=rules(*union("type", _MEMBERS)))
+
+    type: SourceType
     image: CatalogImage | None = None
+    git: CatalogGit | None = None
+    http: CatalogHttp | None = None
+    config_maps: ConfigMapMounts | None = None
+    curated: Curated | None = None
+
+    @property
+    def poll_interval_minutes(self) -> int | None:
+        polled = self.image or self.git or self.http
+        return polled.poll_interval_minutes if polled else None
+
+
+class CuratedOrigin(Model):
+    from_: str = Field(alias="from")
+    snapshot: str
+    """The snapshot of that catalog that was curated."""
+    rules: str
+    """A digest of the filters and of the installed versions."""
+
+
+class Origin(Model):
+    """A catalog's source, pinned to what was read."""
+
+    type: SourceType
+    image: ImageSource | None = None
+    git: GitSource | None = None
+    http: HttpSource | None = None
+    config_maps: ConfigMapMounts | None = None
+    curated: CuratedOrigin | None = None
 
 
 class CatalogSpec(Model):
@@ -41,15 +108,27 @@ class CatalogSpec(Model):
     """When several catalogs offer a package, the highest priority wins."""
     availability_mode: Literal["Available", "Unavailable"] = "Available"
     """An unavailable catalog is not served and takes no part in decisions."""
+    hidden: bool = False
+    """A hidden catalog is served and can be curated, but nothing is installed from it."""
+
+
+class Urls(Model):
+    base: str
+    """Add /api/v1/all or /api/v1/metas to read the catalog."""
 
 
 class CatalogStatus(Conditioned):
-    resolved_source: Source | None = None
+    resolved_source: Origin | None = None
     """The source of the snapshot, pinned to what was fetched."""
     last_unpacked: datetime | None = None
     snapshot: str | None = None
     """The digest of the last good snapshot."""
     packages: int | None = None
+    urls: Urls | None = None
+    problems: list[str] | None = None
+    """The first faults found in that snapshot, and the warnings of its curation."""
+    last_refresh: str | None = None
+    """The value of the annotation clubhaul.dev/refresh when the source was last read."""
     event: Cause | None = None
 
 
@@ -68,6 +147,11 @@ class ClusterCatalog(Resource):
     status: CatalogStatus = Field(default_factory=CatalogStatus)
 
     @property
+    def available(self) -> bool:
+        """Whether it is loaded and served."""
+        return self.spec.availability_mode == "Available" and self.metadata.deletion_timestamp is None
+
+    @property
     def offered(self) -> bool:
         """Whether it takes part in decisions."""
-        return self.spec.availability_mode == "Available" and self.metadata.deletion_timestamp is None
+        return self.available and not self.spec.hidden

@@ -1,4 +1,4 @@
-"""A catalog at one moment, as objects named by digest: a manifest, and an index for each package.
+"""A catalog at one moment, as objects named by digest: a manifest, and each package's index and blobs.
 
 Snapshots share the packages that did not change. Decisions name a snapshot, and replay reads it back.
 """
@@ -18,10 +18,19 @@ class Snapshot(Record, frozen=True):
     format: int
     # The digest of each package's index.
     packages: dict[str, str]
+    # The digest of each package's blobs, one a line, for serving. Those of no package have the empty name.
+    contents: dict[str, str] = {}
 
     def changed_since(self, earlier: "Snapshot | None") -> list[str]:
-        before = earlier.packages if earlier else {}
-        return sorted(name for name in {*before, *self.packages} if before.get(name) != self.packages.get(name))
+        before = earlier or Snapshot(FORMAT, {})
+        return sorted(name for name in {*before.packages, *self.packages} if before._of(name) != self._of(name))
+
+    def objects(self) -> set[str]:
+        """Every digest that it names."""
+        return {*self.packages.values(), *self.contents.values()}
+
+    def _of(self, package: str) -> tuple[str | None, str | None]:
+        return self.packages.get(package), self.contents.get(package)
 
 
 def take_snapshot(packages: Mapping[str, Package]) -> tuple[Snapshot, dict[str, bytes]]:

@@ -1,6 +1,6 @@
 """What became of a catalog."""
 
-from clubhaul.api.source import Source
+from clubhaul.api.catalog import Origin
 from clubhaul.digests import short
 from clubhaul.events.envelope import Fact
 
@@ -13,7 +13,7 @@ class CatalogPublished(Fact):
 
     snapshot: str
     previous: str | None = None
-    source: Source
+    source: Origin
     packages: int
     changed: list[str]
     """The packages that were added, changed or removed."""

@@ -1,0 +1,76 @@
+"""Turn a catalog's files into a snapshot, holding one package in memory at a time."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from clubhaul.bus.store import Store
+from clubhaul.catalog import Package
+from clubhaul.catalog.index import Indexer
+from clubhaul.catalog.snapshot import FORMAT, Snapshot
+from clubhaul.catalog.validate import package_errors
+from clubhaul.curate.parts import Part, split
+from clubhaul.digests import canonical, digest
+from clubhaul.errors import InputError
+from clubhaul_catalog_watcher.stock import for_each
+
+
+class UnreadableError(InputError):
+    """These files hold no catalog, and reading them again would not change that."""
+
+
+@dataclass(frozen=True)
+class Loaded:
+    snapshot: Snapshot
+    # Each object that the snapshot names, by its digest.
+    files: dict[str, Path]
+    problems: list[str]
+    # The digest of the index, by that of the blobs, of each package that has no problem.
+    sound: dict[str, str]
+
+
+def load(root: Path, scratch: Path, sound: Mapping[str, str] = {}) -> Loaded:
+    """Packages that an earlier load found `sound` are not indexed again, and their indexes are not in `files`."""
+    loaded = Loaded(Snapshot(FORMAT, {}, {}), {}, [], {})
+    usable = False
+    for name, part in sorted(split(root, scratch, loaded.problems.append).items()):
+        with part.path.open("rb") as file:
+            content = loaded.snapshot.contents[name] = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+        loaded.files[content] = part.path
+        if content in sound:
+            loaded.snapshot.packages[name] = loaded.sound[content] = sound[content]
+            usable = True
+            continue
+        package, problems = _index(name, part)
+        loaded.problems.extend(problems)
+        if package:
+            usable = usable or not package.problem
+            index = loaded.snapshot.packages[name] = digest(data := canonical(package))
+            loaded.files[index] = part.path.with_suffix(".index")
+            loaded.files[index].write_bytes(data)
+            loaded.sound.update({} if problems else {content: index})
+    if not usable:
+        raise UnreadableError((*loaded.problems, "It holds no package. Check that the source is a catalog.")[0])
+    return loaded
+
+
+def _index(name: str, part: Part) -> tuple[Package | None, list[str]]:
+    indexer = Indexer()
+    for blob in part.blobs():
+        indexer.add(blob)
+    package = indexer.finish().get(name)
+    # What opm would refuse is served all the same.
+    faults = package_errors(name, indexer.parts[name]) if package and not package.problem else ()
+    return package, [*indexer.problems, *(f"Package {name}, {where}: {fault}" for where, fault in faults)]
+
+
+async def save(store: Store, loaded: Loaded, held: Snapshot | None) -> str:
+    """Store what `held` does not share. The manifest goes last, so that it is there only when all of it is."""
+
+    async def put(name: str) -> None:
+        with loaded.files[name].open("rb") as file:
+            await store.put_file(file)
+
+    await for_each(sorted(loaded.snapshot.objects() - (held.objects() if held else set())), put)
+    return await store.put(canonical(loaded.snapshot))

@@ -1,0 +1,104 @@
+"""Bring one catalog's snapshot up to date with its feed: load, store, publish, and return the status to write."""
+
+import asyncio
+import tempfile
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+
+from clubhaul.api import ClusterCatalog
+from clubhaul.api.catalog import CatalogStatus, Origin
+from clubhaul.api.conditions import clip
+from clubhaul.api.model import Cause, now
+from clubhaul.bus import Bus, MissingContentError
+from clubhaul.catalog.snapshot import Snapshot, decode_snapshot
+from clubhaul.events.catalog import CatalogPublished
+from clubhaul_catalog_watcher.feeds import Feed
+from clubhaul_catalog_watcher.loading import UnreadableError, load, save
+from clubhaul_catalog_watcher.stock import Stock
+
+_MAX_PROBLEMS, _MAX_PROBLEM_BYTES = 20, 1000
+
+
+@dataclass
+class Memory:
+    """What is known of a catalog beyond its status. Losing it costs one look at the source."""
+
+    next_poll: float = 0
+    # The store lacks part of the snapshot, although it has the manifest.
+    damaged: bool = False
+    # Files that held no catalog, so that retries do not download them again.
+    unreadable: tuple[Origin, str] | None = None
+    # What this process has indexed already. Another release might index the same blobs differently.
+    sound: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Publisher:
+    bus: Bus
+    stock: Stock
+    # Reading is bound by the processor, so two at once would only take twice the memory.
+    _reading: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def _held(self, catalog: ClusterCatalog, memory: Memory) -> Snapshot | None:
+        """The last good snapshot, if the store has it."""
+        if not catalog.status.snapshot or memory.damaged:
+            return None
+        try:
+            snapshot = decode_snapshot(await self.bus.store.get(catalog.status.snapshot))
+        except MissingContentError:
+            return None
+        return snapshot if snapshot.contents else None
+
+    async def update(
+        self, catalog: ClusterCatalog, feed: Feed, origin: Origin | None, memory: Memory, cause: Cause
+    ) -> CatalogStatus:
+        before, held = catalog.status, await self._held(catalog, memory)
+        # A catalog that was announced as removed is announced again.
+        known = before.resolved_source if held and before.is_true("Serving") else None
+        if origin and origin == known:
+            return before
+        if memory.unreadable and memory.unreadable[0] == origin:
+            raise UnreadableError(memory.unreadable[1])
+        with tempfile.TemporaryDirectory(dir=self.stock.shelf.folder) as scratch:
+            origin, warnings = await feed.fetch(origin, Path(scratch, "source"))
+            if origin == known:
+                return before
+            stored = held.objects() if held else set()
+            sound = {content: index for content, index in memory.sound.items() if index in stored}
+            try:
+                async with self._reading:
+                    loaded = await asyncio.to_thread(load, Path(scratch, "source"), Path(scratch), sound)
+            except UnreadableError as error:
+                memory.unreadable = origin, str(error)
+                raise
+            snapshot = await save(self.bus.store, loaded, held)
+            self.stock.stage(catalog.name, {name: loaded.files[name] for name in loaded.snapshot.contents.values()})
+        memory.damaged, memory.sound = False, loaded.sound
+        status = before.model_copy(update={"resolved_source": origin, "problems": _brief(warnings + loaded.problems)})
+        if known and snapshot == before.snapshot:
+            return status
+        fact = CatalogPublished(
+            snapshot=snapshot,
+            previous=before.snapshot,
+            source=origin,
+            packages=len(loaded.snapshot.packages),
+            changed=[] if snapshot == before.snapshot else loaded.snapshot.changed_since(held),
+        )
+        status.event = await self.bus.publish(fact, catalog.name, cause=cause, identity=step(catalog, snapshot))
+        if snapshot != before.snapshot:
+            # This is Last-Modified, which counts whole seconds and must differ for each snapshot.
+            earliest = before.last_unpacked + timedelta(seconds=1) if before.last_unpacked else now()
+            status.last_unpacked = max(now(), earliest)
+        status.snapshot, status.packages = snapshot, fact.packages
+        return status
+
+
+def step(catalog: ClusterCatalog, what: str) -> object:
+    """The identity of an event: publishing again after a crash, before the status was written, adds nothing."""
+    return [catalog.metadata.uid, catalog.metadata.generation, catalog.status.event and catalog.status.event.id, what]
+
+
+def _brief(problems: list[str]) -> list[str] | None:
+    more = [f"And {len(problems) - _MAX_PROBLEMS} more."] if len(problems) > _MAX_PROBLEMS else []
+    return [clip(problem, _MAX_PROBLEM_BYTES) for problem in problems[:_MAX_PROBLEMS]] + more or None
