@@ -24,6 +24,7 @@ from clubhaul_unpacker.contents import Content, Contents, scratch_folder
 from clubhaul_unpacker.needs import Need, Needs, needs_of
 from clubhaul_unpacker.report import Report
 from clubhaul_unpacker.settings import UnpackerSettings
+from clubhaul_unpacker.snapshots import fetch_from_snapshot
 from clubhaul_unpacker.web import ContentServer
 
 # The key under which stored content is collected. No Bundle can have this name.
@@ -170,7 +171,11 @@ class Unpacker(Service):
         with caused_by(cause, "fetch"):
             async with scratch_folder() as folder:
                 # Lost content is fetched again from where it was pinned, so that it stays the same.
-                pinned = await self._fetcher.fetch(bundle.status.resolved_source or bundle.spec.source, folder)
+                pinned = bundle.status.resolved_source or bundle.spec.source
+                if pinned.snapshot:
+                    await fetch_from_snapshot(self._contents.store, pinned.snapshot, folder)
+                else:
+                    pinned = await self._fetcher.fetch(pinned, folder)
                 with about(f"The bundle {pinned.image.ref if pinned.image else bundle.name} cannot be read"):
                     return await self._contents.add(folder, bundle.status.digest), pinned
 

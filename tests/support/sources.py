@@ -3,10 +3,11 @@
 import io
 import json
 import os
-import shutil
 import tarfile
 
 import pytest
+
+from clubhaul_cli.dev.programs import find_programs
 
 CHART = {
     "Chart.yaml": "apiVersion: v2\nname: greeter\nversion: 1.2.0\n",
@@ -26,9 +27,8 @@ CHART = {
 
 
 @pytest.fixture
-def helm():
-    if not shutil.which("helm", path=os.environ["PATH"]):
-        pytest.skip("helm is not on the PATH")
+def helm(monkeypatch):
+    monkeypatch.setenv("PATH", f"{find_programs()['helm'].parent}{os.pathsep}{os.environ['PATH']}")
 
 
 def config_map(name, value="1"):

@@ -84,19 +84,29 @@ class ConfigMapMount(Model):
     """Its data is a piece of a gzipped tar. Pieces of one path are joined in the order of this list and unpacked."""
 
 
+class SnapshotSource(Model):
+    """A bundle that a catalog holds as olm.bundle.object properties, with no image. Only decisions name this."""
+
+    digest: Annotated[str, Field(max_length=71, pattern="^sha256:[0-9a-f]{64}$")]
+    """The catalog's snapshot."""
+    package: RefName
+    bundle: RefName
+
+
 MAX_CONFIG_MAPS = 500
 ConfigMapMounts = Annotated[list[ConfigMapMount], Field(min_length=1, max_length=MAX_CONFIG_MAPS)]
 MEMBERS = {"Image": "image", "Git": "git", "HTTP": "http", "ConfigMaps": "configMaps"}
 
 
 class Source(Model):
-    model_config = ConfigDict(json_schema_extra=rules(*union("type", MEMBERS)))
+    model_config = ConfigDict(json_schema_extra=rules(*union("type", MEMBERS | {"Snapshot": "snapshot"})))
 
-    type: Literal["Image", "Git", "HTTP", "ConfigMaps", "Upload"]
+    type: Literal["Image", "Git", "HTTP", "ConfigMaps", "Upload", "Snapshot"]
     image: ImageSource | None = None
     git: GitSource | None = None
     http: HttpSource | None = None
     config_maps: ConfigMapMounts | None = None
+    snapshot: SnapshotSource | None = None
 
     @classmethod
     def of_image(cls, ref: str) -> "Source":

@@ -1,19 +1,18 @@
 """What the resolver needs to know of a bundle that is in no catalog. It is what a catalog would have said."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
-from clubhaul.catalog.index import Indexer
+from clubhaul.catalog.csv import bundle_from_csv
 from clubhaul.catalog.model import Bundle
 from clubhaul.content import Files
-from clubhaul.documents import Document, Object, parse_documents
+from clubhaul.documents import Object, parse_documents
 from clubhaul.errors import InputError
+from clubhaul.render.manifests import CRD, kind_of
 from clubhaul.render.registry.bundle import RegistryBundle
 from clubhaul.render.values import read_small
-
-_UNNAMED = "unnamed"
 
 
 def _property(kind: str, value: Any) -> Object:
@@ -33,15 +32,15 @@ def _entries(files: Files, key: str) -> Iterator[Object]:
                     yield _property(entry["type"], entry.get("value"))
 
 
-def _declared(files: Files) -> Iterator[Object]:
-    yield from _entries(files, "properties")
+def _dependencies(files: Files) -> Iterator[Object]:
     for entry in _entries(files, "dependencies"):
         match entry["type"], entry["value"]:
-            case "olm.package", {"packageName": str(package), "version": str(versions)}:
-                yield _property("olm.package.required", {"packageName": package, "versionRange": versions})
-            case ("olm.gvk", {"kind": str(), "version": str()}) | ("olm.label", {"label": str()}):
-                yield _property(f"{entry['type']}.required", entry["value"])
-            case "olm.constraint", dict():
+            case (
+                ("olm.package", {"packageName": str(), "version": str()})
+                | ("olm.gvk", {"kind": str(), "version": str()})
+                | ("olm.label", {"label": str()})
+                | ("olm.constraint", dict())
+            ):
                 yield entry
             case kind, _:
                 raise InputError(
@@ -50,25 +49,13 @@ def _declared(files: Files) -> Iterator[Object]:
                 )
 
 
-def _indexed(name: str, properties: list[Object]) -> Bundle:
-    package = next(p["value"] for p in properties if p["type"] == "olm.package").get("packageName")
-    distinct = [item for position, item in enumerate(properties) if item not in properties[:position]]
-    indexer = Indexer()
-    for blob in (
-        {"schema": "olm.package", "name": package, "defaultChannel": _UNNAMED},
-        {"schema": "olm.channel", "package": package, "name": _UNNAMED, "entries": [{"name": name}]},
-        {"schema": "olm.bundle", "package": package, "name": name, "properties": distinct},
-    ):
-        indexer.add(Document(blob, "Its metadata", 1))
-    indexed = indexer.finish()[package]
-    if name not in indexed.bundles:
-        raise InputError(indexed.problem.replace("Its metadata, line 1: olm.bundle ", ""))
-    return indexed.bundles[name]
+def _facts(files: Files, csv: Object, package: str, properties: Iterable[Object] = ()) -> Bundle:
+    declared = (*properties, *_entries(files, "properties"))
+    return bundle_from_csv(csv, package=package, dependencies=_dependencies(files), properties=declared)
 
 
 def named_facts(files: Files, package: str, version: str) -> Bundle:
-    own = _property("olm.package", {"packageName": package, "version": version})
-    return _indexed(f"{package}.v{version}", [own, *(p for p in _declared(files) if p["type"] != "olm.package")])
+    return _facts(files, {"metadata": {"name": f"{package}.v{version}"}, "spec": {"version": version}}, package)
 
 
 def plain_facts(files: Files) -> Bundle:
@@ -79,28 +66,20 @@ def plain_facts(files: Files) -> Bundle:
                 return named_facts(files, package, version)
             case "olm.package", _:
                 raise InputError("The olm.package property in metadata/ needs a packageName and a version. Add them.")
-    facts = named_facts(files, _UNNAMED, "0.0.0")
+    facts = named_facts(files, "", "0.0.0")
     others = tuple(p for p in facts.properties if p.type != "olm.package")
-    return msgspec.structs.replace(facts, package="", name="", properties=others)
+    return msgspec.structs.replace(facts, name="", properties=others)
 
 
 def registry_facts(files: Files, bundle: RegistryBundle) -> Bundle:
-    spec, metadata, parsed = bundle.csv.get("spec") or {}, bundle.csv["metadata"], bundle.spec
-    own = {"packageName": bundle.package, "version": parsed.version}
-    properties = [_property("olm.package", own | ({"release": spec["release"]} if spec.get("release") else {}))]
-    crds = [obj["spec"] for obj in bundle.others if obj["kind"] == "CustomResourceDefinition"]
+    if not bundle.spec.version:
+        raise InputError(f"{bundle.csv_source}: it has no spec.version. Add it.")
+    # As opm does, every version of every CRD counts as provided, whether or not the CSV lists it.
     provided = [
-        (crd["group"], version, crd["names"]["kind"])
-        for crd in crds
+        _property("olm.gvk", {"group": crd["group"], "kind": crd["names"]["kind"], "version": version})
+        for crd in (obj["spec"] for obj in bundle.others if kind_of(obj) == CRD)
         for version in [entry["name"] for entry in crd.get("versions") or ()] or [crd["version"]]
     ]
-    required = [(d.name.partition(".")[2], d.version, d.kind) for d in parsed.customresourcedefinitions.required]
-    required += [(d.group, d.version, d.kind) for d in parsed.apiservicedefinitions.required]
-    for kind, apis in (("olm.gvk", provided), ("olm.gvk.required", required)):
-        properties += [_property(kind, {"group": g, "kind": k, "version": v}) for g, v, k in sorted(apis)]
-    annotated = str((metadata.get("annotations") or {}).get("olm.properties") or "").encode()
+    annotated = str((bundle.csv["metadata"].get("annotations") or {}).get("olm.properties") or "").encode()
     listed = [document.value for document in parse_documents(annotated, "The annotation olm.properties")]
-    properties += [p for p in (*listed, *_declared(files)) if p["type"] != "olm.package"]
-    about = {key: spec[key] for key in ("installModes", "minKubeVersion", "nativeAPIs") if spec.get(key)}
-    properties.append(_property("olm.csv.metadata", about | {"labels": metadata.get("labels") or {}}))
-    return _indexed(metadata["name"], properties)
+    return _facts(files, bundle.csv, bundle.package, [*provided, *listed])

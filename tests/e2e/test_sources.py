@@ -1,0 +1,333 @@
+"""Every source through the real unpacker, under limits that are small enough to reach."""
+
+import asyncio
+import base64
+import hashlib
+import json
+import random
+import urllib.error
+import urllib.request
+from tarfile import SYMTYPE
+
+import pytest
+import yaml
+
+from clubhaul.api import Bundle, ClusterExtension
+from clubhaul.kube import KubeError, Ref
+from clubhaul_cli.dev import sample
+from tests.support.programs import clubhaul
+from tests.support.source_servers import PASSWORD, USER, docker_config, running_servers
+from tests.support.sources import CHART, config_map, read, tar_of, write
+from tests.support.stack import running_stack
+from tests.support.waiting import eventually
+
+SYSTEM = "clubhaul-system"
+KINDS = ("image", "https", "ssh", "http", "configmaps", "upload")
+LOGIN = {"secret": {"name": "login"}}
+
+
+@pytest.fixture(scope="module")
+def servers(tmp_path_factory):
+    with running_servers(tmp_path_factory.mktemp("servers")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def stack(tmp_path_factory, servers):
+    limits = {
+        "max_download_bytes": "2MiB",
+        "max_unpacked_bytes": "10MiB",
+        "max_files": 200,
+        "fetch_timeout_seconds": 15,
+    }
+    settings = {"source_ca_file": servers.ca, "default_pull_secret": "default", "collect_after_seconds": 1}
+    with running_stack(tmp_path_factory.mktemp("stack"), resync_seconds=10, **limits, **settings) as running:
+        secret(running, "login", {"username": USER, "password": PASSWORD})
+        secret(running, "ssh", servers.ssh_secret)
+        secret(running, "pull", {".dockerconfigjson": docker_config(servers.registry)})
+        write(servers.folder, {"config.json": docker_config(servers.registry)})
+        yield running
+
+
+def secret(stack, name, data):
+    stack.apply(Ref("v1", "Secret", name, SYSTEM).stub() | {"stringData": data})
+
+
+def create(stack, name, kind, labels=None, **member):
+    made = Ref.to(Bundle, name).stub() | {"spec": {"source": {"type": kind, **member}}}
+    made["metadata"]["labels"] = labels or {}
+    stack.apply(made)
+    return name
+
+
+def unpacked(stack, name):
+    return stack.wait_for(Bundle, name, "Unpacked", status="True").status
+
+
+def failing(stack, name, saying):
+    stack.wait_for(Bundle, name, "Unpacked", reason="Retrying", saying=saying)
+    stack.remove(Bundle, name)
+
+
+def send(stack, name, body=None, token=None):
+    """The status and the body of a request to a Bundle's content URL. By default the administrator sends it."""
+    url = stack.wait_until(Bundle, name, lambda found: found.status.content_url).status.content_url
+    headers = stack.run(stack.kube.transport.credentials()) if token is None else {"Authorization": f"Bearer {token}"}
+    request = urllib.request.Request(url, body, headers, method="PUT" if body else "GET")
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as response:
+            return response.status, response.read()
+    except urllib.error.HTTPError as error:
+        with error:
+            return error.code, error.read()
+
+
+def push(servers, folder, ref):
+    clubhaul(
+        "bundle",
+        "push",
+        folder,
+        ref,
+        env={"DOCKER_CONFIG": str(servers.folder), "CLUBHAUL_SOURCE_CA_FILE": str(servers.ca)},
+    )
+
+
+def offer(stack, servers, kind, name, folder):
+    """Publish a folder by one kind of source, and return the name of its Bundle."""
+    files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    if kind == "image":
+        push(servers, folder, ref := f"{servers.registry}/team/{name}:1")
+        return create(stack, name, "Image", image={"ref": ref, "pullSecret": "pull"})
+    if kind in ("https", "ssh"):
+        servers.commit({f"sub/{path}": data for path, data in files.items()}, "v1", f"{name}.git")
+        base, auth = (servers.https, LOGIN) if kind == "https" else (servers.ssh, {"secret": {"name": "ssh"}})
+        git = {"repository": f"{base}/{name}.git", "directory": "sub", "ref": {"tag": "v1"}, "auth": auth}
+        return create(stack, name, "Git", git=git)
+    if kind == "http":
+        write(servers.folder, {f"{name}.tgz": (data := tar_of({f"v1/{path}": data for path, data in files.items()}))})
+        http = {"url": f"{servers.https}/{name}.tgz", "sha256": hashlib.sha256(data).hexdigest(), "auth": LOGIN}
+        return create(stack, name, "HTTP", http=http)
+    if kind == "configmaps":
+        printed = clubhaul("bundle", "pack", folder, "--name", name).stdout
+        # Client-side apply, which has the tighter limit on size.
+        return stack.kubectl("apply", "-f", "-", "-o", "name", input=printed).stdout.split("/")[-1].strip()
+    assert send(stack, create(stack, name, "Upload"), tar_of(files))[0] == 200
+    return name
+
+
+def install(stack, name, **bundle):
+    stack.extension(name, source={"sourceType": "Bundle", "bundle": bundle})
+
+
+def shows(stack, name, value):
+    def probe():
+        return (stack.get("v1", "ConfigMap", name, name) or {}).get("data") == {"value": value}
+
+    eventually(probe, describe=lambda: stack.read(ClusterExtension, name).status)
+
+
+def plain(stack, name, value):
+    return write(stack.scratch(), {"manifests/a.yaml": config_map(name, value)})
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_source_installs_and_pivots(stack, servers, kind):
+    names = []
+    for value in "12":
+        names.append(offer(stack, servers, kind, f"{kind}-{value}", plain(stack, kind, value)))
+        install(stack, kind, name=names[-1])
+        shows(stack, kind, value)
+        stack.wait_for(ClusterExtension, kind, "Ready", status="True")
+    for name, expected in zip(names, (None, [kind]), strict=True):
+        stack.wait_until(Bundle, name, lambda found, expected=expected: found.status.active_in == expected)
+    assert len(stack.events(kind, "pivot.completed")) == 2
+
+
+def test_a_real_bundle_has_one_digest_from_every_source(stack, servers, data):
+    folder = data / "bundles/sn-operator/0.19.7"
+    expected = json.loads(clubhaul("bundle", "validate", folder, "-o", "json").stdout)["digest"]
+    names = [offer(stack, servers, kind, f"real-{kind}", folder) for kind in KINDS]
+    found = {(s.digest, s.format, s.package, s.version) for s in (unpacked(stack, name) for name in names)}
+    assert found == {(expected, "registry+v1", "sn-operator", "0.19.7")}
+    stack.clubhaul("bundle", "content", names[-1], "--out", out := stack.scratch())
+    assert read(out) == read(folder)
+
+
+def test_run_uploads_pivots_and_then_does_nothing(stack):
+    def run(*more, **options):
+        return json.loads(stack.clubhaul("run", "chart", folder, "-o", "json", *more, **options).stdout)
+
+    folder = write(stack.scratch(), CHART)
+    first = run()
+    shows(stack, "chart", "hello")
+    second = (write(folder, {"values.yaml": "greeting: ahoy"}), run())[1]
+    assert stack.get("v1", "ConfigMap", "chart", "chart")["data"] == {"value": "ahoy"}
+    assert (first["changed"], second["changed"], first["bundle"] == second["bundle"]) == (True, True, False)
+    audit = stack.folder / "kube-writes.jsonl"
+    before = audit.read_text().count('"username":"admin"')
+    assert run() == second | {"changed": False}
+    assert audit.read_text().count('"username":"admin"') == before
+    values = write(stack.scratch(), {"values.yaml": "greeting: 5"}) / "values.yaml"
+    assert "config.inline.greeting" in run("--config", values, expect=1)["problem"]
+
+
+def test_a_selector_takes_the_highest_version_and_dependencies_are_checked(stack):
+    def upload(version, **more):
+        sample.write_bundle(folder := stack.scratch(), "chosen", version)
+        name = create(stack, f"chosen-{version}", "Upload", {"app": "chosen"})
+        assert send(stack, name, tar_of(read(folder) | more))[0] == 200
+        unpacked(stack, name)
+
+    upload("1.10.0")
+    upload("1.9.0")
+    install(stack, "chosen", selector={"matchLabels": {"app": "chosen"}})
+    stack.wait_ready("chosen", "1.10.0")
+    needs = "dependencies: [{type: olm.package, value: {packageName: absent, version: '>=1.0.0'}}]"
+    upload("2.0.0", **{"metadata/dependencies.yaml": needs})
+    install(stack, "chosen", name="chosen-2.0.0")
+    stack.wait_for(ClusterExtension, "chosen", "Resolved", status="False", saying="absent")
+
+
+def test_only_those_whom_rbac_allows_reach_content(stack):
+    name, body = create(stack, "guarded", "Upload"), tar_of({"manifests/a.yaml": config_map("a")})
+    stack.kubectl("create", "serviceaccount", "reader")
+    token = stack.kubectl("create", "token", "reader").stdout.strip()
+    assert [send(stack, name, data, key)[0] for key in ("", "junk", token) for data in (body, None)] == [401] * 4 + [
+        403
+    ] * 2
+    assert [send(stack, name, data)[0] for data in (body, body, tar_of({"manifests/a.yaml": config_map("b")}))] == [
+        200,
+        200,
+        409,
+    ]
+
+    config = yaml.safe_load(stack.kubectl("config", "view", "--raw").stdout)
+    config["users"][0]["user"] = {"token": token}
+    env = stack.env | {"KUBECONFIG": str(write(stack.scratch(), {"config": json.dumps(config)}) / "config")}
+    stack.kubectl("create", "clusterrole", "reader", "--verb=get", "--resource=bundles.clubhaul.dev")
+    stack.kubectl("create", "clusterrolebinding", "reader", "--clusterrole=reader", "--serviceaccount=default:reader")
+    download = "bundle", "content", name, "--out", stack.scratch()
+    assert "may not get bundles/content" in clubhaul(*download, env=env, expect=2).stderr
+    stack.kubectl(
+        "-n", SYSTEM, "create", "rolebinding", "r", "--role=clubhaul-download", "--serviceaccount=default:reader"
+    )
+    clubhaul(*download, env=env)
+    assert send(stack, name, body, token)[0] == 403
+
+
+def test_config_maps_are_immutable_distinct_and_kept_while_in_use(stack):
+    def make(name, **fields):
+        stack.apply(Ref("v1", "ConfigMap", name, SYSTEM).stub() | {"data": {"a.yaml": config_map("a")}} | fields)
+
+    def mounts(*names):
+        return [{"configMap": {"name": name}, "path": "manifests"} for name in names]
+
+    def delete_refused(name):
+        return (
+            "uses this ConfigMap"
+            in stack.kubectl("-n", SYSTEM, "delete", "cm", name, "--dry-run=server", expect=None).stderr
+        )
+
+    create(stack, "late", "ConfigMaps", configMaps=mounts("one"))
+    stack.wait_for(Bundle, "late", "Unpacked", saying="ConfigMap one is not in the namespace")
+    make("one")
+    stack.wait_for(Bundle, "late", "Unpacked", saying="not immutable")
+    for name in ("one", "two"):
+        make(name, immutable=True)
+    unpacked(stack, "late")
+    failing(stack, create(stack, "twice", "ConfigMaps", configMaps=mounts("one", "two")), "ConfigMaps one and two")
+    eventually(lambda: delete_refused("one") and not delete_refused("two"))
+    stack.remove(Bundle, "late")
+    eventually(lambda: not delete_refused("one"))
+
+
+def test_each_limit_and_bad_archive_through_the_unpacker(stack, servers):
+    async def stall(request):
+        await asyncio.Future()
+
+    # More than the unpacker has workers, so the rest of this test shows that they hold nothing up.
+    slow = [create(stack, f"slow-{n}", "HTTP", http={"url": f"http://{servers.serve(stall)}/"}) for n in range(5)]
+    noise = random.Random(0).randbytes(2**21 + 2**16)
+    cases = {
+        "CLUBHAUL_MAX_DOWNLOAD_BYTES": tar_of({"manifests/a": noise}),
+        "CLUBHAUL_MAX_UNPACKED_BYTES": tar_of({"manifests/a": bytes(11 * 2**20)}),
+        "CLUBHAUL_MAX_FILES": tar_of({f"manifests/{n}": "" for n in range(201)}),
+        "leads outside": tar_of({"../a": ""}),
+        "points outside": tar_of({"manifests/a": (SYMTYPE, str(servers.ca))}),
+        "cut short": tar_of({"manifests/a.yaml": config_map("a")})[:-9],
+    }
+    upload = create(stack, "limited", "Upload")
+    for number, (complaint, body) in enumerate(cases.items()):
+        write(servers.folder, {f"bad-{number}": body})
+        http = {"url": f"{servers.https}/bad-{number}", "auth": LOGIN}
+        failing(stack, create(stack, f"bad-{number}", "HTTP", http=http), complaint)
+        status, answer = send(stack, upload, body)
+        assert (status, complaint in answer.decode()) == (413 if "MAX" in complaint else 400, True)
+    assert stack.read(Bundle, upload).status.phase == "Pending"
+    failing(stack, create(stack, "checksum", "HTTP", http=http | {"sha256": "0" * 64}), "Its SHA-256 is")
+    big = write(stack.scratch(), {"manifests/a.yaml": config_map("a"), "metadata/noise": noise})
+    for kind in ("image", "https"):
+        failing(stack, offer(stack, servers, kind, f"big-{kind}", big), "CLUBHAUL_MAX_DOWNLOAD_BYTES")
+    for name in slow:
+        failing(stack, name, "CLUBHAUL_FETCH_TIMEOUT_SECONDS")
+    assert PASSWORD not in (stack.folder / "unpacker.log").read_text()
+
+
+def test_the_api_server_refuses_a_password_in_a_url_and_two_refs(stack, servers):
+    with pytest.raises(KubeError, match="must not hold credentials"):
+        create(stack, "refused", "HTTP", http={"url": servers.https.replace("://", "://a:b@")})
+    with pytest.raises(KubeError, match="exactly one of"):
+        create(stack, "refused", "Git", git={"repository": servers.https, "ref": {"tag": "a", "branch": "b"}})
+
+
+def test_lost_content_comes_back_as_it_was(stack, servers):
+    def lose(name):
+        status = unpacked(stack, name)
+        stack.run(stack.bus.store.delete(status.digest))
+        return status.digest
+
+    servers.commit({"manifests/a.yaml": config_map("first")}, repository="lost.git")
+    git = {"repository": f"{servers.https}/lost.git", "ref": {"branch": "main"}, "auth": LOGIN}
+    unpacked(stack, create(stack, "lost", "Git", git=git))
+    servers.commit({"manifests/a.yaml": config_map("second")}, repository="lost.git")
+    body = tar_of({"manifests/a.yaml": config_map("lost-upload")})
+    send(stack, create(stack, "lost-upload", "Upload"), body)
+    digests = lose("lost"), lose("lost-upload")
+    eventually(lambda: stack.run(stack.bus.store.has(digests[0])))
+    stack.wait_until(Bundle, "lost-upload", lambda found: found.status.phase == "Pending")
+    send(stack, "lost-upload", body)
+    assert unpacked(stack, "lost-upload").digest == digests[1]
+
+
+def test_a_catalogs_bundles_use_the_default_pull_secret_come_back_and_are_collected(stack, servers):
+    secret(stack, "default", {".dockerconfigjson": docker_config(servers.registry)})
+    blobs = sample.catalog_blobs("private", ["1.0.0"])
+    sample.write_bundle(folder := stack.scratch(), "private", "1.0.0")
+    push(servers, folder, ref := f"{servers.registry}/team/private:1")
+    next(blob for blob in blobs if blob["schema"] == "olm.bundle")["image"] = ref
+    own = offer(stack, servers, "upload", "own", plain(stack, "own", "1"))
+    stack.publish("private", blobs)
+    stack.extension("private")
+    name = stack.wait_ready("private", "1.0.0").status.install.target.bundle
+    stack.run(stack.kube.delete(Ref.to(Bundle, name)))
+    stack.wait_until(Bundle, name, lambda found: found.status.active_in == ["private"])
+    assert "private" in stack.kubectl("get", "bundles", name, "--no-headers").stdout.split()[-2]
+    digest = unpacked(stack, name).digest
+    stack.remove(ClusterExtension, "private")
+    eventually(lambda: not stack.read(Bundle, name) and not stack.run(stack.bus.store.has(digest)))
+    assert len(stack.events(name, "bundle.collected")) == 1
+    assert stack.run(stack.bus.store.has(unpacked(stack, own).digest))
+
+
+def test_a_catalogs_bundle_without_an_image_installs_from_its_objects(stack):
+    blobs = sample.catalog_blobs("inline", ["1.0.0"])
+    sample.write_bundle(folder := stack.scratch(), "inline", "1.0.0")
+    blob = next(blob for blob in blobs if blob["schema"] == "olm.bundle")
+    del blob["image"]
+    for text in read(folder / "manifests").values():
+        blob["properties"].append(
+            {"type": "olm.bundle.object", "value": {"data": base64.b64encode(text.encode()).decode()}}
+        )
+    stack.publish("inline", blobs)
+    stack.extension("inline")
+    stack.wait_ready("inline", "1.0.0")
