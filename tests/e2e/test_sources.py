@@ -115,7 +115,7 @@ def offer(stack, servers, kind, name, folder):
     return name
 
 
-def install(stack, name, **bundle):
+def install(stack, name, /, **bundle):
     stack.extension(name, source={"sourceType": "Bundle", "bundle": bundle})
 
 

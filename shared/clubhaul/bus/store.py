@@ -9,8 +9,8 @@ from typing import IO, cast
 
 import zstandard
 from nats.js import JetStreamContext
-from nats.js.api import ObjectMeta
-from nats.js.errors import DigestMismatchError, NotFoundError
+from nats.js.api import ObjectInfo, ObjectMeta
+from nats.js.errors import NotFoundError
 from nats.js.object_store import ObjectStore
 
 from clubhaul.bus.streams import BUCKET
@@ -18,7 +18,6 @@ from clubhaul.digests import digest, short
 from clubhaul.errors import ClubhaulError
 
 _CHUNK = 2**20
-_READ_SECONDS = 300
 
 
 class MissingContentError(ClubhaulError):
@@ -28,21 +27,20 @@ class MissingContentError(ClubhaulError):
 class Store:
     def __init__(self, jetstream: JetStreamContext) -> None:
         self.objects = ObjectStore(BUCKET, f"OBJ_{BUCKET}", jetstream)
-        # Content that failed its check, which the next `put` replaces.
+        self._jetstream = jetstream
+        # The stored copies that failed their check, which the next `put` replaces.
         self._damaged: set[str] = set()
 
     async def has(self, name: str) -> bool:
         try:
-            await self.objects.get_info(name)
+            return (await self.objects.get_info(name)).nuid not in self._damaged
         except NotFoundError:
             return False
-        return name not in self._damaged
 
     async def put(self, data: bytes) -> str:
         name = digest(data)
         if not await self.has(name):
             await self.objects.put(name, zstandard.compress(data))
-            self._damaged.discard(name)
         return name
 
     async def put_file(self, file: IO[bytes], label: str | None = None) -> str:
@@ -51,7 +49,6 @@ class Store:
             name = await asyncio.to_thread(_compress, file, packed)
             if not await self.has(name):
                 await self.objects.put(name, cast(io.BufferedIOBase, packed), ObjectMeta(description=label))
-                self._damaged.discard(name)
         return name
 
     async def labelled(self, label: str) -> set[str]:
@@ -71,19 +68,27 @@ class Store:
         return sink.getvalue()
 
     async def get_file(self, name: str, sink: IO[bytes]) -> None:
-        # Without `writeinto`, nats-py takes time that grows with the square of the size.
         with tempfile.SpooledTemporaryFile(_CHUNK) as packed:
             try:
-                async with asyncio.timeout(_READ_SECONDS):
-                    await self.objects.get(name, writeinto=cast(io.BufferedIOBase, packed))
+                await self._read(info := await self.objects.get_info(name), packed)
                 intact = await asyncio.to_thread(_decompress, packed, sink) == name
             except NotFoundError:
                 raise MissingContentError(f"NATS does not hold the content {short(name)}.") from None
-            except (DigestMismatchError, zstandard.ZstdError):
+            except zstandard.ZstdError:
                 intact = False
         if not intact:
-            self._damaged.add(name)
+            self._damaged.add(info.nuid)
             raise MissingContentError(f"The content {short(name)} in NATS does not match its digest.")
+
+    async def _read(self, info: ObjectInfo, packed: IO[bytes]) -> None:
+        """One chunk at a time. nats-py's own `get` buffers tens of MiB, and waits for ever for chunks that are gone."""
+        subject, sequence = f"$O.{BUCKET}.C.{info.nuid}", 0
+        # What is missing then shows as damage.
+        with contextlib.suppress(NotFoundError):
+            for _ in range(info.chunks or 0):
+                chunk = await self._jetstream.get_msg(f"OBJ_{BUCKET}", sequence + 1, subject, next=True)
+                packed.write(chunk.data or b"")
+                sequence = chunk.seq or sequence
 
 
 def _compress(file: IO[bytes], packed: IO[bytes]) -> str:
