@@ -38,11 +38,12 @@ class Report:
     async def pending(self, reason: str, message: str) -> None:
         await self._write("Pending", reason, message)
 
-    async def failed(self, message: str) -> None:
+    async def failed(self, message: str, *, unreachable: bool) -> None:
+        """An outage or a refused login says nothing about the bundle, so no upgrade may skip it for that."""
         message = clip(message)
         if not self._before or self._before.message != message:
             await self.publish(BundleFailed(message=message), message)
-        await self._write("Failing", "Retrying", message)
+        await self._write("Failing", "Unreachable" if unreachable else "Retrying", message)
 
     async def unchanged(self) -> None:
         if self._before:

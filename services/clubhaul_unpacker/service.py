@@ -5,12 +5,14 @@ import time
 from collections.abc import Iterable
 from dataclasses import asdict
 
+import nats.errors
+
 from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.api.bundle import INTERNAL_LABEL
 from clubhaul.api.model import Cause
 from clubhaul.api.source import Source
 from clubhaul.documents import Object
-from clubhaul.errors import ClubhaulError, about
+from clubhaul.errors import ClubhaulError, UnreachableError, about
 from clubhaul.events import Event
 from clubhaul.events.bundle import BundleCollected
 from clubhaul.events.resolution import ResolutionDecided
@@ -154,14 +156,21 @@ class Unpacker(Service):
         try:
             content, pinned = task.result()
         except ClubhaulError as error:
-            await report.failed(str(error))
+            await report.failed(str(error), unreachable=isinstance(error, UnreachableError))
             if isinstance(error, ThrottledError):
                 seconds = min(max(error.seconds, 1), _MAX_THROTTLE_SECONDS)
                 self._throttled_until[bundle.name] = time.monotonic() + seconds
                 return Wait(seconds)
             return Failed(str(error))
+        except (nats.errors.Error, TimeoutError):
+            raise
         except OSError as error:
-            await report.failed(f"The unpacker cannot use its scratch folder: {error.strerror}. Give it more room.")
+            message = f"The unpacker cannot use its temporary folder: {error.strerror}. Give it more room."
+            await report.failed(message, unreachable=True)
+            raise
+        except Exception as error:
+            message = f"Reading it failed unexpectedly ({type(error).__name__}). The unpacker's log has the details."
+            await report.failed(message, unreachable=False)
             raise
         report.set(**asdict(content), resolved_source=pinned)
         await report.unpacked()

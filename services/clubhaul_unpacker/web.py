@@ -36,8 +36,8 @@ class ContentServer:
         host, _, port = own.content_address.rpartition(":")
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            # Bound now, because statuses name the port.
-            self._socket = socket.create_server((host.strip("[]"), int(port)), family=family)
+            # Bound now, because statuses name the port. Replicas on one machine share it.
+            self._socket = socket.create_server((host.strip("[]"), int(port)), family=family, reuse_port=int(port) > 0)
         except (OSError, OverflowError) as error:
             raise InputError(f"CLUBHAUL_CONTENT_ADDRESS cannot be listened on ({error}). Choose another.") from None
         self._base = own.content_url.rstrip("/") or f"http://{host or '127.0.0.1'}:{self._socket.getsockname()[1]}"

@@ -21,7 +21,9 @@ TARGET_MIB = 50
 def manifests(count):
     """Random text, so that compression cannot make the job small."""
     noise = random.Random(count)
-    return [config_map(f"m{n}", base64.b64encode(noise.randbytes(SIZE // count * 3 // 4)).decode()) for n in range(count)]
+    return [
+        config_map(f"m{n}", base64.b64encode(noise.randbytes(SIZE // count * 3 // 4)).decode()) for n in range(count)
+    ]
 
 
 SHAPES = {

@@ -13,6 +13,7 @@ import pytest
 import yaml
 
 from clubhaul.api import Bundle, ClusterExtension
+from clubhaul.bus.store import MissingContentError
 from clubhaul.kube import KubeError, Ref
 from clubhaul_cli.dev import sample
 from tests.support.programs import clubhaul
@@ -64,8 +65,8 @@ def unpacked(stack, name):
     return stack.wait_for(Bundle, name, "Unpacked", status="True").status
 
 
-def failing(stack, name, saying):
-    stack.wait_for(Bundle, name, "Unpacked", reason="Retrying", saying=saying)
+def failing(stack, name, saying, reason="Retrying"):
+    stack.wait_for(Bundle, name, "Unpacked", reason=reason, saying=saying)
     stack.remove(Bundle, name)
 
 
@@ -169,6 +170,7 @@ def test_run_uploads_pivots_and_then_does_nothing(stack):
     assert audit.read_text().count('"username":"admin"') == before
     values = write(stack.scratch(), {"values.yaml": "greeting: 5"}) / "values.yaml"
     assert "config.inline.greeting" in run("--config", values, expect=1)["problem"]
+    stack.remove(ClusterExtension, "chart")
 
 
 def test_a_selector_takes_the_highest_version_and_dependencies_are_checked(stack):
@@ -265,11 +267,12 @@ def test_each_limit_and_bad_archive_through_the_unpacker(stack, servers):
         assert (status, complaint in answer.decode()) == (413 if "MAX" in complaint else 400, True)
     assert stack.read(Bundle, upload).status.phase == "Pending"
     failing(stack, create(stack, "checksum", "HTTP", http=http | {"sha256": "0" * 64}), "Its SHA-256 is")
+    failing(stack, create(stack, "anonymous", "HTTP", http={"url": http["url"]}), "wants credentials", "Unreachable")
     big = write(stack.scratch(), {"manifests/a.yaml": config_map("a"), "metadata/noise": noise})
     for kind in ("image", "https"):
         failing(stack, offer(stack, servers, kind, f"big-{kind}", big), "CLUBHAUL_MAX_DOWNLOAD_BYTES")
     for name in slow:
-        failing(stack, name, "CLUBHAUL_FETCH_TIMEOUT_SECONDS")
+        failing(stack, name, "CLUBHAUL_FETCH_TIMEOUT_SECONDS", "Unreachable")
     assert PASSWORD not in (stack.folder / "unpacker.log").read_text()
 
 
@@ -297,6 +300,17 @@ def test_lost_content_comes_back_as_it_was(stack, servers):
     stack.wait_until(Bundle, "lost-upload", lambda found: found.status.phase == "Pending")
     send(stack, "lost-upload", body)
     assert unpacked(stack, "lost-upload").digest == digests[1]
+
+
+def test_a_damaged_copy_in_the_store_is_found_and_replaced(stack):
+    store, data = stack.bus.store, random.Random(1).randbytes(300_000)
+    name = stack.run(store.put(data))
+    chunks = f"$O.clubhaul.C.{stack.run(store.objects.get_info(name)).nuid}"
+    stack.run(stack.bus.jetstream.purge_stream("OBJ_clubhaul", subject=chunks, keep=1))
+    with pytest.raises(MissingContentError, match="does not match"):
+        stack.run(store.get(name))
+    assert not stack.run(store.has(name))
+    assert stack.run(store.get(stack.run(store.put(data)))) == data
 
 
 def test_a_catalogs_bundles_use_the_default_pull_secret_come_back_and_are_collected(stack, servers):

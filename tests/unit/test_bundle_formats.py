@@ -1,23 +1,25 @@
+import contextlib
 import io
 import json
 import os
 import shutil
-import subprocess
-import sys
 import tarfile
-from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import clubhaul
 from clubhaul.content import list_files, pack
 from clubhaul.errors import ConfigError, InputError
 from clubhaul.render.formats import check_files, open_bundle
+from clubhaul.render.values import check_values
+from tests.support import programs
 from tests.support.sources import CHART, config_map, helm, write  # noqa: F401
 
 
 def cli(*arguments):
-    return subprocess.run([Path(sys.executable).with_name("clubhaul"), *arguments], capture_output=True, text=True)
+    return programs.clubhaul(*arguments, expect=None)
 
 
 def digest(folder):
@@ -153,3 +155,58 @@ def test_validate_and_render_exit_as_documented(tmp_path):
     assert cli("bundle", "render", tmp_path, "--namespace", "team").returncode == 2
     shutil.rmtree(tmp_path)
     assert cli("bundle", "validate", tmp_path).returncode == 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("count", [1, 12])
+def test_files_as_windows_saves_them_give_the_same_objects(tmp_path, encoding, count):
+    text = "---\n".join(config_map(f"a{n}", "é" * 100_000) for n in range(count))
+    clean = clubhaul.render_bundle(write(tmp_path, {"manifests/a.yaml": text}), "a")
+    saved = text.replace("\n", "\r\n").encode(encoding)
+    assert clubhaul.render_bundle(write(tmp_path, {"manifests/a.yaml": saved}), "a") == clean
+
+
+WORDS = st.sampled_from(
+    [
+        "apiVersion",
+        "kind",
+        "metadata",
+        "name",
+        "version",
+        "dependencies",
+        "properties",
+        "type",
+        "value",
+        "olm.package",
+        "olm.gvk",
+        "olm.constraint",
+        "packageName",
+        "annotations",
+        "tags",
+        "condition",
+        "alias",
+        "global",
+        "$ref",
+        "$schema",
+        "1.0.0",
+        "v1",
+        "sub",
+    ]
+)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(0, 2) | WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=4),
+    max_leaves=12,
+)
+NAMES = ["Chart.yaml", "values.yaml", "values.schema.json", "charts/sub/Chart.yaml", "charts/sub/values.yaml"]
+NAMES += ["charts/a.tgz", "manifests/b.yaml", "metadata/annotations.yaml", "metadata/properties.yaml"]
+
+
+@settings(max_examples=300)
+@given(st.booleans(), st.dictionaries(st.sampled_from(NAMES), VALUES, max_size=2), st.dictionaries(WORDS, VALUES))
+def test_odd_files_give_a_clear_error_or_none(chart, changes, values):
+    base = CHART | {"charts/sub/Chart.yaml": "name: sub"} if chart else {"manifests/a.yaml": config_map("a")}
+    files = {name: text.encode() for name, text in (base | {k: json.dumps(v) for k, v in changes.items()}).items()}
+    with contextlib.suppress(InputError):
+        assert check_files(files)[0] in ("helm+v3", "plain+v0")
+        check_values(files, values)

@@ -11,7 +11,7 @@ import structlog
 
 from clubhaul.api.source import Auth, GitRef, GitSource, HttpSource, ImageSource, Source
 from clubhaul.documents import Object
-from clubhaul.errors import ClubhaulError, InputError, about
+from clubhaul.errors import InputError, UnreachableError, about
 from clubhaul.kube import Kube, Ref
 from clubhaul.sources.configmaps import fetch_config_maps
 from clubhaul.sources.credentials import Keychain, basic_login, read_pull_secret
@@ -107,8 +107,8 @@ class Fetcher:
         return keychain
 
 
-class _AbsentError(ClubhaulError):
-    pass
+class _AbsentError(UnreachableError):
+    """It may be created later, and says nothing about the content."""
 
 
 def _with_ref(image: ImageSource, ref: str) -> Source:

@@ -109,7 +109,7 @@ class Git:
             said = _start(errors).replace(f"{self._home}/", "")
             for sign, complaint in _COMPLAINTS.items():
                 if sign in said:
-                    raise ClubhaulError(complaint)
+                    raise (ClubhaulError if "git.ref" in complaint else UnreachableError)(complaint)
             raise UnreachableError(
                 f"git {arguments[0]} failed: {' '.join(said.split())[:500]!r}. Check the repository."
             )

@@ -12,7 +12,7 @@ from clubhaul.sources.web import Web, parse_url, save
 
 def refusal(status: int, login: Login | None) -> ClubhaulError:
     if status in (401, 403):
-        return ClubhaulError(
+        return UnreachableError(
             "The server refused the credentials. Correct the Secret."
             if login
             else "The server wants credentials. Name a Secret with username and password in auth."

@@ -165,7 +165,7 @@ class Repository:
         if response.status < 300:
             return
         if response.status in (401, 403):
-            raise ClubhaulError(
+            raise UnreachableError(
                 f"{host} refused the credentials, or has no such repository. Check the name and the login."
                 if self._login
                 else f"{host} wants credentials, or has no such repository. Check the name, or give a pull secret "
