@@ -65,6 +65,7 @@ spec:
                     - HTTP
                     - ConfigMaps
                     - Upload
+                    - Snapshot
                     type: string
                   image:
                     properties:
@@ -197,6 +198,28 @@ spec:
                     maxItems: 500
                     minItems: 1
                     type: array
+                  snapshot:
+                    description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only decisions
+                      name this.
+                    properties:
+                      digest:
+                        description: The catalog's snapshot.
+                        maxLength: 71
+                        pattern: ^sha256:[0-9a-f]{64}$
+                        type: string
+                      package:
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                      bundle:
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                    required:
+                    - digest
+                    - package
+                    - bundle
+                    type: object
                 required:
                 - type
                 type: object
@@ -209,6 +232,8 @@ spec:
                   rule: (self.type == 'HTTP') == has(self.http)
                 - message: set configMaps when, and only when, type is ConfigMaps
                   rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                - message: set snapshot when, and only when, type is Snapshot
+                  rule: (self.type == 'Snapshot') == has(self.snapshot)
             required:
             - source
             type: object
@@ -279,6 +304,7 @@ spec:
                     - HTTP
                     - ConfigMaps
                     - Upload
+                    - Snapshot
                     type: string
                   image:
                     properties:
@@ -411,6 +437,28 @@ spec:
                     maxItems: 500
                     minItems: 1
                     type: array
+                  snapshot:
+                    description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only decisions
+                      name this.
+                    properties:
+                      digest:
+                        description: The catalog's snapshot.
+                        maxLength: 71
+                        pattern: ^sha256:[0-9a-f]{64}$
+                        type: string
+                      package:
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                      bundle:
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                    required:
+                    - digest
+                    - package
+                    - bundle
+                    type: object
                 required:
                 - type
                 type: object
@@ -423,6 +471,8 @@ spec:
                   rule: (self.type == 'HTTP') == has(self.http)
                 - message: set configMaps when, and only when, type is ConfigMaps
                   rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                - message: set snapshot when, and only when, type is Snapshot
+                  rule: (self.type == 'Snapshot') == has(self.snapshot)
                 description: The source, pinned to what was fetched.
               activeIn:
                 items:

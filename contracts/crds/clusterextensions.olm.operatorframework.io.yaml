@@ -347,6 +347,7 @@ spec:
                             - HTTP
                             - ConfigMaps
                             - Upload
+                            - Snapshot
                             type: string
                           image:
                             properties:
@@ -483,6 +484,28 @@ spec:
                             maxItems: 500
                             minItems: 1
                             type: array
+                          snapshot:
+                            description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only
+                              decisions name this.
+                            properties:
+                              digest:
+                                description: The catalog's snapshot.
+                                maxLength: 71
+                                pattern: ^sha256:[0-9a-f]{64}$
+                                type: string
+                              package:
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                              bundle:
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                            required:
+                            - digest
+                            - package
+                            - bundle
+                            type: object
                         required:
                         - type
                         type: object
@@ -495,6 +518,8 @@ spec:
                           rule: (self.type == 'HTTP') == has(self.http)
                         - message: set configMaps when, and only when, type is ConfigMaps
                           rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                        - message: set snapshot when, and only when, type is Snapshot
+                          rule: (self.type == 'Snapshot') == has(self.snapshot)
                       facts:
                         description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
                         type: object
@@ -599,6 +624,7 @@ spec:
                             - HTTP
                             - ConfigMaps
                             - Upload
+                            - Snapshot
                             type: string
                           image:
                             properties:
@@ -735,6 +761,28 @@ spec:
                             maxItems: 500
                             minItems: 1
                             type: array
+                          snapshot:
+                            description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only
+                              decisions name this.
+                            properties:
+                              digest:
+                                description: The catalog's snapshot.
+                                maxLength: 71
+                                pattern: ^sha256:[0-9a-f]{64}$
+                                type: string
+                              package:
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                              bundle:
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                            required:
+                            - digest
+                            - package
+                            - bundle
+                            type: object
                         required:
                         - type
                         type: object
@@ -747,6 +795,8 @@ spec:
                           rule: (self.type == 'HTTP') == has(self.http)
                         - message: set configMaps when, and only when, type is ConfigMaps
                           rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                        - message: set snapshot when, and only when, type is Snapshot
+                          rule: (self.type == 'Snapshot') == has(self.snapshot)
                       facts:
                         description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
                         type: object
@@ -818,6 +868,7 @@ spec:
                             - HTTP
                             - ConfigMaps
                             - Upload
+                            - Snapshot
                             type: string
                           image:
                             properties:
@@ -954,6 +1005,28 @@ spec:
                             maxItems: 500
                             minItems: 1
                             type: array
+                          snapshot:
+                            description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only
+                              decisions name this.
+                            properties:
+                              digest:
+                                description: The catalog's snapshot.
+                                maxLength: 71
+                                pattern: ^sha256:[0-9a-f]{64}$
+                                type: string
+                              package:
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                              bundle:
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                            required:
+                            - digest
+                            - package
+                            - bundle
+                            type: object
                         required:
                         - type
                         type: object
@@ -966,6 +1039,8 @@ spec:
                           rule: (self.type == 'HTTP') == has(self.http)
                         - message: set configMaps when, and only when, type is ConfigMaps
                           rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                        - message: set snapshot when, and only when, type is Snapshot
+                          rule: (self.type == 'Snapshot') == has(self.snapshot)
                       facts:
                         description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
                         type: object
@@ -1033,6 +1108,7 @@ spec:
                             - HTTP
                             - ConfigMaps
                             - Upload
+                            - Snapshot
                             type: string
                           image:
                             properties:
@@ -1169,6 +1245,28 @@ spec:
                             maxItems: 500
                             minItems: 1
                             type: array
+                          snapshot:
+                            description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only
+                              decisions name this.
+                            properties:
+                              digest:
+                                description: The catalog's snapshot.
+                                maxLength: 71
+                                pattern: ^sha256:[0-9a-f]{64}$
+                                type: string
+                              package:
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                              bundle:
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                            required:
+                            - digest
+                            - package
+                            - bundle
+                            type: object
                         required:
                         - type
                         type: object
@@ -1181,6 +1279,8 @@ spec:
                           rule: (self.type == 'HTTP') == has(self.http)
                         - message: set configMaps when, and only when, type is ConfigMaps
                           rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                        - message: set snapshot when, and only when, type is Snapshot
+                          rule: (self.type == 'Snapshot') == has(self.snapshot)
                       facts:
                         description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
                         type: object
@@ -1275,6 +1375,7 @@ spec:
                               - HTTP
                               - ConfigMaps
                               - Upload
+                              - Snapshot
                               type: string
                             image:
                               properties:
@@ -1411,6 +1512,28 @@ spec:
                               maxItems: 500
                               minItems: 1
                               type: array
+                            snapshot:
+                              description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only
+                                decisions name this.
+                              properties:
+                                digest:
+                                  description: The catalog's snapshot.
+                                  maxLength: 71
+                                  pattern: ^sha256:[0-9a-f]{64}$
+                                  type: string
+                                package:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                                bundle:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - digest
+                              - package
+                              - bundle
+                              type: object
                           required:
                           - type
                           type: object
@@ -1423,6 +1546,8 @@ spec:
                             rule: (self.type == 'HTTP') == has(self.http)
                           - message: set configMaps when, and only when, type is ConfigMaps
                             rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                          - message: set snapshot when, and only when, type is Snapshot
+                            rule: (self.type == 'Snapshot') == has(self.snapshot)
                         facts:
                           description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
                           type: object
@@ -1470,6 +1595,7 @@ spec:
                               - HTTP
                               - ConfigMaps
                               - Upload
+                              - Snapshot
                               type: string
                             image:
                               properties:
@@ -1606,6 +1732,28 @@ spec:
                               maxItems: 500
                               minItems: 1
                               type: array
+                            snapshot:
+                              description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only
+                                decisions name this.
+                              properties:
+                                digest:
+                                  description: The catalog's snapshot.
+                                  maxLength: 71
+                                  pattern: ^sha256:[0-9a-f]{64}$
+                                  type: string
+                                package:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                                bundle:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - digest
+                              - package
+                              - bundle
+                              type: object
                           required:
                           - type
                           type: object
@@ -1618,6 +1766,8 @@ spec:
                             rule: (self.type == 'HTTP') == has(self.http)
                           - message: set configMaps when, and only when, type is ConfigMaps
                             rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                          - message: set snapshot when, and only when, type is Snapshot
+                            rule: (self.type == 'Snapshot') == has(self.snapshot)
                         facts:
                           description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
                           type: object

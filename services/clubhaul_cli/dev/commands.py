@@ -81,6 +81,7 @@ def environment_for(name: str, layout: Layout) -> dict[str, str]:
         **os.environ,
         **replica,
         "CLUBHAUL_CATALOG_PORT": str(layout.ports["catalogs"]),
+        "CLUBHAUL_CONTENT_ADDRESS": layout.address("uploads"),
         "CLUBHAUL_CATALOG_CACHE_DIR": str(layout.folder),
         **layout.variables(),
         "KUBECONFIG": str(layout.folder / f"{name}.kubeconfig"),
