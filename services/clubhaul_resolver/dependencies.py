@@ -19,7 +19,7 @@ def requesters(added: Choice, decision: Decision) -> list[str]:
     return found
 
 
-def extension_for(added: Choice, parent: Object, request: Request, snapshots: Snapshots) -> Object:
+def extension_for(added: Choice, decision: Decision, parent: Object, request: Request, snapshots: Snapshots) -> Object:
     """It follows its channel and is not pinned, so that it can move together with what needs it."""
     source: Object = {"packageName": added.package, "channels": [added.channel]}
     if sum(added.package in snapshots[ref.snapshot] for ref in request.catalogs if ref.snapshot) > 1:
@@ -28,5 +28,5 @@ def extension_for(added: Choice, parent: Object, request: Request, snapshots: Sn
     if (parent.get("approval") or {}).get("mode") == "Manual":
         spec["approval"] = {"mode": "Manual"}
     extension = Ref.to(ClusterExtension, added.name).stub()
-    extension["metadata"]["annotations"] = {REQUIRED_BY_ANNOTATION: ",".join(added.wanted_by)}
+    extension["metadata"]["annotations"] = {REQUIRED_BY_ANNOTATION: ",".join(requesters(added, decision))}
     return extension | {"spec": spec | {"source": {"sourceType": "Catalog", "catalog": source}}}

@@ -1,6 +1,6 @@
 """Turn the cluster's resources into a request, and a choice back into a target."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 import msgspec
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION, Target
 from clubhaul.api.source import Source
 from clubhaul.catalog import Bundle as Candidate
 from clubhaul.digests import fit_name
+from clubhaul.olm_v0.providers import not_adopted
 from clubhaul.resolve import RULES, CatalogRef, Choice, Facts, Installed, Request, Want
 from clubhaul.resolve.selectors import matches
 
@@ -24,9 +25,18 @@ def request_for(
 ) -> Request:
     """An extension that is being deleted wants nothing, but provides what it runs until it is gone."""
     ranked = sorted(extensions, key=_seniority)
-    wants = [want_of(extension, bundles) for extension in ranked if not extension.metadata.deletion_timestamp]
-    installed = sorted([*filter(None, map(installed_of, ranked)), *foreign], key=lambda item: item.name)
+    alive = {extension.name: extension for extension in ranked if not extension.metadata.deletion_timestamp}
+    wants = [replace(want_of(e, bundles), awaits=_awaited(e, alive)) for e in alive.values()]
+    others = not_adopted(foreign, [(e.spec.namespace, e.metadata.annotations) for e in ranked])
+    installed = sorted([*filter(None, map(installed_of, ranked)), *others], key=lambda item: item.name)
     return Request(RULES, tuple(wants), tuple(catalogs), tuple(installed), facts)
+
+
+def _awaited(extension: ClusterExtension, alive: Container[str]) -> tuple[str, ...]:
+    """GitOps tools may create a dependency first, and it must not run ahead to a version that nothing accepts."""
+    names = extension.metadata.annotations.get(REQUIRED_BY_ANNOTATION, "").replace(",", " ").split()
+    status = extension.status
+    return () if status.install or status.pivot or any(name in alive for name in names) else tuple(names)
 
 
 def _seniority(extension: ClusterExtension) -> tuple[bool, float, str]:

@@ -1,5 +1,6 @@
 """Mirrors of everything that decisions depend on."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,7 +10,9 @@ from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.bus import MissingContentError
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.catalog import Package
+from clubhaul.errors import UnreachableError
 from clubhaul.kube import Kube, Mirror, Ref
+from clubhaul.olm_v0.providers import CSVS, ORIGINALS, provider_of
 from clubhaul.resolve import CatalogRef, Request
 from clubhaul_resolver.facts import CRDS, NODES, Definition, Discovery, definition_of, discover, platform_of
 from clubhaul_resolver.inputs import installed_of, request_for
@@ -17,6 +20,8 @@ from clubhaul_resolver.inputs import installed_of, request_for
 # Discovery follows a change of a CRD only after a moment, so it is read again for this long.
 _SETTLE_SECONDS = 3
 _DISCOVERY_SECONDS = 60
+_SYNC_SECONDS = 30
+LoadedSnapshots = dict[str, dict[str, Package]]
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class State:
     """The cluster at one moment."""
 
     request: Request
-    snapshots: dict[str, dict[str, Package]]
+    snapshots: LoadedSnapshots
     extensions: dict[str, ClusterExtension]
     catalogs: list[ClusterCatalog]
     bundles: dict[str, Bundle]
@@ -32,9 +37,7 @@ class State:
     unsettled: bool = False
 
 
-async def load_catalogs(
-    catalogs: list[ClusterCatalog], store: Snapshots
-) -> tuple[list[CatalogRef], dict[str, dict[str, Package]]]:
+async def load_catalogs(catalogs: list[ClusterCatalog], store: Snapshots) -> tuple[list[CatalogRef], LoadedSnapshots]:
     """A catalog whose snapshot NATS has lost counts as one that has not loaded yet."""
     refs, snapshots = [], {}
     for catalog in catalogs:
@@ -67,6 +70,8 @@ class Observed:
         self._crds = Mirror(kube, CRDS, definition_of, self._crd_changed, metadata_only=True)
         self._nodes = Mirror(kube, NODES, platform_of, self._any_changed, metadata_only=True)
         self.mirrors: list[Mirror[Any]] = [self._catalogs, self._extensions, self._bundles, self._crds, self._nodes]
+        self._csvs = Mirror(kube, Ref(*CSVS), provider_of, self._any_changed, labels=ORIGINALS)
+        self._csvs_served = asyncio.Event()
         self._discovery: Discovery | None = None
         self._discovered = self._settles = 0.0
         # A deleted CRD stays here, since discovery may list it a moment longer.
@@ -89,14 +94,25 @@ class Observed:
         self._settles = time.monotonic() + _SETTLE_SECONDS
         self._changed()
 
+    async def follow_olm_v0(self) -> None:
+        """Its API may be absent, or come later."""
+        await self._csvs_served.wait()
+        await self._csvs.run()
+
     async def state(self) -> State:
         started = time.monotonic()
         if not self._discovery or self._discovered < self._settles or started - self._discovered > _DISCOVERY_SECONDS:
             self._discovery, self._discovered = await discover(self._kube), started
+        if " ".join(CSVS) in self._discovery.apis:
+            self._csvs_served.set()
+            try:
+                await asyncio.wait_for(self._csvs.synced.wait(), _SYNC_SECONDS)
+            except TimeoutError:
+                raise UnreachableError("OLM v0's ClusterServiceVersions cannot be listed. Check the role.") from None
         catalogs = [catalog for _, catalog in sorted(self._catalogs.items.items()) if catalog.offered]
         refs, snapshots = await load_catalogs(catalogs, self._snapshots)
         extensions, bundles = dict(self._extensions.items), dict(self._bundles.items)
         facts = self._discovery.facts(self._managed, self._nodes.items.values())
-        request = request_for(extensions.values(), refs, bundles, (), facts)
+        request = request_for(extensions.values(), refs, bundles, filter(None, self._csvs.items.values()), facts)
         lost = any(catalog.status.snapshot and not ref.snapshot for catalog, ref in zip(catalogs, refs, strict=True))
         return State(request, snapshots, extensions, catalogs, bundles, lost or self._discovered < self._settles)

@@ -13,6 +13,7 @@ from clubhaul.api import ClusterExtension
 from clubhaul.api.conditions import Verdict, clip
 from clubhaul.api.model import Cause, latest
 from clubhaul.api.resolution import Resolution
+from clubhaul.bus import HistoryFullError
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.digests import digest_of
 from clubhaul.errors import ClubhaulError
@@ -52,6 +53,9 @@ class Resolver(Service):
     def keys_for(self, event: Event) -> Iterable[str]:
         return [_KEY]
 
+    async def serve(self) -> None:
+        await self._observed.follow_olm_v0()
+
     async def reconcile(self, key: str) -> Outcome:
         state = await self._observed.state()
         groups = await asyncio.to_thread(self._decider.groups, state.request, state.snapshots)
@@ -74,9 +78,16 @@ class Resolver(Service):
         choices = {choice.name: choice for choice in group.decision.choices}
         # Providers first, so that the applier never sees a dependent's step before its provider's.
         order = TopologicalSorter({name: choice.after for name, choice in choices.items()}).static_order()
+        faults: list[ClubhaulError] = []
         for name in order:
-            if name in members and not await self._report(members[name], choices[name], group, state):
-                return
+            if name in members:
+                try:
+                    if not await self._report(members[name], choices[name], group, state):
+                        return
+                except HistoryFullError as error:
+                    faults.append(error)
+        if faults:
+            raise faults[0]
         for choice in choices.values():
             if choice.wanted_by:
                 await self._create(choice, group, state)
@@ -103,7 +114,13 @@ class Resolver(Service):
         if group.inherited:
             return False
         with caused_by(_cause(current, group, state), "decide") as cause:
-            resolution = await self._publish(current, choice, group, state, cause)
+            try:
+                resolution = await self._publish(current, choice, group, state, cause)
+            except HistoryFullError as error:
+                others = self._verdicts(current, choice, state)[1:]
+                full: Verdict = ("Resolved", False, "HistoryFull", str(error))
+                await write_status(kube, current, {"resolution": resolution}, [full, *others])
+                raise
             said = self._verdicts(current, choice, state, resolution)
             await write_status(kube, current, {"resolution": resolution}, said)
         return True
@@ -149,7 +166,7 @@ class Resolver(Service):
             return
         try:
             await self.context.kube.create(
-                extension_for(added, active[0].spec.to_object(), group.request, group.snapshots)
+                extension_for(added, group.decision, active[0].spec.to_object(), group.request, group.snapshots)
             )
         except KubeError as error:
             if error.status != 409:

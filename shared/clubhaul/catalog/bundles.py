@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 from clubhaul.catalog.blobs import Blob
 from clubhaul.catalog.csv import csv_facts, metadata_facts
 from clubhaul.catalog.model import Bundle, Property
-from clubhaul.documents import parse_documents
+from clubhaul.documents import Object, parse_documents
 from clubhaul.documents.reader import json_document
 from clubhaul.errors import InputError
 
@@ -84,7 +84,7 @@ class BundleReader:
         if not isinstance(version, str) or not version or not isinstance(release or "", str):
             raise InputError("its olm.package property needs a version, and any release, as text. Write it like 1.2.3.")
         if facts is None:
-            facts = _from_objects(objects, blob)
+            facts = csv_facts(csv_among(objects, blob) or {}) if objects else {}
         bundle = Bundle(blob.package, blob.name, version, release or "", shape.image or "", tuple(kept), **facts)
         _ = bundle.order
         return ReadBundle(bundle, [related.image or "" for related in shape.related_images or ()], bool(objects))
@@ -104,11 +104,11 @@ def object_bytes(value: Raw) -> bytes:
         raise InputError("an olm.bundle.object is not base64. Render the catalog again.") from None
 
 
-def _from_objects(objects: list[Raw], blob: Blob) -> dict[str, Any]:
+def csv_among(objects: list[Raw], blob: Blob) -> Object | None:
     for data in map(object_bytes, objects):
         if b"ClusterServiceVersion" in data:
             for document in parse_documents(data, f"an olm.bundle.object of {blob.name}"):
                 if isinstance(document.value, dict) and document.value.get("kind") == "ClusterServiceVersion":
                     document.keep_text(document.value.get("spec"), "minKubeVersion")
-                    return csv_facts(document.value)
-    return {}
+                    return document.value
+    return None

@@ -39,7 +39,13 @@ class Catalog:
         packages = indexer.finish()
         if indexer.problems and all(package.problem for package in packages.values()):
             raise InputError(indexer.problems[0])
-        return cls(name or root.resolve().stem, packages, priority, dict(labels or {}), tuple(indexer.problems))
+        return cls(
+            name or (root.resolve().name if root.is_dir() else root.stem),
+            packages,
+            priority,
+            dict(labels or {}),
+            tuple(indexer.problems),
+        )
 
     @classmethod
     def from_blobs(

@@ -49,6 +49,9 @@ def _fill(slot: Slot, world: World) -> None:
         slot.stay = Option(slot, running.bundle, running.catalog, running.components or want.components, watch)
     if not slot.wanted:
         return
+    if want.awaits and not running:
+        slot.limits.append(Cause("awaits", slot.name, ", ".join(want.awaits)))
+        return
     if running and running.previous and running.bundle.name in running.skipped and not want.paused:
         slot.rollback = _option(slot, running.previous, running.previous_catalog)
         slot.options = [slot.rollback]

@@ -50,6 +50,10 @@ _PROSE = {
         "{subject} needs {detail}",
         "Add an extension for each, or set dependencies to Automatic on {subject}",
     ),
+    "awaits": (
+        "{subject} is there for {detail}, which does not exist",
+        "Create that, or remove the annotation clubhaul.dev/required-by",
+    ),
     "no-package": ("no catalog has the package {subject}", "Check its name, or add a catalog that has it"),
     "no-catalog": ("no catalog matches the selector of {subject}", "Change the selector, or label a catalog"),
     "no-channel": ("{subject} has no channel {detail}", "Choose from {other}"),

@@ -38,6 +38,7 @@ def choose(slots: Sequence[Slot], world: World) -> Iterator[Choice]:
             more["warnings"] = trimmed(cause for tag in unmet for cause in reasons.conflict(tag))
         if option is None or (slot.wanted and option not in slot.options):
             conflict = reasons.conflict(Tag("want", slot.name)) if slot.options else ruled_out(slot)
+            going += [slot.name] if option and option is slot.stay and slot.want.add_dependencies else []
             yield _refusal(slot, world, conflict, **more)
         elif held and slot.stay:
             yield _choice(slot.stay, world, [*reasons.lost(option), (option.bundle, (held,))], **more)

@@ -108,7 +108,7 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 
 def find_installed(catalogs: Sequence[Catalog], package: str, version: str) -> Bundle:
-    """The bundle of a version. One that has left the catalogs gets the name that their edges know it by."""
+    """The bundle of a version. One that has left the catalogs has no properties, and only a likely name."""
     try:
         order = parse_version(version)
     except InputError as error:
@@ -120,11 +120,7 @@ def find_installed(catalogs: Sequence[Catalog], package: str, version: str) -> B
     same = [b for b in bundles if b.version == version] or [b for b in bundles if b.order == order]
     if same:
         return min(same, key=lambda bundle: (bundle.order != order, bundle.order))
-    entries = (entry for found in offered for channel in found.channels.values() for entry in channel)
-    named = {name for entry in entries for name in (entry.replaces, *entry.skips)} - {b.name for b in bundles}
-    endings = [f".{prefix}{text}" for prefix in ("v", "") for text in (version, version.replace("+", "-"))]
-    matching = (name for ending in endings for name in sorted(named) if name.endswith(ending))
-    return Bundle(package, next(matching, f"{package}.v{version}"), version)
+    return Bundle(package, f"{package}.v{version}", version)
 
 
 def dependencies_of(catalogs: Sequence[Catalog], bundle: Bundle) -> Decision:

@@ -4,7 +4,7 @@ from typing import Literal
 
 from clubhaul.catalog import Bundle
 from clubhaul.catalog.model import Record
-from clubhaul.resolve.causes import Cause, Loss
+from clubhaul.resolve.causes import Cause, Loss, narrate
 
 Action = Literal["install", "upgrade", "rollback", "keep", "refuse"]
 
@@ -51,7 +51,7 @@ class Choice(Record, frozen=True):
 
     def explain(self) -> str:
         details = [loss.explain() for loss in self.lost]
-        details += [f"Warning: {cause}." for cause in self.warnings]
+        details += [f"Warning: {narrate(self.warnings)}"] if self.warnings else []
         details += [f"The {kind} is deprecated: {text.strip()}" for kind, text in (self.deprecations or {}).items()]
         return "\n  ".join([self.reason, *details])
 

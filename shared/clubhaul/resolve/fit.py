@@ -36,10 +36,13 @@ class Cluster:
     def judges(self, want: Want) -> bool:
         return bool(self.kube or self.apis is not None or self.facts.platforms or want.namespace)
 
+    def too_old_for(self, bundle: Bundle) -> bool:
+        return self.kube is not None and (kube_numbers(bundle.min_kube_version) or ()) > self.kube
+
     def misfit(self, bundle: Bundle, want: Want) -> Cause | None:
         """Why a bundle cannot run here. The cause names no version, so that equal causes can be told once."""
         name, facts = bundle.package or bundle.name, self.facts
-        if self.kube and (kube_numbers(bundle.min_kube_version) or ()) > self.kube:
+        if self.too_old_for(bundle):
             return Cause("kube-version", name, bundle.min_kube_version, facts.kube_version or "")
         if want.components == "APIs":
             return None

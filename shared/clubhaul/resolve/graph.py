@@ -130,4 +130,10 @@ def _skip_range(entry: Entry) -> Range | None:
 def _follows(entry: Entry, bundle: Bundle) -> bool:
     if bundle.name == entry.replaces or bundle.name in entry.skips:
         return True
+    if not bundle.properties:
+        # Only its version is known, and many bundles are not named after their package.
+        spellings = (bundle.version, bundle.version.replace("+", "-"))
+        endings = tuple(f".{prefix}{text}" for prefix in ("v", "") for text in spellings)
+        if any(name.endswith(endings) for name in (entry.replaces, *entry.skips)):
+            return True
     return (skipped := _skip_range(entry)) is not None and bundle.order in skipped

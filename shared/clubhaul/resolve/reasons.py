@@ -94,7 +94,7 @@ class Reasons:
                 causes.append(Cause("chosen", slot.name, owners[0].bundle.version))
             elif slot and tag.kind == "one":
                 causes += [Cause("one-bundle", slot.name, slot.want.package)] if slot.added else []
-            elif slot and slot is about and not loser:
+            elif slot and slot is about and tag.kind == "want" and not loser:
                 causes[:0] = ruled_out(slot)
             elif slot and slot.name not in told and slot is not about:
                 causes += _standing(slot)
@@ -116,6 +116,8 @@ class Reasons:
             elif passing := [bundle for bundle in self._known(slot) if accepts(test, bundle)]:
                 causes += _standing(slot, passing)
                 told.add(slot.name)
+        if offered and all(option.slot is dependent.slot for option in offered):
+            causes.append(Cause("one-bundle", dependent.slot.name, dependent.bundle.package))
         if not offered and not causes and need.kind != "crd":
             broken = (found[need.name] for _, found in self.rules.world.loaded if need.name in found)
             problem = next((package.problem for package in broken if package.problem), "")

@@ -38,6 +38,8 @@ class Want(Record, frozen=True):
     # None when no approval is needed; otherwise the approved version or bundle, if there is one yet.
     approved: str | None = None
     paused: bool = False
+    # The extensions that it is there for, while none of them exists. Its version is theirs to settle.
+    awaits: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:

@@ -98,10 +98,11 @@ class GroupRules:
         slot = dependent.slot
         may_add = need.kind != "crd" and not (slot.installed and slot.installed.manager)
         namespace = dependent.namespace or slot.want.namespace
-        key = need, dependent.catalog, dependent.watch, namespace, may_add
+        key = need, dependent.catalog, dependent.watch, namespace, may_add, dependent is slot.stay
         if (found := self._providers.get(key)) is None:
             found = [option for near in self.near(need) for option in near.domain if fulfils(option, need, dependent)]
-            if may_add:
+            # What works today is never handed over to a package that nobody has asked for.
+            if may_add and not (dependent is slot.stay and any(option is option.slot.stay for option in found)):
                 found += self._addable(need, dependent, Want("", namespace=namespace))
             self._providers[key] = found
         return found

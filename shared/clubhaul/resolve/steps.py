@@ -23,6 +23,8 @@ class Steps:
         # For each move, the moves without which it would break something.
         self.relies: dict[str, set[str]] = {name: set() for name in chosen}
         handovers = {name: self._link(name, option) for name, option in self.moving.items()}
+        for name, option in chosen.items():
+            self._protect(name, option)
         order = {name: {*self.providers[name], *handovers.get(name, ())} for name in chosen}
         cycle = _cycles(order)
         self.after = {name: tuple(sorted(o for o in order[name] if cycle[o] != cycle[name])) for name in chosen}
@@ -43,15 +45,19 @@ class Steps:
             safe = any(o is option or (o.slot.stay and o.slot.stay in demand.options) for o in meeting)
             if meeting and not safe:
                 self.relies[name].add(meeting[0].slot.name)
-        for demand in self.rules.demands(option.slot.stay) if option.slot.stay else ():
-            if not any(self.chosen.get(o.slot.name) is o for o in demand.options):
-                for provider in demand.options:
-                    if provider is provider.slot.stay:
-                        self.relies[provider.slot.name].add(name)
         near = self.rules.neighbours(option.slot)
         handovers = [slot.name for slot in near if slot.name in self.moving and slot.stay and clash(option, slot.stay)]
         self.relies[name].update(handovers)
         return handovers
+
+    def _protect(self, name: str, option: Option) -> None:
+        """A provider that moves away from what a running bundle needs relies on whatever makes up for that."""
+        for demand in self.rules.demands(option.slot.stay) if option.slot.stay else ():
+            present = [o.slot.name for o in demand.options if o is o.slot.stay]
+            future = [o.slot.name for o in demand.options if self.chosen.get(o.slot.name) is o]
+            if set(present).isdisjoint(future):
+                for provider in present:
+                    self.relies[provider].add(name if name in self.moving or not future else future[0])
 
     def added_for(self, names: Iterable[str]) -> list[str]:
         """The added packages that some extensions need, directly or through each other."""
