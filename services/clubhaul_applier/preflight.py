@@ -24,6 +24,8 @@ class Preflight:
     enforcement: str
     objects: list[Object]
     lenient: bool
+    # Objects that no extension owns are about to be taken over from OLM v0.
+    adopting: bool = False
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AT_ONCE))
 
     async def problems(self) -> list[str]:
@@ -39,7 +41,7 @@ class Preflight:
         try:
             async with self._slots:
                 live = await self.kube.get(ref)
-                if cause := collision(live, self.extension, applied=bool(entry and entry.sent)):
+                if cause := collision(live, self.extension, applied=self.adopting or bool(entry and entry.sent)):
                     return [cause]
                 if live and kind_of(obj) == CRD:
                     if found := await objections(self.kube, live, obj, self.enforcement):

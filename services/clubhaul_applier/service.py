@@ -14,6 +14,7 @@ from clubhaul.kube import Mirror, Ref
 from clubhaul.kube.status import set_finalizer
 from clubhaul.runtime import Context, Done, Failed, Outcome, Service
 from clubhaul.runtime.settings import load_settings
+from clubhaul_applier import adoption
 from clubhaul_applier.apply import Mode, Unwell
 from clubhaul_applier.report import installed, verdicts
 from clubhaul_applier.run import Run
@@ -79,6 +80,9 @@ class Applier(Service):
             await asyncio.Event().wait()
         finally:
             self._watches.close()
+
+    async def lead(self) -> None:
+        await adoption.follow(self.context, self._extensions.items)
 
     async def reconcile(self, key: str) -> Outcome:
         kube = self.context.kube

@@ -20,6 +20,7 @@ from clubhaul.render.formats import REGISTRY
 from clubhaul.render.manifests import CRD, kind_of
 from clubhaul.runtime import caused_by
 from clubhaul_applier.access import missing_permissions
+from clubhaul_applier.adoption_takeover import is_adopting, take_over
 from clubhaul_applier.certificates import secret_stubs, with_certificates
 from clubhaul_applier.content import goes_back, keeping_crds, render, scope_of
 from clubhaul_applier.difference import difference
@@ -200,7 +201,8 @@ class Start:
         objects = await with_certificates(run.kube, placed.objects, run.name, renew=False)
         enforcement = spec.install.preflight.crd_upgrade_safety.enforcement
         lenient = rendering.bundle_format == REGISTRY
-        problems = await Preflight(run.kube, await run.inventory(), run.name, enforcement, objects, lenient).problems()
+        checks = Preflight(run.kube, await run.inventory(), run.name, enforcement, objects, lenient, is_adopting(run))
+        problems = await checks.problems()
         refs = list(map(Ref.of, objects))
         taken = ((ref, self.claims.get(ref.identity, run.name)) for ref in refs)
         problems = problems or [f"{ref} is being installed by {other}." for ref, other in taken if other != run.name]
@@ -209,6 +211,7 @@ class Start:
                 "\n".join([f"{self.target.name} cannot be applied, and nothing was changed.", *problems])
             )
         self.claims.update({ref.identity: run.name for ref in refs})
+        await take_over(run, self.resolution, objects)
         return refs
 
     async def _check_permissions(self, objects: list[Object]) -> None:

@@ -2,6 +2,7 @@
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.documents import Object
+from clubhaul.olm_v0.marks import ADOPTED_FROM
 from clubhaul_cli.cluster import open_kube
 
 
@@ -20,11 +21,19 @@ def _extension(extension: ClusterExtension) -> Object:
     return {
         "name": extension.name,
         "namespace": extension.spec.namespace,
+        "scope": describe_scope(status.scope.components, status.scope.namespaces) if status.scope else None,
         "installed": status.install.bundle.version if status.install else None,
         "decided": target.version if target else None,
         "ready": current is not None and current.status == "True",
         "message": current.message if current else "Waiting for a decision on its spec.",
+        "clusterPermissions": (status.scope.cluster_permissions if status.scope else None) or [],
+        "adoptedFrom": extension.metadata.annotations.get(ADOPTED_FROM),
     }
+
+
+def describe_scope(components: str, namespaces: list[str] | None) -> str:
+    where = ",".join(namespaces or ["cluster"])
+    return {"APIs": "APIs", "Controller": f"Controller:{where}"}.get(components, where)
 
 
 def _catalog(catalog: ClusterCatalog) -> Object:

@@ -1,9 +1,13 @@
 """OLM v0's objects, laid out as it leaves them. OLM v0 itself does not run in these tests."""
 
 import json
+from dataclasses import replace
 
+from clubhaul import render_bundle
 from clubhaul.kube import Ref
-from clubhaul.render.manifests import cluster_scoped_kinds, kind_of
+from clubhaul.render.formats import open_bundle
+from clubhaul.render.manifests import cluster_scoped_kinds, kind_of, read_manifests
+from clubhaul_cli.bundles import checked_bundle
 from tests.support.rbac import crd, plain
 from tests.support.waiting import eventually
 
@@ -41,14 +45,28 @@ def serve_apis(stack):
         stack.apply(crd(kind, GROUP, version))
     for kind, version in KINDS.items():
         path = f"/apis/{GROUP}/{version}"
-        eventually(lambda kind=kind, path=path: kind in stack.kubectl("get", "--raw", path, check=False).stdout)
+        eventually(lambda kind=kind, path=path: kind in stack.kubectl("get", "--raw", path, expect=None).stdout)
     stack.apply(Ref("v1", "Namespace", "olm").stub())
 
 
-def lay_out(stack, csv, objects):
-    """Create a CSV and its objects. Generated names are OLM v0's own, so they differ from Clubhaul's."""
-    from dataclasses import replace
+def install(stack, folder, namespace, image, watched=(), group=None, **spec):
+    """Lay out all that a Subscription to the bundle in `folder` leads to, and return the operator's objects."""
+    package = checked_bundle(folder).facts.package
+    csv = next(d.value for d in read_manifests(open_bundle(folder)) if d.value["kind"] == "ClusterServiceVersion")
+    source = spec.setdefault("source", package)
+    stack.apply(Ref("v1", "Namespace", namespace).stub())
+    stack.apply(v0("CatalogSource", source, spec.get("sourceNamespace", "olm"), spec={"image": image}))
+    stack.apply(v0("OperatorGroup", "group", namespace, spec={"targetNamespaces": list(watched)} | (group or {})))
+    config = {"watchNamespaces": list(watched)}
+    objects = render_bundle(folder, namespace, config, name="olm-generated", own_namespace_permissions=True)
+    created = _lay_out(stack, installed_csv(csv, package, namespace, watched), objects)
+    stack.apply(subscription(package, namespace, csv["metadata"]["name"], **spec))
+    return created
 
+
+def _lay_out(stack, csv, objects):
+    """Generated names are OLM v0's own, so they differ from Clubhaul's."""
+    csv["metadata"]["finalizers"] = [f"{GROUP}/csv-cleanup"]
     olm = replace(stack.kube, manager="olm")
     live = stack.run(olm.create(csv))
     name, namespace = live["metadata"]["name"], live["metadata"]["namespace"]

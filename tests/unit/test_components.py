@@ -3,7 +3,6 @@ import pytest
 from clubhaul import render_bundle
 from clubhaul.errors import ConfigError
 from clubhaul.render.components import select_components
-from clubhaul.render.permissions import cluster_permissions
 from tests.support.rbac import binding, crd, names, plain, role, rule
 
 ACCOUNT = {"kind": "ServiceAccount", "name": "manager", "namespace": "home"}
@@ -59,13 +58,6 @@ def test_a_conversion_webhook_keeps_a_bundle_whole(components):
 def test_an_empty_part_is_refused():
     with pytest.raises(ConfigError, match="nothing that counts as APIs"):
         select_components(BUNDLE[-1:], "APIs", "a")
-
-
-def test_cluster_permissions_are_those_that_are_bound():
-    assert cluster_permissions(select_components(BUNDLE, "Controller", "a")) == [
-        "list on nodes",
-        "all that the ClusterRole system:auth-delegator grants",
-    ]
 
 
 def test_strimzi_keeps_the_roles_that_its_controller_names_with_the_apis(data):

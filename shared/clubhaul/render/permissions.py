@@ -77,6 +77,18 @@ def installer_needs(
     return needs
 
 
+def lifetime_permissions(versions: Iterable[list[Object]]) -> set[Permission]:
+    """The least that takes an extension through these renderings in turn, and removes it."""
+    permissions: set[Permission] = set()
+    stored: dict[str, set[str]] = {}
+    for objects in versions:
+        permissions |= installer_needs(objects, stored=stored).least()
+        for crd in (obj for obj in objects if kind_of(obj) == CRD):
+            storing = (v["name"] for v in mappings_in(crd["spec"].get("versions")) if v.get("storage"))
+            stored.setdefault(crd["metadata"]["name"], set()).update(storing)
+    return least(permissions)
+
+
 def on_object(obj: Object, verbs: Iterable[str], plurals: Mapping[Kind, str]) -> set[Permission]:
     kind = kind_of(obj)
     resource = plurals.get(kind) or _guess_plural(kind[1])
@@ -104,16 +116,6 @@ def installer_objects(permissions: Iterable[Permission], account: str, namespace
         objects.append({"apiVersion": f"{RBAC}/v1", "kind": kind, "metadata": dict(metadata), "rules": rules})
         objects.append({"apiVersion": f"{RBAC}/v1", "kind": f"{kind}Binding", "metadata": metadata} | binding)
     return objects
-
-
-def cluster_permissions(objects: list[Object]) -> list[str]:
-    """What these objects grant in every namespace, one line for each rule."""
-    roles = {obj["metadata"]["name"]: obj for obj in objects if kind_of(obj) == CLUSTER_ROLE}
-    bound = {bound_role(obj)[1] for obj in objects if kind_of(obj) == (RBAC, "ClusterRoleBinding")}
-    plain = {name for name in bound if name in roles and not roles[name].get("aggregationRule")}
-    granted = {permission for name in plain for permission in permissions_in(roles[name].get("rules"))}
-    lines = [line.removesuffix(" cluster-wide") for line in describe(least(granted))]
-    return lines + [f"all that the ClusterRole {name} grants" for name in sorted(bound - plain)]
 
 
 def role_of(binding: Object) -> tuple[str, str, str]:
