@@ -4,7 +4,7 @@ READY := .venv/.ready
 ACCEPTANCE := ../shared/acceptance/check.py
 CHECKS := ranges render crds
 
-.PHONY: install demo test lint format acceptance generate lock bench sweep clean
+.PHONY: install demo test lint format acceptance generate lock bench chains sweep clean
 
 install: $(READY)
 
@@ -50,3 +50,6 @@ clean:
 
 sweep: $(READY)
 	$(BIN)/python -m tests.sweep $(PACKAGES)
+
+chains: $(READY)
+	$(BIN)/pytest tests/chains.py

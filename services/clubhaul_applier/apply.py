@@ -91,7 +91,7 @@ class Pass:
                     live = await self._apply(obj, live, entry, sent)
                 return await self._judge(live, entry) if live else Unwell(f"{ref} is missing.")
         except KubeError as error:
-            return Unwell(f"The cluster refused {ref}: {error}", failing=True, refused=True)
+            return Unwell(f"The cluster refused {ref}: {error}", failing=not is_passing(error), refused=True)
 
     async def _apply(self, obj: Object, before: Object | None, entry: Entry, sent: str) -> Object:
         if before and kind_of(obj) == CRD:
@@ -138,6 +138,14 @@ class Pass:
             # A service account need not be allowed to see pods.
             return ""
         return pod_trouble(pods)
+
+
+def is_passing(error: KubeError) -> bool:
+    """Whether a refusal is about the server's state or our credentials, and says nothing of the object."""
+    # Server-side apply reports a field of the wrong type as an internal error.
+    if error.status >= 500:
+        return "failed to create typed patch object" not in str(error)
+    return error.status in (401, 409, 429) or (error.status == 403 and " cannot " in str(error))
 
 
 def must_replace(live: Object, error: KubeError) -> bool:

@@ -33,6 +33,8 @@ async def objections(kube: Kube, live: Object, new: Object, enforcement: str) ->
                 if len(found) >= _NAMED:
                     break
         except KubeError as error:
+            if error.status in (410, 429):
+                raise
             found.append(f"{findings[0]}. Its objects cannot be listed to check them: {error}.")
     if not found:
         return []

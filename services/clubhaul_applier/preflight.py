@@ -7,7 +7,7 @@ from clubhaul.digests import fit_name
 from clubhaul.documents import Object
 from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
 from clubhaul.render.manifests import CRD, kind_of
-from clubhaul_applier.apply import AT_ONCE, must_replace
+from clubhaul_applier.apply import AT_ONCE, is_passing, must_replace
 from clubhaul_applier.definitions import dropped_stored_versions, in_use, objections
 from clubhaul_applier.drift import fingerprint
 from clubhaul_applier.inventory import Inventory
@@ -30,8 +30,12 @@ class Preflight:
 
     async def problems(self) -> list[str]:
         """All that stands in the way, at once."""
-        found = await asyncio.gather(*map(self._check, self.objects))
-        return list(dict.fromkeys(line for lines in found for line in lines))
+        found: list[str] = []
+        for lines in await asyncio.gather(*map(self._check, self.objects), return_exceptions=True):
+            if isinstance(lines, BaseException):
+                raise lines
+            found += lines
+        return list(dict.fromkeys(found))
 
     async def _check(self, obj: Object) -> list[str]:
         ref = Ref.of(obj)
@@ -54,10 +58,11 @@ class Preflight:
         except UnknownKindError as error:
             return [f"{ref} cannot be installed. {error}"]
         except KubeError as error:
-            if error.status in (409, 429, 503, 504):
-                raise
-            if not self._too_early(obj, error):
-                return [f"The cluster would refuse {ref}: {str(error).rstrip('.')}."]
+            if self._too_early(obj, error):
+                return []
+            if is_passing(error):
+                raise KubeError(error.status, f"{ref} cannot be checked: {error}") from None
+            return [f"The cluster would refuse {ref}: {str(error).rstrip('.')}."]
         return []
 
     async def _try(self, obj: Object, live: Object | None) -> None:

@@ -50,16 +50,23 @@ class Applier(Service):
         self._watches = Watches(context.wake)
         self._memories: dict[str, Memory] = {}
         self._claims: Claims = {}
+        # The extensions that wait for a provider or a dependent.
+        self._waiting: set[str] = set()
 
     def _changed(self, old: ClusterExtension | None, new: ClusterExtension | None) -> None:
         changed = new or old
         assert changed
         if not old or not new or _asked(old) != _asked(new):
             self.context.wake(changed.name)
-        for name, other in self._extensions.items.items():
-            waits = other.status.pending and other.status.pending.waiting_for == "Providers"
-            if name != changed.name and (waits or other.metadata.deletion_timestamp):
-                self.context.wake(name)
+        self._waiting.discard(changed.name)
+        for name in self._waiting:
+            self.context.wake(name)
+        pending = changed.status.pending
+        if new and (new.metadata.deletion_timestamp or (pending and pending.waiting_for == "Providers")):
+            self._waiting.add(new.name)
+            if not old or old.status.pending != pending:
+                # Its provider may have become ready before this status arrived here.
+                self.context.wake(new.name)
 
     def _bundle_changed(self, old: Bundle | None, new: Bundle | None) -> None:
         for key in self._users(new.name) if new else ():

@@ -13,7 +13,7 @@ from clubhaul.api.rollout import Changes, Pending, Pivot, Revision, WaitingFor
 from clubhaul.crds import compare_crds
 from clubhaul.digests import digest_of, short
 from clubhaul.documents import Object
-from clubhaul.errors import ClubhaulError, InputError
+from clubhaul.errors import ClubhaulError, ConfigError, InputError
 from clubhaul.events.pivot import PivotProposed, PivotStarted
 from clubhaul.kube import Ref
 from clubhaul.render.formats import REGISTRY
@@ -39,6 +39,10 @@ class BlockedError(ClubhaulError):
     """Something in the cluster stands in the way, and someone has to move it."""
 
 
+class NotAllowedError(BlockedError):
+    """The extension's service account lacks permissions."""
+
+
 @dataclass
 class Start:
     run: Run
@@ -50,6 +54,9 @@ class Start:
     async def attempt(self) -> None:
         """Start the pivot if it is due. What keeps it from starting is recorded, and raised if it is a fault."""
         run = self.run
+        if self.resolution.action == "rollback" and not self._is_installed():
+            # The failed pivot recovered while this was being decided, and another decision is on its way.
+            return
         restored = self._to_restore()
         digest = restored.digest if restored else self._digest()
         inputs = restored.inputs if restored else self._inputs(digest)
@@ -88,10 +95,20 @@ class Start:
                 raise
         except ClubhaulError as error:
             self._hold("Preflight", str(error), changes, compared if changes else None)
-            if isinstance(error, BlockedError | InputError) and not gate:
+            if not gate and self._is_own_fault(error):
                 run.mark_stuck(self.target, str(error))
             raise
         await self._begin(rendering, refs, digest, inputs, restored)
+
+    def _is_own_fault(self, error: ClubhaulError) -> bool:
+        """A stuck bundle may be skipped. What would stop the next one too must not cost a required hop."""
+        run = self.run
+        if isinstance(error, ConfigError):
+            installed = run.revision_of(run.status.install)
+            return bool(
+                installed and installed.inputs == inputs_of(installed.bundle, installed.digest, run.extension.spec)
+            )
+        return isinstance(error, BlockedError | InputError) and not isinstance(error, NotAllowedError)
 
     def _to_restore(self) -> Revision | None:
         """The completed revision that the decision leads back to, if it does."""
@@ -139,15 +156,15 @@ class Start:
         return None
 
     def _wait_for_content(self, gate: tuple[WaitingFor, str] | None) -> None:
-        bundle, fault = self.bundle, ""
+        bundle, fault, own_fault = self.bundle, "", False
         if bundle and bundle.spec.source != self.target.source:
             fault = f"The Bundle {bundle.name} has another source than the one decided on. Delete it."
         elif bundle and bundle.status.phase == "Failing" and (unpacked := bundle.status.condition("Unpacked")):
-            fault = unpacked.message
+            fault, own_fault = unpacked.message, unpacked.reason != "Unreachable"
         self._hold("Content", fault or f"{self.target.name} waits to be unpacked.", None, None)
         if fault:
             pending = self.run.status.pending
-            if pending and not gate and (now() - pending.since).total_seconds() >= GRACE_SECONDS:
+            if pending and own_fault and not gate and (now() - pending.since).total_seconds() >= GRACE_SECONDS:
                 self.run.mark_stuck(self.target, fault)
             raise ClubhaulError(fault)
 
@@ -224,7 +241,7 @@ class Start:
                 f"The service account {spec.namespace}/{spec.service_account.name} lacks these permissions for "
                 f"{self.target.name}. Grant them; `clubhaul bundle rbac` prints the roles."
             )
-            raise BlockedError("\n".join([advice, *lacking]))
+            raise NotAllowedError("\n".join([advice, *lacking]))
 
     def _cause(self) -> Cause:
         return latest(self.resolution.event, self.bundle.status.event if self.bundle else None)

@@ -100,6 +100,8 @@ class Tending:
         memory = self.memory
         if not memory.well or any(self._version(ref) != version for ref, version in memory.settled.items()):
             return False
+        if memory.settled and not (await self.run.inventory()).refs:
+            return False
         kinds = {Ref(ref.api_version, ref.kind) for ref in memory.skipped}
         return all([await namespaced(self.run.kube, kind) is None for kind in kinds])
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.api.model import now
 from clubhaul.kube import Ref
+from clubhaul_applier.run import GRACE_SECONDS
 from tests.support.releases import Releases
 from tests.support.waiting import eventually
 
@@ -199,7 +200,7 @@ def test_drift_is_restored_unless_paused_and_additions_are_not_drift(stack):
     stack.kubectl("set", "image", "deployment/drifts", "controller=registry.example/x:broken", "-n", "drifts")
     stack.wait_for(ClusterExtension, "drifts", "Ready", reason="Unhealthy", saying="CrashLoopBackOff")
     op.add("1.1.0").publish()
-    stack.wait_until(ClusterExtension, "drifts", lambda e: e.status.pending and e.status.pending.changes)
+    stack.wait_for(ClusterExtension, "drifts", "UpgradeAvailable", saying="paused")
     assert op.container()["image"].endswith(":broken")
     stack.clubhaul("resume", "drifts")
     stack.wait_ready("drifts", "1.1.0")
@@ -255,6 +256,24 @@ def test_deleting_in_mid_pivot_removes_the_old_and_the_new(stack):
     stack.remove(ClusterExtension, "midway")
     eventually(lambda: owned(stack, "midway") == [])
     assert "midway" not in stack.kubectl("get", "secrets", "-n", "clubhaul-system").stdout
+
+
+def test_an_outage_or_a_typo_costs_no_hop(stack):
+    op = Releases(stack, "patient").add("1.0.0").publish()
+    op.install("1.0.0", catalog={"version": "1.0.0"})
+    op.add("1.1.0").add("1.2.0").add("1.3.0").publish()
+    stack.kill("registry")
+    try:
+        stack.extension("patient", config={"configType": "Inline", "inline": {"wachNamespace": "default"}})
+        waiting = stack.wait_for(ClusterExtension, "patient", "Progressing", reason="Retrying")
+        since = waiting.status.pending.since
+        eventually(lambda: now() - since > timedelta(seconds=GRACE_SECONDS + 3))
+    finally:
+        stack.up()
+    op.push_again()
+    stack.wait_for(ClusterExtension, "patient", "Progressing", reason="InvalidConfiguration")
+    op.install("1.3.0")
+    assert op.pivots("completed") == ["1.0.0", "1.1.0", "1.2.0", "1.3.0"]
 
 
 def test_a_provider_goes_first_and_is_removed_last(stack):

@@ -8,7 +8,7 @@ from clubhaul_cli.dev import sample
 
 class Releases:
     def __init__(self, stack, package):
-        self.stack, self.package, self.versions = stack, package, []
+        self.stack, self.package, self.versions = stack, package, {}
 
     def add(self, version, *, broken=False, csv=None, crd=None, extra=()):
         """Push a bundle. `csv` changes the spec of its install strategy, and `crd` the spec of its CRD."""
@@ -24,11 +24,16 @@ class Releases:
         if extra:
             (folder / "manifests/extra.yaml").write_text(dump_yaml(extra))
         self.stack.push(folder, sample.bundle_image(self.package, version))
-        self.versions.append(version)
+        self.versions[version] = folder
         return self
 
+    def push_again(self):
+        """A registry that was restarted may have come back empty."""
+        for version, folder in self.versions.items():
+            self.stack.push(folder, sample.bundle_image(self.package, version))
+
     def publish(self, edit=None):
-        blobs = sample.catalog_blobs(self.package, self.versions)
+        blobs = sample.catalog_blobs(self.package, list(self.versions))
         if edit:
             edit(blobs)
         self.stack.publish(self.package, blobs)

@@ -12,6 +12,7 @@ from clubhaul import ClubhaulError, check_crd_upgrade
 from clubhaul.crds import harm
 
 TEXT, WHOLE = {"type": "string"}, {"type": "integer"}
+DATE = TEXT | {"format": "date"}
 OPEN = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
 
@@ -24,7 +25,11 @@ def many(item, **more):
 
 
 def ruled(rule, **more):
-    return WHOLE | {"x-kubernetes-validations": [{"rule": rule, **more}]}
+    return WHOLE | rules(rule, **more)
+
+
+def rules(rule, **more):
+    return {"x-kubernetes-validations": [{"rule": rule, **more}]}
 
 
 def version(name, spec, storage=True, served=True):
@@ -68,6 +73,17 @@ def check(old, new):
         (WHOLE | {"format": "int64"}, WHOLE | {"format": "int32"}, "spec", 2**31, 1),
         (record(a=TEXT | {"nullable": True}), record(a=TEXT), "spec.a", {"a": None}, {"a": "x"}),
         (record(a=WHOLE), record(a=ruled("self.frobnicate()")), "spec.a", {"a": 1}, {}),
+        (WHOLE, ruled("self % 2 == 1"), "spec", 2, 3),
+        (
+            record(a=WHOLE),
+            record(a=WHOLE) | rules("!has(self.a) || self.a >= oldSelf.a && self.a > 1"),
+            "spec",
+            {"a": 1},
+            {},
+        ),
+        (record(**{"a-b": WHOLE}), record(**{"a-b": WHOLE}) | rules("!has(self.a__dash__b)"), "spec", {"a-b": 1}, {}),
+        (record(), record(a=WHOLE | {"default": 2}) | rules("self.a == 2"), "spec", {"a": 1}, {}),
+        (record(a=DATE), record(a=DATE) | rules("!has(self.a) || self.a != ''"), "spec", {"a": "2030-01-01"}, {}),
         (OPEN, record(a=OPEN | {"type": None}), "spec", {"b": 1}, {"a": 1}),
         (
             record() | {"additionalProperties": TEXT},

@@ -47,7 +47,7 @@ class Walk:
             yield self._found(Change.CONSTRAINT, message, old, keywords)
         for rule in added_rules(old, new):
             message = f"a CEL rule is added or changed, {brief(' '.join(rule['rule'].split()))}"
-            yield self._found(Change.RULE, message, old, rule)
+            yield self._found(Change.RULE, message, old, {"rule": rule, "schema": new})
         if "object" in types:
             yield from self._members(old, new)
         if "array" in types:

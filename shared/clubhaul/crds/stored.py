@@ -1,12 +1,12 @@
 """Try a finding on one stored object. Values can be secret, so an answer names places and never quotes them."""
 
 import json
-import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 from clubhaul.crds.findings import Change, Each, Finding, Path
+from clubhaul.crds.rules import passes
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
 
@@ -18,7 +18,6 @@ _WHOLE_OBJECT = {
 _INTEGER_BITS = {"int32": 31, "int64": 63}
 # Formats that JSON Schema and Kubernetes read alike.
 _SHARED_FORMATS = {"date", "date-time", "ipv4", "ipv6", "uuid"}
-_ONLY_FORBIDS_CHANGE = re.compile(r"\s*(self\s*==\s*oldSelf|oldSelf\s*==\s*self)\s*")
 
 
 def harm(finding: Finding, obj: Object) -> str:
@@ -62,7 +61,7 @@ def _harm_to_value(finding: Finding, value: Any) -> str:
     if finding.change is Change.UNIQUE:
         return "has items that repeat" if _repeats(value, finding.after["keys"]) else ""
     if finding.change is Change.RULE:
-        valid = True if _ONLY_FORBIDS_CHANGE.fullmatch(finding.after["rule"]) else None
+        valid = passes(finding.after["rule"], finding.after["schema"], value)
     else:
         valid = _meets(value, finding.after)
     if valid is None:
