@@ -90,7 +90,7 @@ class Sweep:
             settled = halted and not waiting_on_others and time.monotonic() - since > SETTLE_SECONDS
             if settled or time.monotonic() > deadline:
                 return " | ".join(f"{key}: {message}" for key, message in said.items()) or "no status"
-            time.sleep(0.15)
+            time.sleep(0.25)
 
     def check(self, name, folder):
         """Compare the cluster with the bundle's own ClusterServiceVersion, not with what Clubhaul rendered."""
