@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.api.bundle import INTERNAL_LABEL
 from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION, Target
-from clubhaul.api.source import Source
+from clubhaul.api.source import SnapshotSource, Source
 from clubhaul.catalog import Bundle as Candidate
 from clubhaul.digests import fit_name
 from clubhaul.olm_v0.providers import not_adopted
@@ -125,11 +125,15 @@ def installed_of(extension: ClusterExtension) -> Installed | None:
     )
 
 
-def target_of(choice: Choice, extension: ClusterExtension, bundles: Mapping[str, Bundle]) -> Target | None:
+def target_of(
+    choice: Choice, extension: ClusterExtension, bundles: Mapping[str, Bundle], request: Request
+) -> Target | None:
     if (chosen := choice.bundle) is None:
         return None
-    for known in (extension.status.pivot, extension.status.install):
-        if known and _running(extension, known.target) == chosen:
+    status = extension.status
+    for known in (status.pivot, status.install, *status.stuck_pivots, *status.failed_pivots):
+        same = known is not None and _running(extension, known.target) == chosen
+        if known and same and (known.target.catalog or "") == choice.catalog:
             return known.target
     facts = msgspec.json.decode(msgspec.json.encode(chosen))
     if not choice.catalog:
@@ -142,13 +146,20 @@ def target_of(choice: Choice, extension: ClusterExtension, bundles: Mapping[str,
             source=bundle.spec.source,
             facts=facts,
         )
+    if chosen.image:
+        origin, source = chosen.image, Source.of_image(chosen.image)
+    else:
+        origin = next(ref.snapshot for ref in request.catalogs if ref.name == choice.catalog)
+        source = Source(
+            type="Snapshot", snapshot=SnapshotSource(digest=origin, package=chosen.package, bundle=chosen.name)
+        )
     stem = "".join(c if c.isascii() and c.isalnum() else "-" for c in f"{chosen.package}-{chosen.version}".lower())
     return Target(
         name=chosen.name,
         version=chosen.version,
         package=chosen.package,
         catalog=choice.catalog,
-        bundle=fit_name(stem, [chosen.name, chosen.image]),
-        source=Source.of_image(chosen.image),
+        bundle=fit_name(stem, [chosen.name, origin]),
+        source=source,
         facts=facts,
     )

@@ -138,7 +138,7 @@ class Resolver(Service):
     async def _publish(
         self, extension: ClusterExtension, choice: Choice, group: Group, state: State, cause: Cause
     ) -> Resolution:
-        target = target_of(choice, extension, state.bundles)
+        target = target_of(choice, extension, state.bundles, group.request)
         event = await self._publisher.publish(extension, group.request, choice, cause)
         # Operators that OLM v0 manages are no extensions, so there is nothing to wait for or to hold.
         foreign = {item.name for item in group.request.installed if item.manager}

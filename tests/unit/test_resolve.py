@@ -149,6 +149,11 @@ class TestDependencies:
         assert (decision.versions, decision.choice("b").held) == ({"a": "1.0.0", "b": "1.0.0"}, "2.0.0")
         assert "a 1.0.0 needs the API example.com/v1 X" in decision.choice("b").explain()
 
+    def test_the_path_ends_where_a_dependent_would_break(self):
+        packages = [package("a", {"1.0.0": [needs("b", "<3.0.0")]}), package("b", THREE)]
+        choice = plan(packages, "a", "b", installed={"a": "1.0.0", "b": "1.0.0"}).choice("b")
+        assert (choice.bundle.version, choice.then, choice.held) == ("2.0.0", (), "3.0.0")
+
     def test_the_installed_one_wins_a_conflict_and_others_go_on(self):
         packages = [package("a", {"1.0.0": [conflicts("b")]}), package("b", ["1.0.0"]), package("c", ["1.0.0"])]
         decision = plan(packages, "a", "b", "c", installed={"b": "1.0.0"})

@@ -11,15 +11,15 @@ _UNREAD = tuple(
     f"    {key}:"
     for key in ("annotations", "apiServiceDefinitions", "crdDescriptions", "description", "keywords", "links")
 )
-# Anchors and deep nesting have limits that only a full reading enforces.
-_ANCHOR = re.compile(r"&(?<=[\s\[{,]&)[\w-]+\s")
-_DEEP = ("[" * 16, "{" * 16, " " * 200, "- " * 16)
+# Anchors, aliases, deep nesting and unfilled templates have faults that only a full reading finds.
+_SUSPECT = (re.compile(r"&(?<=[\s\[{,]&)[\w-]+\s"), re.compile(r"\*(?<=[-:] \*)[\w-]+\n"))
+_RUNS = ("[" * 16, " " * 200, "- " * 16, "- {{", ": {{")
 _MAX_OPEN_BRACKETS = 5000
 
 
 def abridge(text: str) -> str | None:
     """The same catalog with the same line numbers, or None if there is nothing to gain or it might differ."""
-    if "olm.csv.metadata" not in text or any(run in text for run in _DEEP) or _ANCHOR.search(text):
+    if "olm.csv.metadata" not in text or any(run in text for run in _RUNS) or any(p.search(text) for p in _SUSPECT):
         return None
     if abs(text.count("[") + text.count("{") - text.count("]") - text.count("}")) > _MAX_OPEN_BRACKETS:
         return None

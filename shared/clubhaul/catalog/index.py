@@ -1,6 +1,8 @@
 """Reduce blobs to package indexes, one blob at a time. An unreadable package is set aside alone."""
 
+import binascii
 from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -17,6 +19,7 @@ SCHEMAS = ("olm.package", "olm.channel", "olm.bundle", "olm.deprecations")
 
 class _Declaration(Struct, rename="camel"):
     default_channel: str | None = None
+    icon: Any = None
 
 
 class _Entry(Struct, rename="camel"):
@@ -54,6 +57,16 @@ class Parts:
     deprecations: list[tuple[str, list[Deprecation]]] = field(default_factory=list)
     # Where, the schema and name, and why.
     unreadable: list[tuple[str, str, str, str]] = field(default_factory=list)
+    bad_icons: list[str] = field(default_factory=list)
+
+
+def _is_icon(icon: Any) -> bool:
+    try:
+        data = icon.get("base64data") or "" if icon else ""
+        binascii.a2b_base64(data.replace("\n", "").replace("\r", ""), strict_mode=True)
+    except (AttributeError, ValueError):
+        return False
+    return True
 
 
 class Indexer:
@@ -90,8 +103,9 @@ class Indexer:
                 )
                 parts.channels.append((blob.where, blob.name, tuple(entries)))
             case "olm.package":
-                default = msgspec.json.decode(blob.data, type=_Declaration).default_channel
-                parts.default_channels.append((blob.where, default or ""))
+                declared = msgspec.json.decode(blob.data, type=_Declaration)
+                parts.default_channels.append((blob.where, declared.default_channel or ""))
+                parts.bad_icons += [] if _is_icon(declared.icon) else [blob.where]
             case _:
                 parts.deprecations.append(
                     (blob.where, msgspec.json.decode(blob.data, type=_Deprecations).entries or [])

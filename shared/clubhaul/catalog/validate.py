@@ -99,6 +99,7 @@ def package_errors(name: str, parts: Parts) -> _Found:
             known = f"Choose from {', '.join(sorted(channels))}." if channels else "Add a channel."
             fault = f"{default} does not exist" if default else "is not set"
             yield where, f"package {name}: its defaultChannel {fault}. {known}"
+    yield from ((where, f"package {name}: its icon is not base64data. Encode it again.") for where in parts.bad_icons)
     yield from _repeats((where, f"package {name}") for where, _ in parts.default_channels)
     yield from _repeats((where, f"channel {channel} of {name}") for where, channel, _ in parts.channels)
     yield from _repeats((where, f"bundle {read.bundle.name}") for where, read in parts.bundles)

@@ -7,6 +7,7 @@ Object = dict[str, Any]
 
 MAX_DEPTH = 200
 MAX_NODES = 2_000_000
+MAX_ALIAS_NODES = 100_000
 MAX_DOCUMENT_BYTES = 64 * 2**20
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from clubhaul.documents.document import MAX_DEPTH, MAX_DOCUMENT_BYTES, MAX_NODES, Document
+from clubhaul.documents.document import MAX_ALIAS_NODES, MAX_DEPTH, MAX_DOCUMENT_BYTES, MAX_NODES, Document
 from clubhaul.errors import InputError
 
 _WORDS: dict[str, bool | None] = {
@@ -44,16 +44,19 @@ def plain_scalar(text: str) -> Any:
 
 
 def parse_yaml(text: str, source: str) -> Iterator[Document]:
-    parser = _LOADER(text)
+    parser, copies = _LOADER(text), MAX_ALIAS_NODES + len(text) // 4
     try:
         while not isinstance(event := parser.get_event(), yaml.StreamEndEvent):
             if isinstance(event, yaml.DocumentStartEvent):
-                document = _Builder(source).build(parser)
+                builder = _Builder(source, copies)
+                document, copies = builder.build(parser), builder.copies
                 if document.value is not None:
                     yield document
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         cause = " ".join(filter(None, (error.problem, error.context)))
+        if "nesting depth" in cause:
+            cause = f"it nests deeper than the limit of {MAX_DEPTH} levels"
         raise InputError(f"{source}, line {mark.line + 1 if mark else 1}: {cause}. Correct the YAML.") from None
     except yaml.YAMLError as error:
         line = text.encode()[: getattr(error, "position", 0)].count(b"\n") + 1
@@ -72,7 +75,9 @@ class _Open:
 
 
 class _Builder:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, copies: int) -> None:
+        # How many more values the aliases of the file may stand for.
+        self.copies = copies
         self.document = Document(None, source, 0)
         self.anchors: dict[str, tuple[Any, str | None, int, int]] = {}
         self.stack: list[_Open] = []
@@ -119,6 +124,10 @@ class _Builder:
             raise self._fault(f"the alias *{name} has no complete anchor before it. Define &{name} first")
         value, text, nodes, size = self.anchors[name]
         self._count(nodes, size)
+        self.copies -= nodes
+        if self.copies < 0:
+            limit = f"{MAX_ALIAS_NODES:,} values, and one for every 4 characters of the file"
+            raise self._fault(f"its aliases are over the limit of {limit}. Write them out")
         self._place(self._copy(value, len(self.stack)), text)
 
     def _copy(self, value: Any, depth: int) -> Any:

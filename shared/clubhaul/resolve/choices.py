@@ -47,7 +47,7 @@ def choose(slots: Sequence[Slot], world: World) -> Iterator[Choice]:
         else:
             going += [slot.name] if slot.want.add_dependencies else []
             more |= {"providers": steps.providers[slot.name], "after": steps.after[slot.name]}
-            yield _choice(option, world, reasons.lost(option), **more)
+            yield _choice(option, world, reasons.lost(option), steps.obstacle(option), **more)
     added = steps.added_for(going)
     wanted_by: dict[str, list[str]] = {name: [] for name in added}
     for name in (*going, *added):
@@ -87,9 +87,14 @@ def _refusal(slot: Slot, world: World, causes: Sequence[Cause], **more: Any) -> 
     )
 
 
-def _choice(option: Option, world: World, lost: _Lost, **more: Any) -> Choice:
+def _choice(
+    option: Option, world: World, lost: _Lost, obstacle: tuple[int, Cause] | None = None, **more: Any
+) -> Choice:
     slot, bundle = option.slot, option.bundle
     route = option.route()
+    if obstacle:
+        place, cause = obstacle
+        route, lost = route[:place], [*((later, (cause,)) for later in reversed(route[place:])), *lost]
     target = route[-1] if route else bundle
     passed: list[tuple[Bundle, tuple[Cause, ...]]]
     passed = [(other, (cause,)) for other, cause in slot.excluded if other.order > target.order or not other.version]

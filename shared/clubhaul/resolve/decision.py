@@ -50,7 +50,8 @@ class Choice(Record, frozen=True):
         return self.bundle, self.catalog, self.then, refusal, held, self.providers, self.missing, self.approved
 
     def explain(self) -> str:
-        details = [loss.explain() for loss in self.lost]
+        details = [] if self.approved else ["It waits for approval."]
+        details += [loss.explain() for loss in self.lost]
         details += [f"Warning: {narrate(self.warnings)}"] if self.warnings else []
         details += [f"The {kind} is deprecated: {text.strip()}" for kind, text in (self.deprecations or {}).items()]
         return "\n  ".join([self.reason, *details])

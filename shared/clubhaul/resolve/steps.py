@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from clubhaul.resolve.causes import Cause
 from clubhaul.resolve.options import Option, clash
-from clubhaul.resolve.rules import GroupRules
+from clubhaul.resolve.rules import GroupRules, accepts
 
 
 def is_approved(option: Option) -> bool:
@@ -19,6 +19,10 @@ class Steps:
     def __init__(self, rules: GroupRules, chosen: Mapping[str, Option]) -> None:
         self.rules, self.chosen = rules, chosen
         self.providers = {name: self.providers_of(option) for name, option in chosen.items()}
+        self._dependents: dict[str, list[Option]] = {}
+        for name, providers in self.providers.items():
+            for provider in providers:
+                self._dependents.setdefault(provider, []).append(chosen[name])
         self.moving = {name: option for name, option in chosen.items() if option is not option.slot.stay}
         # For each move, the moves without which it would break something.
         self.relies: dict[str, set[str]] = {name: set() for name in chosen}
@@ -58,6 +62,19 @@ class Steps:
             if set(present).isdisjoint(future):
                 for provider in present:
                     self.relies[provider].add(name if name in self.moving or not future else future[0])
+
+    def obstacle(self, option: Option) -> tuple[int, Cause] | None:
+        """The first later hop that would break a dependent which has no further to go itself."""
+        name = option.slot.name
+        for place, bundle in enumerate(option.route()):
+            for dependent in self._dependents.get(name, ()):
+                for demand in self.rules.demands(dependent):
+                    need, meeting = demand.tag.need, [o for o in demand.options if self.chosen.get(o.slot.name) is o]
+                    if need and meeting == [option] and not dependent.route():
+                        test = need._replace(kind="api") if need.kind == "crd" else need
+                        if not accepts(test, bundle):
+                            return place, Cause("needs", dependent.label, str(test))
+        return None
 
     def added_for(self, names: Iterable[str]) -> list[str]:
         """The added packages that some extensions need, directly or through each other."""
