@@ -35,6 +35,7 @@ acceptance: $(READY)
 
 generate: $(READY)
 	$(BIN)/clubhaul dev contracts contracts
+	$(BIN)/clubhaul dev generate
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
@@ -53,3 +54,20 @@ sweep: $(READY)
 
 chains: $(READY)
 	$(BIN)/pytest tests/chains.py
+
+.PHONY: push-image test-pods chaos
+
+BUILDER ?= docker
+TAG ?= $(shell sed -n 's/^appVersion: //p' deploy/helm/Chart.yaml)
+push-image:
+	@test -n "$(IMAGE)" || { echo "Name the repository: make push-image IMAGE=registry.example/clubhaul" >&2; exit 2; }
+	$(BUILDER) build $(if $(BASE_IMAGE),--build-arg BASE_IMAGE=$(BASE_IMAGE)) --tag $(IMAGE):$(TAG) .
+	$(BUILDER) push $(IMAGE):$(TAG)
+
+test-pods: $(READY)
+	$(BIN)/python -m tests.pods
+
+SEEDS ?= 1-20
+JOBS ?= 4
+chaos: $(READY)
+	$(BIN)/python -m tests.chaos --seeds $(SEEDS) --jobs $(JOBS) $(if $(SHORT),--short)

@@ -71,7 +71,13 @@ def _flags(name: str, layout: Layout) -> dict[str, object]:
 
 
 def environment_for(name: str, layout: Layout) -> dict[str, str]:
-    """The caller's variables pass through, so that `CLUBHAUL_*` settings reach the services."""
+    """The caller's variables pass through, so that `CLUBHAUL_*` settings reach the services.
+
+    Lines of NAME=VALUE in `DIR/<process>.env` reach one process alone.
+    """
+    file = layout.folder / f"{name}.env"
+    lines = [line.strip() for line in file.read_text().splitlines()] if file.exists() else []
+    own = dict(line.split("=", 1) for line in lines if "=" in line and not line.startswith("#"))
     replica = (
         {"CLUBHAUL_REPLICA_NAME": f"dev-{name}", "CLUBHAUL_HEALTH_ADDRESS": layout.address(name)}
         if name in SERVICES
@@ -86,4 +92,5 @@ def environment_for(name: str, layout: Layout) -> dict[str, str]:
         **layout.variables(),
         "KUBECONFIG": str(layout.folder / f"{name}.kubeconfig"),
         "PATH": f"{layout.folder / 'bin'}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+        **own,
     }

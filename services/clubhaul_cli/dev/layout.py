@@ -30,7 +30,7 @@ class Layout:
             self.ports = json.loads((folder / "ports.json").read_text())
         for name in _PORTS:
             if name not in self.ports:
-                self.ports[name] = _free_port(set(self.ports.values()))
+                self.ports[name] = free_port(set(self.ports.values()))
         (folder / "ports.json").write_text(json.dumps(self.ports, indent=2))
 
     def address(self, name: str) -> str:
@@ -100,7 +100,7 @@ class Layout:
         (self.folder / name).write_text(text)
 
 
-def _free_port(taken: set[int]) -> int:
+def free_port(taken: set[int]) -> int:
     # Below the range of outgoing connections, so that none takes the port of a server that is restarting.
     while True:
         port = random.SystemRandom().randrange(15000, 32000)

@@ -4,11 +4,11 @@ import asyncio
 import fcntl
 import signal
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from clubhaul.errors import ClubhaulError
+from clubhaul.errors import ClubhaulError, InputError
 from clubhaul_cli.dev.commands import command_for, environment_for
 from clubhaul_cli.dev.layout import SERVICES, STAND_IN, Layout
 from clubhaul_cli.dev.processes import Process
@@ -18,8 +18,10 @@ from clubhaul_cli.output import note
 _STAGES = (("etcd", "nats-server", "registry"), ("kube-apiserver",), ("kube-controller-manager", STAND_IN, *SERVICES))
 
 
-def up(folder: Path) -> Layout:
+def up(folder: Path, without: Collection[str] = ()) -> Layout:
     """Return when everything is ready. On a failure or Ctrl-C, what this call started is stopped."""
+    if unknown := sorted(set(without) - set(SERVICES)):
+        raise InputError(f"There is no service {unknown[0]}. Choose from {', '.join(SERVICES)}.")
     folder = folder.resolve()
     programs = find_programs()
     folder.mkdir(parents=True, exist_ok=True)
@@ -29,7 +31,7 @@ def up(folder: Path) -> Layout:
         layout.write()
         try:
             for stage in _STAGES:
-                _start(stage, layout, started)
+                _start(tuple(name for name in stage if name not in without), layout, started)
         except BaseException:
             _stop(started)
             raise

@@ -1,0 +1,32 @@
+groups:
+- name: clubhaul
+  rules:
+  - alert: ClubhaulPivotStuck
+    expr: max by (extension) (clubhaul_pivot_stuck) == 1
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: The extension {{ $labels.extension }} makes no progress. `clubhaul status` says why.
+  - alert: ClubhaulCatalogStale
+    expr: max by (catalog) (clubhaul_catalog_stale) == 1
+    for: 30m
+    labels: {severity: warning}
+    annotations:
+      summary: The catalog {{ $labels.catalog }} cannot be refreshed. `clubhaul status` says why.
+  - alert: ClubhaulConsumerLag
+    expr: max by (consumer) (clubhaul_consumer_lag) > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: Events pile up for {{ $labels.consumer }}. Run `clubhaul doctor`.
+  - alert: ClubhaulDeadLetters
+    expr: delta(max(clubhaul_dead_letters)[1h:1m]) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: An event could not be read and was set aside. Run `clubhaul doctor`.
+  - alert: ClubhaulServiceInactive
+    expr: (count(max by (component) (clubhaul_active) == 1) or vector(0)) < 4
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: One of the four services has no active replica. Run `clubhaul doctor`.

@@ -1,0 +1,51 @@
+# What each service may do in the whole cluster, and in Clubhaul's namespace. Each also has its own Lease.
+catalog-watcher:
+  cluster:
+  - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs, clusterextensions], verbs: [get, list, watch]}
+  - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs/status], verbs: [patch]}
+  namespace:
+  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get]}
+
+resolver:
+  cluster:
+  - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs], verbs: [get, list, watch]}
+  # It creates extensions for dependencies.
+  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [get, list, watch, create]}
+  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions/status], verbs: [patch]}
+  - {apiGroups: [clubhaul.dev], resources: [bundles], verbs: [get, list, watch]}
+  # Facts about the cluster: its platforms, its APIs, and what OLM v0 has installed.
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
+  - {apiGroups: [operators.coreos.com], resources: [clusterserviceversions], verbs: [get, list, watch]}
+  namespace:
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [clubhaul-audit-anchor], verbs: [get, update]}
+
+unpacker:
+  cluster:
+  - {apiGroups: [clubhaul.dev], resources: [bundles], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [clubhaul.dev], resources: [bundles/status], verbs: [patch]}
+  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [get, list, watch]}
+  # It asks the API server who uploads and downloads, and whether they may.
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  namespace:
+  - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get]}
+
+# Unless requireServiceAccount is set, it is bound to cluster-admin as well.
+applier:
+  cluster:
+  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions/status], verbs: [patch]}
+  - {apiGroups: [clubhaul.dev], resources: [bundles], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list]}
+  - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, impersonate]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  # Adoption from OLM v0.
+  - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs], verbs: [get, list, create]}
+  - apiGroups: [operators.coreos.com]
+    resources: [subscriptions, clusterserviceversions]
+    verbs: [get, list, patch, delete]
+  - {apiGroups: [operators.coreos.com], resources: [operatorgroups, catalogsources], verbs: [get, list]}
+  namespace:
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, patch, delete]}

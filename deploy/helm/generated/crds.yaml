@@ -1,0 +1,2944 @@
+# Written by `make generate`.
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    name: clustercatalogs.olm.operatorframework.io
+    labels:
+      app.kubernetes.io/part-of: clubhaul
+    annotations:
+      helm.sh/resource-policy: keep
+  spec:
+    group: olm.operatorframework.io
+    scope: Cluster
+    names:
+      kind: ClusterCatalog
+      listKind: ClusterCatalogList
+      plural: clustercatalogs
+      singular: clustercatalog
+    versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+      - name: LastUnpacked
+        jsonPath: .status.lastUnpacked
+        type: date
+      - name: Serving
+        jsonPath: .status.conditions[?(@.type=='Serving')].status
+        type: string
+      - name: Age
+        jsonPath: .metadata.creationTimestamp
+        type: date
+      schema:
+        openAPIV3Schema:
+          description: A file-based catalog of operators.
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              properties:
+                source:
+                  properties:
+                    type:
+                      enum:
+                      - Image
+                      - Git
+                      - HTTP
+                      - ConfigMaps
+                      - Curated
+                      type: string
+                    image:
+                      properties:
+                        ref:
+                          description: The image, with a tag or a digest.
+                          maxLength: 1000
+                          minLength: 1
+                          type: string
+                        pullSecret:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                          description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
+                            one.
+                        pollIntervalMinutes:
+                          minimum: 1
+                          type: integer
+                          description: How often to look for a new image. Without it, the tag is read once for each change
+                            of the spec.
+                      required:
+                      - ref
+                      type: object
+                      x-kubernetes-validations:
+                      - message: ref needs a tag or a digest, like registry.example/catalog:latest
+                        rule: self.ref.contains('@') || self.ref.matches(':[^/]+$')
+                      - message: an image named by digest never changes; remove pollIntervalMinutes
+                        rule: '!(self.ref.contains(''@'') && has(self.pollIntervalMinutes))'
+                    git:
+                      properties:
+                        repository:
+                          description: An https://, http:// or ssh:// URL, or user@host:path.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        directory:
+                          maxLength: 1024
+                          type: string
+                          description: The folder within the repository. Without it, the root.
+                        ref:
+                          properties:
+                            branch:
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            tag:
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            commit:
+                              maxLength: 40
+                              pattern: ^[0-9a-fA-F]{7,40}$
+                              type: string
+                              description: A full hash is fetched alone. A shortened one needs the whole history.
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of branch, tag and commit
+                            rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 : 0) == 1'
+                        auth:
+                          properties:
+                            secret:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              description: A Secret with username and password. For Git over SSH, with ssh-privatekey and
+                                ssh-knownhosts.
+                          required:
+                          - secret
+                          type: object
+                        pollIntervalMinutes:
+                          minimum: 1
+                          type: integer
+                          description: How often to look for a new commit. Without it, the ref is read once for each change
+                            of the spec.
+                      required:
+                      - repository
+                      - ref
+                      type: object
+                      x-kubernetes-validations:
+                      - message: repository must not hold credentials; put them in a Secret and name it in auth
+                        rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                    http:
+                      properties:
+                        url:
+                          description: A gzipped tar.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        sha256:
+                          maxLength: 71
+                          pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                          type: string
+                          description: The checksum that the download must have.
+                        directory:
+                          maxLength: 1024
+                          type: string
+                          description: The folder within the archive. Without it, the root.
+                        auth:
+                          properties:
+                            secret:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              description: A Secret with username and password. For Git over SSH, with ssh-privatekey and
+                                ssh-knownhosts.
+                          required:
+                          - secret
+                          type: object
+                        pollIntervalMinutes:
+                          minimum: 1
+                          type: integer
+                          description: How often to look for a new archive. Without it, the URL is read once for each change
+                            of the spec.
+                      required:
+                      - url
+                      type: object
+                      x-kubernetes-validations:
+                      - message: url must not hold credentials; put them in a Secret and name it in auth
+                        rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                    configMaps:
+                      items:
+                        properties:
+                          configMap:
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            description: An immutable ConfigMap. Each of its keys is a file.
+                          path:
+                            maxLength: 1024
+                            type: string
+                            description: The folder that its files go into. Without it, the root.
+                          archive:
+                            type: boolean
+                            description: Its data is a piece of a gzipped tar. Pieces of one path are joined in the order
+                              of this list and unpacked.
+                        required:
+                        - configMap
+                        type: object
+                      maxItems: 500
+                      minItems: 1
+                      type: array
+                    curated:
+                      properties:
+                        from:
+                          description: The ClusterCatalog to follow.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        packages:
+                          items:
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                              channels:
+                                items:
+                                  maxLength: 253
+                                  type: string
+                                maxItems: 256
+                                type: array
+                                description: With none, every channel.
+                              version:
+                                maxLength: 256
+                                type: string
+                                description: A range, as in a ClusterExtension.
+                            required:
+                            - name
+                            type: object
+                          maxItems: 5000
+                          minItems: 1
+                          type: array
+                          description: What to keep, along with its dependencies. Without this list, every package.
+                        headsOnly:
+                          default: false
+                          description: Keep only the head of each channel.
+                          type: boolean
+                        keepInstalledPaths:
+                          default: true
+                          description: Also keep the bundles that installed extensions upgrade through.
+                          type: boolean
+                        platforms:
+                          items:
+                            maxLength: 64
+                            pattern: ^[a-z0-9]+/[a-z0-9_]+$
+                            type: string
+                          maxItems: 64
+                          type: array
+                          description: Drop the bundles that support none of these, each written like linux/arm64.
+                      required:
+                      - from
+                      type: object
+                  required:
+                  - type
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set image when, and only when, type is Image
+                    rule: (self.type == 'Image') == has(self.image)
+                  - message: set git when, and only when, type is Git
+                    rule: (self.type == 'Git') == has(self.git)
+                  - message: set http when, and only when, type is HTTP
+                    rule: (self.type == 'HTTP') == has(self.http)
+                  - message: set configMaps when, and only when, type is ConfigMaps
+                    rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                  - message: set curated when, and only when, type is Curated
+                    rule: (self.type == 'Curated') == has(self.curated)
+                priority:
+                  default: 0
+                  description: When several catalogs offer a package, the highest priority wins.
+                  format: int32
+                  maximum: 2147483647
+                  minimum: -2147483648
+                  type: integer
+                availabilityMode:
+                  default: Available
+                  description: An unavailable catalog is not served and takes no part in decisions.
+                  enum:
+                  - Available
+                  - Unavailable
+                  type: string
+                hidden:
+                  default: false
+                  description: A hidden catalog is served and can be curated, but nothing is installed from it.
+                  type: boolean
+              required:
+              - source
+              type: object
+            status:
+              properties:
+                conditions:
+                  items:
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        enum:
+                        - "True"
+                        - "False"
+                        - Unknown
+                        type: string
+                      reason:
+                        type: string
+                      message:
+                        maxLength: 32768
+                        type: string
+                      observedGeneration:
+                        type: integer
+                      lastTransitionTime:
+                        format: date-time
+                        type: string
+                    required:
+                    - type
+                    - status
+                    - reason
+                    - message
+                    - lastTransitionTime
+                    type: object
+                  type: array
+                  x-kubernetes-list-map-keys:
+                  - type
+                  x-kubernetes-list-type: map
+                resolvedSource:
+                  description: The source of the snapshot, pinned to what was fetched.
+                  properties:
+                    type:
+                      enum:
+                      - Image
+                      - Git
+                      - HTTP
+                      - ConfigMaps
+                      - Curated
+                      type: string
+                    image:
+                      properties:
+                        ref:
+                          description: The image, with a tag or a digest.
+                          maxLength: 1000
+                          minLength: 1
+                          type: string
+                        pullSecret:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                          description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
+                            one.
+                      required:
+                      - ref
+                      type: object
+                    git:
+                      properties:
+                        repository:
+                          description: An https://, http:// or ssh:// URL, or user@host:path.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        directory:
+                          maxLength: 1024
+                          type: string
+                          description: The folder within the repository. Without it, the root.
+                        ref:
+                          properties:
+                            branch:
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            tag:
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            commit:
+                              maxLength: 40
+                              pattern: ^[0-9a-fA-F]{7,40}$
+                              type: string
+                              description: A full hash is fetched alone. A shortened one needs the whole history.
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of branch, tag and commit
+                            rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 : 0) == 1'
+                        auth:
+                          properties:
+                            secret:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              description: A Secret with username and password. For Git over SSH, with ssh-privatekey and
+                                ssh-knownhosts.
+                          required:
+                          - secret
+                          type: object
+                      required:
+                      - repository
+                      - ref
+                      type: object
+                      x-kubernetes-validations:
+                      - message: repository must not hold credentials; put them in a Secret and name it in auth
+                        rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                    http:
+                      properties:
+                        url:
+                          description: A gzipped tar.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        sha256:
+                          maxLength: 71
+                          pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                          type: string
+                          description: The checksum that the download must have.
+                        directory:
+                          maxLength: 1024
+                          type: string
+                          description: The folder within the archive. Without it, the root.
+                        auth:
+                          properties:
+                            secret:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              description: A Secret with username and password. For Git over SSH, with ssh-privatekey and
+                                ssh-knownhosts.
+                          required:
+                          - secret
+                          type: object
+                      required:
+                      - url
+                      type: object
+                      x-kubernetes-validations:
+                      - message: url must not hold credentials; put them in a Secret and name it in auth
+                        rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                    configMaps:
+                      items:
+                        properties:
+                          configMap:
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            description: An immutable ConfigMap. Each of its keys is a file.
+                          path:
+                            maxLength: 1024
+                            type: string
+                            description: The folder that its files go into. Without it, the root.
+                          archive:
+                            type: boolean
+                            description: Its data is a piece of a gzipped tar. Pieces of one path are joined in the order
+                              of this list and unpacked.
+                        required:
+                        - configMap
+                        type: object
+                      maxItems: 500
+                      minItems: 1
+                      type: array
+                    curated:
+                      properties:
+                        from:
+                          type: string
+                        snapshot:
+                          description: The snapshot of that catalog that was curated.
+                          type: string
+                        rules:
+                          description: A digest of the filters and of the installed versions.
+                          type: string
+                      required:
+                      - from
+                      - snapshot
+                      - rules
+                      type: object
+                  required:
+                  - type
+                  type: object
+                lastUnpacked:
+                  format: date-time
+                  type: string
+                snapshot:
+                  type: string
+                  description: The digest of the last good snapshot.
+                packages:
+                  type: integer
+                urls:
+                  properties:
+                    base:
+                      description: Add /api/v1/all or /api/v1/metas to read the catalog.
+                      type: string
+                  required:
+                  - base
+                  type: object
+                problems:
+                  items:
+                    type: string
+                  type: array
+                  description: The first faults found in that snapshot, and the warnings of its curation.
+                lastRefresh:
+                  type: string
+                  description: The value of the annotation clubhaul.dev/refresh when the source was last read.
+                event:
+                  description: The event behind a status. Whoever acts on that status names it as the cause, and joins its
+                    trace.
+                  properties:
+                    id:
+                      type: string
+                    time:
+                      format: date-time
+                      type: string
+                    traceparent:
+                      type: string
+                  required:
+                  - id
+                  type: object
+              type: object
+          required:
+          - spec
+          type: object
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    name: clusterextensions.olm.operatorframework.io
+    labels:
+      app.kubernetes.io/part-of: clubhaul
+    annotations:
+      helm.sh/resource-policy: keep
+  spec:
+    group: olm.operatorframework.io
+    scope: Cluster
+    names:
+      kind: ClusterExtension
+      listKind: ClusterExtensionList
+      plural: clusterextensions
+      singular: clusterextension
+    versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+      - name: Installed Bundle
+        jsonPath: .status.install.bundle.name
+        type: string
+      - name: Version
+        jsonPath: .status.install.bundle.version
+        type: string
+      - name: Installed
+        jsonPath: .status.conditions[?(@.type=='Installed')].status
+        type: string
+      - name: Progressing
+        jsonPath: .status.conditions[?(@.type=='Progressing')].status
+        type: string
+      - name: Ready
+        jsonPath: .status.conditions[?(@.type=='Ready')].status
+        type: string
+      - name: Age
+        jsonPath: .metadata.creationTimestamp
+        type: date
+      schema:
+        openAPIV3Schema:
+          description: An operator that should be installed and kept upgraded.
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              properties:
+                namespace:
+                  description: Where the bundle's namespaced objects go. It must exist.
+                  maxLength: 63
+                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
+                  x-kubernetes-validations:
+                  - message: namespace cannot be changed; delete the resource and create it again
+                    rule: self == oldSelf
+                serviceAccount:
+                  properties:
+                    name:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  description: An account in that namespace, which every read and write of installed objects impersonates.
+                source:
+                  properties:
+                    sourceType:
+                      enum:
+                      - Catalog
+                      - Bundle
+                      type: string
+                    catalog:
+                      properties:
+                        packageName:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                          x-kubernetes-validations:
+                          - message: packageName cannot be changed; delete the resource and create it again
+                            rule: self == oldSelf
+                        version:
+                          maxLength: 256
+                          type: string
+                          description: A version or a range, like 1.2.x or ">=1.2 <2".
+                        channels:
+                          items:
+                            maxLength: 253
+                            type: string
+                          maxItems: 256
+                          type: array
+                          description: The channels to choose from. Without any, all of them.
+                        selector:
+                          properties:
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                          type: object
+                          description: Which catalogs to look in. Without it, all of them.
+                        upgradeConstraintPolicy:
+                          default: CatalogProvided
+                          description: SelfCertified ignores the catalog's upgrade edges, and so allows a downgrade.
+                          enum:
+                          - CatalogProvided
+                          - SelfCertified
+                          type: string
+                      required:
+                      - packageName
+                      type: object
+                    bundle:
+                      properties:
+                        name:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        selector:
+                          properties:
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                          type: object
+                          description: Of the Bundles that match, the highest version is taken, or else the newest.
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either name or selector
+                        rule: has(self.name) != has(self.selector)
+                  required:
+                  - sourceType
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set catalog when, and only when, sourceType is Catalog
+                    rule: (self.sourceType == 'Catalog') == has(self.catalog)
+                  - message: set bundle when, and only when, sourceType is Bundle
+                    rule: (self.sourceType == 'Bundle') == has(self.bundle)
+                config:
+                  properties:
+                    configType:
+                      type: string
+                      enum:
+                      - Inline
+                    inline:
+                      description: The bundle's configuration, such as watchNamespace.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - configType
+                  - inline
+                  type: object
+                approval:
+                  properties:
+                    mode:
+                      default: Automatic
+                      enum:
+                      - Automatic
+                      - Manual
+                      type: string
+                    approved:
+                      type: string
+                      description: The version, or the Bundle, that may be installed. It covers each hop towards it.
+                  type: object
+                dependencies:
+                  default: Manual
+                  description: Manual waits and says what to add. Automatic creates the extensions that are needed.
+                  enum:
+                  - Manual
+                  - Automatic
+                  type: string
+                onFailure:
+                  default: Wait
+                  description: Wait retries and takes any newer bundle. Rollback returns to the last completed revision.
+                  enum:
+                  - Wait
+                  - Rollback
+                  type: string
+                progressDeadlineMinutes:
+                  default: 10
+                  maximum: 720
+                  minimum: 1
+                  type: integer
+                paused:
+                  default: false
+                  description: Stops every write to installed objects, apart from uninstalling and renewing certificates.
+                  type: boolean
+                revisionHistoryLimit:
+                  default: 5
+                  maximum: 100
+                  minimum: 1
+                  type: integer
+                install:
+                  properties:
+                    components:
+                      default: All
+                      enum:
+                      - All
+                      - APIs
+                      - Controller
+                      type: string
+                    preflight:
+                      properties:
+                        crdUpgradeSafety:
+                          properties:
+                            enforcement:
+                              default: LiveData
+                              description: LiveData blocks a CRD change that breaks a stored object, and Strict any that could.
+                              enum:
+                              - LiveData
+                              - Strict
+                              - None
+                              type: string
+                          type: object
+                      type: object
+                  type: object
+                uninstall:
+                  properties:
+                    crds:
+                      default: DeleteIfEmpty
+                      description: What becomes of the CRDs. Delete also deletes every custom resource of them.
+                      enum:
+                      - DeleteIfEmpty
+                      - Keep
+                      - Delete
+                      type: string
+                  type: object
+              required:
+              - namespace
+              - source
+              type: object
+            status:
+              properties:
+                conditions:
+                  items:
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        enum:
+                        - "True"
+                        - "False"
+                        - Unknown
+                        type: string
+                      reason:
+                        type: string
+                      message:
+                        maxLength: 32768
+                        type: string
+                      observedGeneration:
+                        type: integer
+                      lastTransitionTime:
+                        format: date-time
+                        type: string
+                    required:
+                    - type
+                    - status
+                    - reason
+                    - message
+                    - lastTransitionTime
+                    type: object
+                  type: array
+                  x-kubernetes-list-map-keys:
+                  - type
+                  x-kubernetes-list-type: map
+                resolution:
+                  properties:
+                    id:
+                      description: The id of the `resolution.decided` event.
+                      type: string
+                    uid:
+                      type: string
+                    generation:
+                      description: The generation of the spec that was decided on.
+                      type: integer
+                    history:
+                      description: Which event stream holds the decision. A stream that was lost and made again has another
+                        id.
+                      type: string
+                    news:
+                      description: A digest of what the decision says, by which a repeat of it is known.
+                      type: string
+                    target:
+                      description: What should run. With a refusal, what keeps running, if anything.
+                      properties:
+                        name:
+                          type: string
+                        version:
+                          type: string
+                        package:
+                          type: string
+                        catalog:
+                          type: string
+                        bundle:
+                          description: The name of the Bundle resource that holds its content.
+                          type: string
+                        source:
+                          properties:
+                            type:
+                              enum:
+                              - Image
+                              - Git
+                              - HTTP
+                              - ConfigMaps
+                              - Upload
+                              - Snapshot
+                              type: string
+                            image:
+                              properties:
+                                ref:
+                                  description: The image, with a tag or a digest.
+                                  maxLength: 1000
+                                  minLength: 1
+                                  type: string
+                                pullSecret:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                                  description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
+                                    default one.
+                              required:
+                              - ref
+                              type: object
+                            git:
+                              properties:
+                                repository:
+                                  description: An https://, http:// or ssh:// URL, or user@host:path.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                directory:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder within the repository. Without it, the root.
+                                ref:
+                                  properties:
+                                    branch:
+                                      maxLength: 255
+                                      minLength: 1
+                                      type: string
+                                    tag:
+                                      maxLength: 255
+                                      minLength: 1
+                                      type: string
+                                    commit:
+                                      maxLength: 40
+                                      pattern: ^[0-9a-fA-F]{7,40}$
+                                      type: string
+                                      description: A full hash is fetched alone. A shortened one needs the whole history.
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set exactly one of branch, tag and commit
+                                    rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 :
+                                      0) == 1'
+                                auth:
+                                  properties:
+                                    secret:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                        and ssh-knownhosts.
+                                  required:
+                                  - secret
+                                  type: object
+                              required:
+                              - repository
+                              - ref
+                              type: object
+                              x-kubernetes-validations:
+                              - message: repository must not hold credentials; put them in a Secret and name it in auth
+                                rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                            http:
+                              properties:
+                                url:
+                                  description: A gzipped tar.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                sha256:
+                                  maxLength: 71
+                                  pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                                  type: string
+                                  description: The checksum that the download must have.
+                                directory:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder within the archive. Without it, the root.
+                                auth:
+                                  properties:
+                                    secret:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                        and ssh-knownhosts.
+                                  required:
+                                  - secret
+                                  type: object
+                              required:
+                              - url
+                              type: object
+                              x-kubernetes-validations:
+                              - message: url must not hold credentials; put them in a Secret and name it in auth
+                                rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                            configMaps:
+                              items:
+                                properties:
+                                  configMap:
+                                    properties:
+                                      name:
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    description: An immutable ConfigMap. Each of its keys is a file.
+                                  path:
+                                    maxLength: 1024
+                                    type: string
+                                    description: The folder that its files go into. Without it, the root.
+                                  archive:
+                                    type: boolean
+                                    description: Its data is a piece of a gzipped tar. Pieces of one path are joined in the
+                                      order of this list and unpacked.
+                                required:
+                                - configMap
+                                type: object
+                              maxItems: 500
+                              minItems: 1
+                              type: array
+                            snapshot:
+                              description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only
+                                decisions name this.
+                              properties:
+                                digest:
+                                  description: The catalog's snapshot.
+                                  maxLength: 71
+                                  pattern: ^sha256:[0-9a-f]{64}$
+                                  type: string
+                                package:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                                bundle:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - digest
+                              - package
+                              - bundle
+                              type: object
+                          required:
+                          - type
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set image when, and only when, type is Image
+                            rule: (self.type == 'Image') == has(self.image)
+                          - message: set git when, and only when, type is Git
+                            rule: (self.type == 'Git') == has(self.git)
+                          - message: set http when, and only when, type is HTTP
+                            rule: (self.type == 'HTTP') == has(self.http)
+                          - message: set configMaps when, and only when, type is ConfigMaps
+                            rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                          - message: set snapshot when, and only when, type is Snapshot
+                            rule: (self.type == 'Snapshot') == has(self.snapshot)
+                        facts:
+                          description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      - version
+                      - package
+                      - bundle
+                      - source
+                      - facts
+                      type: object
+                    refused:
+                      default: false
+                      type: boolean
+                    action:
+                      enum:
+                      - install
+                      - upgrade
+                      - rollback
+                      - keep
+                      - refuse
+                      type: string
+                      description: What the decision asked for when it was made.
+                    then:
+                      description: The versions that follow the target, up to the one that is aimed at.
+                      items:
+                        type: string
+                      type: array
+                    approved:
+                      default: true
+                      description: Whether `spec.approval` covers the step. Until it does, the step is only proposed.
+                      type: boolean
+                    providers:
+                      description: The extensions that meet the target's needs.
+                      items:
+                        type: string
+                      type: array
+                    after:
+                      description: The extensions that must be ready on their own decisions before the step starts.
+                      items:
+                        type: string
+                      type: array
+                    message:
+                      type: string
+                    event:
+                      description: The event behind a status. Whoever acts on that status names it as the cause, and joins
+                        its trace.
+                      properties:
+                        id:
+                          type: string
+                        time:
+                          format: date-time
+                          type: string
+                        traceparent:
+                          type: string
+                      required:
+                      - id
+                      type: object
+                  required:
+                  - id
+                  - uid
+                  - generation
+                  - history
+                  - news
+                  - message
+                  - event
+                  type: object
+                install:
+                  description: What the last completed pivot installed.
+                  properties:
+                    bundle:
+                      properties:
+                        name:
+                          type: string
+                        version:
+                          type: string
+                      required:
+                      - name
+                      - version
+                      type: object
+                    target:
+                      description: A bundle that a decision chose. The applier copies it whole into its own status.
+                      properties:
+                        name:
+                          type: string
+                        version:
+                          type: string
+                        package:
+                          type: string
+                        catalog:
+                          type: string
+                        bundle:
+                          description: The name of the Bundle resource that holds its content.
+                          type: string
+                        source:
+                          properties:
+                            type:
+                              enum:
+                              - Image
+                              - Git
+                              - HTTP
+                              - ConfigMaps
+                              - Upload
+                              - Snapshot
+                              type: string
+                            image:
+                              properties:
+                                ref:
+                                  description: The image, with a tag or a digest.
+                                  maxLength: 1000
+                                  minLength: 1
+                                  type: string
+                                pullSecret:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                                  description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
+                                    default one.
+                              required:
+                              - ref
+                              type: object
+                            git:
+                              properties:
+                                repository:
+                                  description: An https://, http:// or ssh:// URL, or user@host:path.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                directory:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder within the repository. Without it, the root.
+                                ref:
+                                  properties:
+                                    branch:
+                                      maxLength: 255
+                                      minLength: 1
+                                      type: string
+                                    tag:
+                                      maxLength: 255
+                                      minLength: 1
+                                      type: string
+                                    commit:
+                                      maxLength: 40
+                                      pattern: ^[0-9a-fA-F]{7,40}$
+                                      type: string
+                                      description: A full hash is fetched alone. A shortened one needs the whole history.
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set exactly one of branch, tag and commit
+                                    rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 :
+                                      0) == 1'
+                                auth:
+                                  properties:
+                                    secret:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                        and ssh-knownhosts.
+                                  required:
+                                  - secret
+                                  type: object
+                              required:
+                              - repository
+                              - ref
+                              type: object
+                              x-kubernetes-validations:
+                              - message: repository must not hold credentials; put them in a Secret and name it in auth
+                                rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                            http:
+                              properties:
+                                url:
+                                  description: A gzipped tar.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                sha256:
+                                  maxLength: 71
+                                  pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                                  type: string
+                                  description: The checksum that the download must have.
+                                directory:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder within the archive. Without it, the root.
+                                auth:
+                                  properties:
+                                    secret:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                        and ssh-knownhosts.
+                                  required:
+                                  - secret
+                                  type: object
+                              required:
+                              - url
+                              type: object
+                              x-kubernetes-validations:
+                              - message: url must not hold credentials; put them in a Secret and name it in auth
+                                rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                            configMaps:
+                              items:
+                                properties:
+                                  configMap:
+                                    properties:
+                                      name:
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    description: An immutable ConfigMap. Each of its keys is a file.
+                                  path:
+                                    maxLength: 1024
+                                    type: string
+                                    description: The folder that its files go into. Without it, the root.
+                                  archive:
+                                    type: boolean
+                                    description: Its data is a piece of a gzipped tar. Pieces of one path are joined in the
+                                      order of this list and unpacked.
+                                required:
+                                - configMap
+                                type: object
+                              maxItems: 500
+                              minItems: 1
+                              type: array
+                            snapshot:
+                              description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only
+                                decisions name this.
+                              properties:
+                                digest:
+                                  description: The catalog's snapshot.
+                                  maxLength: 71
+                                  pattern: ^sha256:[0-9a-f]{64}$
+                                  type: string
+                                package:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                                bundle:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - digest
+                              - package
+                              - bundle
+                              type: object
+                          required:
+                          - type
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set image when, and only when, type is Image
+                            rule: (self.type == 'Image') == has(self.image)
+                          - message: set git when, and only when, type is Git
+                            rule: (self.type == 'Git') == has(self.git)
+                          - message: set http when, and only when, type is HTTP
+                            rule: (self.type == 'HTTP') == has(self.http)
+                          - message: set configMaps when, and only when, type is ConfigMaps
+                            rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                          - message: set snapshot when, and only when, type is Snapshot
+                            rule: (self.type == 'Snapshot') == has(self.snapshot)
+                        facts:
+                          description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      - version
+                      - package
+                      - bundle
+                      - source
+                      - facts
+                      type: object
+                    digest:
+                      type: string
+                    decision:
+                      type: string
+                    revision:
+                      type: integer
+                    providers:
+                      items:
+                        type: string
+                      type: array
+                      description: The extensions that it needs. They are not uninstalled while it is installed.
+                    event:
+                      description: The event behind a status. Whoever acts on that status names it as the cause, and joins
+                        its trace.
+                      properties:
+                        id:
+                          type: string
+                        time:
+                          format: date-time
+                          type: string
+                        traceparent:
+                          type: string
+                      required:
+                      - id
+                      type: object
+                  required:
+                  - bundle
+                  - target
+                  - digest
+                  - decision
+                  - revision
+                  - event
+                  type: object
+                pivot:
+                  description: A move to another bundle, or another configuration, that has started and not completed.
+                  properties:
+                    target:
+                      description: A bundle that a decision chose. The applier copies it whole into its own status.
+                      properties:
+                        name:
+                          type: string
+                        version:
+                          type: string
+                        package:
+                          type: string
+                        catalog:
+                          type: string
+                        bundle:
+                          description: The name of the Bundle resource that holds its content.
+                          type: string
+                        source:
+                          properties:
+                            type:
+                              enum:
+                              - Image
+                              - Git
+                              - HTTP
+                              - ConfigMaps
+                              - Upload
+                              - Snapshot
+                              type: string
+                            image:
+                              properties:
+                                ref:
+                                  description: The image, with a tag or a digest.
+                                  maxLength: 1000
+                                  minLength: 1
+                                  type: string
+                                pullSecret:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                                  description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
+                                    default one.
+                              required:
+                              - ref
+                              type: object
+                            git:
+                              properties:
+                                repository:
+                                  description: An https://, http:// or ssh:// URL, or user@host:path.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                directory:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder within the repository. Without it, the root.
+                                ref:
+                                  properties:
+                                    branch:
+                                      maxLength: 255
+                                      minLength: 1
+                                      type: string
+                                    tag:
+                                      maxLength: 255
+                                      minLength: 1
+                                      type: string
+                                    commit:
+                                      maxLength: 40
+                                      pattern: ^[0-9a-fA-F]{7,40}$
+                                      type: string
+                                      description: A full hash is fetched alone. A shortened one needs the whole history.
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set exactly one of branch, tag and commit
+                                    rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 :
+                                      0) == 1'
+                                auth:
+                                  properties:
+                                    secret:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                        and ssh-knownhosts.
+                                  required:
+                                  - secret
+                                  type: object
+                              required:
+                              - repository
+                              - ref
+                              type: object
+                              x-kubernetes-validations:
+                              - message: repository must not hold credentials; put them in a Secret and name it in auth
+                                rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                            http:
+                              properties:
+                                url:
+                                  description: A gzipped tar.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                sha256:
+                                  maxLength: 71
+                                  pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                                  type: string
+                                  description: The checksum that the download must have.
+                                directory:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder within the archive. Without it, the root.
+                                auth:
+                                  properties:
+                                    secret:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                        and ssh-knownhosts.
+                                  required:
+                                  - secret
+                                  type: object
+                              required:
+                              - url
+                              type: object
+                              x-kubernetes-validations:
+                              - message: url must not hold credentials; put them in a Secret and name it in auth
+                                rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                            configMaps:
+                              items:
+                                properties:
+                                  configMap:
+                                    properties:
+                                      name:
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    description: An immutable ConfigMap. Each of its keys is a file.
+                                  path:
+                                    maxLength: 1024
+                                    type: string
+                                    description: The folder that its files go into. Without it, the root.
+                                  archive:
+                                    type: boolean
+                                    description: Its data is a piece of a gzipped tar. Pieces of one path are joined in the
+                                      order of this list and unpacked.
+                                required:
+                                - configMap
+                                type: object
+                              maxItems: 500
+                              minItems: 1
+                              type: array
+                            snapshot:
+                              description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only
+                                decisions name this.
+                              properties:
+                                digest:
+                                  description: The catalog's snapshot.
+                                  maxLength: 71
+                                  pattern: ^sha256:[0-9a-f]{64}$
+                                  type: string
+                                package:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                                bundle:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - digest
+                              - package
+                              - bundle
+                              type: object
+                          required:
+                          - type
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set image when, and only when, type is Image
+                            rule: (self.type == 'Image') == has(self.image)
+                          - message: set git when, and only when, type is Git
+                            rule: (self.type == 'Git') == has(self.git)
+                          - message: set http when, and only when, type is HTTP
+                            rule: (self.type == 'HTTP') == has(self.http)
+                          - message: set configMaps when, and only when, type is ConfigMaps
+                            rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                          - message: set snapshot when, and only when, type is Snapshot
+                            rule: (self.type == 'Snapshot') == has(self.snapshot)
+                        facts:
+                          description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      - version
+                      - package
+                      - bundle
+                      - source
+                      - facts
+                      type: object
+                    decision:
+                      type: string
+                    revision:
+                      type: integer
+                    startedAt:
+                      description: The deadline is counted from here. Resuming a paused extension sets it anew.
+                      format: date-time
+                      type: string
+                    event:
+                      description: The event behind a status. Whoever acts on that status names it as the cause, and joins
+                        its trace.
+                      properties:
+                        id:
+                          type: string
+                        time:
+                          format: date-time
+                          type: string
+                        traceparent:
+                          type: string
+                      required:
+                      - id
+                      type: object
+                  required:
+                  - target
+                  - decision
+                  - revision
+                  - startedAt
+                  - event
+                  type: object
+                pending:
+                  description: A pivot that is decided and has not started.
+                  properties:
+                    target:
+                      description: A bundle that a decision chose. The applier copies it whole into its own status.
+                      properties:
+                        name:
+                          type: string
+                        version:
+                          type: string
+                        package:
+                          type: string
+                        catalog:
+                          type: string
+                        bundle:
+                          description: The name of the Bundle resource that holds its content.
+                          type: string
+                        source:
+                          properties:
+                            type:
+                              enum:
+                              - Image
+                              - Git
+                              - HTTP
+                              - ConfigMaps
+                              - Upload
+                              - Snapshot
+                              type: string
+                            image:
+                              properties:
+                                ref:
+                                  description: The image, with a tag or a digest.
+                                  maxLength: 1000
+                                  minLength: 1
+                                  type: string
+                                pullSecret:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                                  description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
+                                    default one.
+                              required:
+                              - ref
+                              type: object
+                            git:
+                              properties:
+                                repository:
+                                  description: An https://, http:// or ssh:// URL, or user@host:path.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                directory:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder within the repository. Without it, the root.
+                                ref:
+                                  properties:
+                                    branch:
+                                      maxLength: 255
+                                      minLength: 1
+                                      type: string
+                                    tag:
+                                      maxLength: 255
+                                      minLength: 1
+                                      type: string
+                                    commit:
+                                      maxLength: 40
+                                      pattern: ^[0-9a-fA-F]{7,40}$
+                                      type: string
+                                      description: A full hash is fetched alone. A shortened one needs the whole history.
+                                  type: object
+                                  x-kubernetes-validations:
+                                  - message: set exactly one of branch, tag and commit
+                                    rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 :
+                                      0) == 1'
+                                auth:
+                                  properties:
+                                    secret:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                        and ssh-knownhosts.
+                                  required:
+                                  - secret
+                                  type: object
+                              required:
+                              - repository
+                              - ref
+                              type: object
+                              x-kubernetes-validations:
+                              - message: repository must not hold credentials; put them in a Secret and name it in auth
+                                rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                            http:
+                              properties:
+                                url:
+                                  description: A gzipped tar.
+                                  maxLength: 2048
+                                  minLength: 1
+                                  type: string
+                                sha256:
+                                  maxLength: 71
+                                  pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                                  type: string
+                                  description: The checksum that the download must have.
+                                directory:
+                                  maxLength: 1024
+                                  type: string
+                                  description: The folder within the archive. Without it, the root.
+                                auth:
+                                  properties:
+                                    secret:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                        and ssh-knownhosts.
+                                  required:
+                                  - secret
+                                  type: object
+                              required:
+                              - url
+                              type: object
+                              x-kubernetes-validations:
+                              - message: url must not hold credentials; put them in a Secret and name it in auth
+                                rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                            configMaps:
+                              items:
+                                properties:
+                                  configMap:
+                                    properties:
+                                      name:
+                                        maxLength: 253
+                                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                        type: string
+                                    required:
+                                    - name
+                                    type: object
+                                    description: An immutable ConfigMap. Each of its keys is a file.
+                                  path:
+                                    maxLength: 1024
+                                    type: string
+                                    description: The folder that its files go into. Without it, the root.
+                                  archive:
+                                    type: boolean
+                                    description: Its data is a piece of a gzipped tar. Pieces of one path are joined in the
+                                      order of this list and unpacked.
+                                required:
+                                - configMap
+                                type: object
+                              maxItems: 500
+                              minItems: 1
+                              type: array
+                            snapshot:
+                              description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only
+                                decisions name this.
+                              properties:
+                                digest:
+                                  description: The catalog's snapshot.
+                                  maxLength: 71
+                                  pattern: ^sha256:[0-9a-f]{64}$
+                                  type: string
+                                package:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                                bundle:
+                                  maxLength: 255
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - digest
+                              - package
+                              - bundle
+                              type: object
+                          required:
+                          - type
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set image when, and only when, type is Image
+                            rule: (self.type == 'Image') == has(self.image)
+                          - message: set git when, and only when, type is Git
+                            rule: (self.type == 'Git') == has(self.git)
+                          - message: set http when, and only when, type is HTTP
+                            rule: (self.type == 'HTTP') == has(self.http)
+                          - message: set configMaps when, and only when, type is ConfigMaps
+                            rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                          - message: set snapshot when, and only when, type is Snapshot
+                            rule: (self.type == 'Snapshot') == has(self.snapshot)
+                        facts:
+                          description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - name
+                      - version
+                      - package
+                      - bundle
+                      - source
+                      - facts
+                      type: object
+                    waitingFor:
+                      enum:
+                      - Content
+                      - Resume
+                      - Approval
+                      - Providers
+                      - Preflight
+                      type: string
+                    since:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    changes:
+                      description: What a pivot would change. Fields are named, and their values are not shown.
+                      properties:
+                        permissionsGained:
+                          items:
+                            type: string
+                          type: array
+                        crdFindings:
+                          items:
+                            type: string
+                          type: array
+                        imagesAdded:
+                          items:
+                            type: string
+                          type: array
+                        imagesRemoved:
+                          items:
+                            type: string
+                          type: array
+                        added:
+                          items:
+                            type: string
+                          type: array
+                        changed:
+                          items:
+                            type: string
+                          type: array
+                        removed:
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                    compared:
+                      type: string
+                      description: A digest of the two sides that `changes` compares.
+                  required:
+                  - target
+                  - waitingFor
+                  - since
+                  - message
+                  type: object
+                stuckPivots:
+                  description: Emptied, like failedPivots, when a pivot to another bundle than the installed one completes.
+                  items:
+                    description: A bundle that could not be started or did not come up. Its successors may displace it.
+                    properties:
+                      target:
+                        description: A bundle that a decision chose. The applier copies it whole into its own status.
+                        properties:
+                          name:
+                            type: string
+                          version:
+                            type: string
+                          package:
+                            type: string
+                          catalog:
+                            type: string
+                          bundle:
+                            description: The name of the Bundle resource that holds its content.
+                            type: string
+                          source:
+                            properties:
+                              type:
+                                enum:
+                                - Image
+                                - Git
+                                - HTTP
+                                - ConfigMaps
+                                - Upload
+                                - Snapshot
+                                type: string
+                              image:
+                                properties:
+                                  ref:
+                                    description: The image, with a tag or a digest.
+                                    maxLength: 1000
+                                    minLength: 1
+                                    type: string
+                                  pullSecret:
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                    description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
+                                      default one.
+                                required:
+                                - ref
+                                type: object
+                              git:
+                                properties:
+                                  repository:
+                                    description: An https://, http:// or ssh:// URL, or user@host:path.
+                                    maxLength: 2048
+                                    minLength: 1
+                                    type: string
+                                  directory:
+                                    maxLength: 1024
+                                    type: string
+                                    description: The folder within the repository. Without it, the root.
+                                  ref:
+                                    properties:
+                                      branch:
+                                        maxLength: 255
+                                        minLength: 1
+                                        type: string
+                                      tag:
+                                        maxLength: 255
+                                        minLength: 1
+                                        type: string
+                                      commit:
+                                        maxLength: 40
+                                        pattern: ^[0-9a-fA-F]{7,40}$
+                                        type: string
+                                        description: A full hash is fetched alone. A shortened one needs the whole history.
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: set exactly one of branch, tag and commit
+                                      rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1
+                                        : 0) == 1'
+                                  auth:
+                                    properties:
+                                      secret:
+                                        properties:
+                                          name:
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                            type: string
+                                        required:
+                                        - name
+                                        type: object
+                                        description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                          and ssh-knownhosts.
+                                    required:
+                                    - secret
+                                    type: object
+                                required:
+                                - repository
+                                - ref
+                                type: object
+                                x-kubernetes-validations:
+                                - message: repository must not hold credentials; put them in a Secret and name it in auth
+                                  rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                              http:
+                                properties:
+                                  url:
+                                    description: A gzipped tar.
+                                    maxLength: 2048
+                                    minLength: 1
+                                    type: string
+                                  sha256:
+                                    maxLength: 71
+                                    pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                                    type: string
+                                    description: The checksum that the download must have.
+                                  directory:
+                                    maxLength: 1024
+                                    type: string
+                                    description: The folder within the archive. Without it, the root.
+                                  auth:
+                                    properties:
+                                      secret:
+                                        properties:
+                                          name:
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                            type: string
+                                        required:
+                                        - name
+                                        type: object
+                                        description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                          and ssh-knownhosts.
+                                    required:
+                                    - secret
+                                    type: object
+                                required:
+                                - url
+                                type: object
+                                x-kubernetes-validations:
+                                - message: url must not hold credentials; put them in a Secret and name it in auth
+                                  rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                              configMaps:
+                                items:
+                                  properties:
+                                    configMap:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: An immutable ConfigMap. Each of its keys is a file.
+                                    path:
+                                      maxLength: 1024
+                                      type: string
+                                      description: The folder that its files go into. Without it, the root.
+                                    archive:
+                                      type: boolean
+                                      description: Its data is a piece of a gzipped tar. Pieces of one path are joined in
+                                        the order of this list and unpacked.
+                                  required:
+                                  - configMap
+                                  type: object
+                                maxItems: 500
+                                minItems: 1
+                                type: array
+                              snapshot:
+                                description: A bundle that a catalog holds as olm.bundle.object properties, with no image.
+                                  Only decisions name this.
+                                properties:
+                                  digest:
+                                    description: The catalog's snapshot.
+                                    maxLength: 71
+                                    pattern: ^sha256:[0-9a-f]{64}$
+                                    type: string
+                                  package:
+                                    maxLength: 255
+                                    minLength: 1
+                                    type: string
+                                  bundle:
+                                    maxLength: 255
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - digest
+                                - package
+                                - bundle
+                                type: object
+                            required:
+                            - type
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set image when, and only when, type is Image
+                              rule: (self.type == 'Image') == has(self.image)
+                            - message: set git when, and only when, type is Git
+                              rule: (self.type == 'Git') == has(self.git)
+                            - message: set http when, and only when, type is HTTP
+                              rule: (self.type == 'HTTP') == has(self.http)
+                            - message: set configMaps when, and only when, type is ConfigMaps
+                              rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                            - message: set snapshot when, and only when, type is Snapshot
+                              rule: (self.type == 'Snapshot') == has(self.snapshot)
+                          facts:
+                            description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        - version
+                        - package
+                        - bundle
+                        - source
+                        - facts
+                        type: object
+                      message:
+                        type: string
+                    required:
+                    - target
+                    - message
+                    type: object
+                  maxItems: 20
+                  type: array
+                failedPivots:
+                  items:
+                    description: A pivot that passed its deadline.
+                    properties:
+                      target:
+                        description: A bundle that a decision chose. The applier copies it whole into its own status.
+                        properties:
+                          name:
+                            type: string
+                          version:
+                            type: string
+                          package:
+                            type: string
+                          catalog:
+                            type: string
+                          bundle:
+                            description: The name of the Bundle resource that holds its content.
+                            type: string
+                          source:
+                            properties:
+                              type:
+                                enum:
+                                - Image
+                                - Git
+                                - HTTP
+                                - ConfigMaps
+                                - Upload
+                                - Snapshot
+                                type: string
+                              image:
+                                properties:
+                                  ref:
+                                    description: The image, with a tag or a digest.
+                                    maxLength: 1000
+                                    minLength: 1
+                                    type: string
+                                  pullSecret:
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                    description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
+                                      default one.
+                                required:
+                                - ref
+                                type: object
+                              git:
+                                properties:
+                                  repository:
+                                    description: An https://, http:// or ssh:// URL, or user@host:path.
+                                    maxLength: 2048
+                                    minLength: 1
+                                    type: string
+                                  directory:
+                                    maxLength: 1024
+                                    type: string
+                                    description: The folder within the repository. Without it, the root.
+                                  ref:
+                                    properties:
+                                      branch:
+                                        maxLength: 255
+                                        minLength: 1
+                                        type: string
+                                      tag:
+                                        maxLength: 255
+                                        minLength: 1
+                                        type: string
+                                      commit:
+                                        maxLength: 40
+                                        pattern: ^[0-9a-fA-F]{7,40}$
+                                        type: string
+                                        description: A full hash is fetched alone. A shortened one needs the whole history.
+                                    type: object
+                                    x-kubernetes-validations:
+                                    - message: set exactly one of branch, tag and commit
+                                      rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1
+                                        : 0) == 1'
+                                  auth:
+                                    properties:
+                                      secret:
+                                        properties:
+                                          name:
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                            type: string
+                                        required:
+                                        - name
+                                        type: object
+                                        description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                          and ssh-knownhosts.
+                                    required:
+                                    - secret
+                                    type: object
+                                required:
+                                - repository
+                                - ref
+                                type: object
+                                x-kubernetes-validations:
+                                - message: repository must not hold credentials; put them in a Secret and name it in auth
+                                  rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                              http:
+                                properties:
+                                  url:
+                                    description: A gzipped tar.
+                                    maxLength: 2048
+                                    minLength: 1
+                                    type: string
+                                  sha256:
+                                    maxLength: 71
+                                    pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                                    type: string
+                                    description: The checksum that the download must have.
+                                  directory:
+                                    maxLength: 1024
+                                    type: string
+                                    description: The folder within the archive. Without it, the root.
+                                  auth:
+                                    properties:
+                                      secret:
+                                        properties:
+                                          name:
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                            type: string
+                                        required:
+                                        - name
+                                        type: object
+                                        description: A Secret with username and password. For Git over SSH, with ssh-privatekey
+                                          and ssh-knownhosts.
+                                    required:
+                                    - secret
+                                    type: object
+                                required:
+                                - url
+                                type: object
+                                x-kubernetes-validations:
+                                - message: url must not hold credentials; put them in a Secret and name it in auth
+                                  rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                              configMaps:
+                                items:
+                                  properties:
+                                    configMap:
+                                      properties:
+                                        name:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                      required:
+                                      - name
+                                      type: object
+                                      description: An immutable ConfigMap. Each of its keys is a file.
+                                    path:
+                                      maxLength: 1024
+                                      type: string
+                                      description: The folder that its files go into. Without it, the root.
+                                    archive:
+                                      type: boolean
+                                      description: Its data is a piece of a gzipped tar. Pieces of one path are joined in
+                                        the order of this list and unpacked.
+                                  required:
+                                  - configMap
+                                  type: object
+                                maxItems: 500
+                                minItems: 1
+                                type: array
+                              snapshot:
+                                description: A bundle that a catalog holds as olm.bundle.object properties, with no image.
+                                  Only decisions name this.
+                                properties:
+                                  digest:
+                                    description: The catalog's snapshot.
+                                    maxLength: 71
+                                    pattern: ^sha256:[0-9a-f]{64}$
+                                    type: string
+                                  package:
+                                    maxLength: 255
+                                    minLength: 1
+                                    type: string
+                                  bundle:
+                                    maxLength: 255
+                                    minLength: 1
+                                    type: string
+                                required:
+                                - digest
+                                - package
+                                - bundle
+                                type: object
+                            required:
+                            - type
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set image when, and only when, type is Image
+                              rule: (self.type == 'Image') == has(self.image)
+                            - message: set git when, and only when, type is Git
+                              rule: (self.type == 'Git') == has(self.git)
+                            - message: set http when, and only when, type is HTTP
+                              rule: (self.type == 'HTTP') == has(self.http)
+                            - message: set configMaps when, and only when, type is ConfigMaps
+                              rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                            - message: set snapshot when, and only when, type is Snapshot
+                              rule: (self.type == 'Snapshot') == has(self.snapshot)
+                          facts:
+                            description: What the resolver knows of the bundle, kept here so that it outlives the catalog.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        required:
+                        - name
+                        - version
+                        - package
+                        - bundle
+                        - source
+                        - facts
+                        type: object
+                      digest:
+                        type: string
+                      revision:
+                        type: integer
+                      generation:
+                        description: The generation of the spec that it failed under.
+                        type: integer
+                      failedAt:
+                        format: date-time
+                        type: string
+                      message:
+                        type: string
+                      event:
+                        description: The event behind a status. Whoever acts on that status names it as the cause, and joins
+                          its trace.
+                        properties:
+                          id:
+                            type: string
+                          time:
+                            format: date-time
+                            type: string
+                          traceparent:
+                            type: string
+                        required:
+                        - id
+                        type: object
+                    required:
+                    - target
+                    - digest
+                    - revision
+                    - generation
+                    - failedAt
+                    - message
+                    - event
+                    type: object
+                  maxItems: 20
+                  type: array
+                revisions:
+                  description: The latest pivots, oldest first.
+                  items:
+                    description: One pivot that was started. Its objects and configuration are in Secrets in the system namespace.
+                    properties:
+                      number:
+                        type: integer
+                      name:
+                        type: string
+                      version:
+                        type: string
+                      bundle:
+                        type: string
+                      digest:
+                        type: string
+                      inputs:
+                        description: A digest of everything that its objects were rendered from.
+                        type: string
+                      state:
+                        enum:
+                        - RollingOut
+                        - Completed
+                        - Failed
+                        - Interrupted
+                        type: string
+                      decision:
+                        type: string
+                      startedAt:
+                        format: date-time
+                        type: string
+                      restores:
+                        type: integer
+                        description: The revision that it went back to.
+                    required:
+                    - number
+                    - name
+                    - version
+                    - bundle
+                    - digest
+                    - inputs
+                    - state
+                    - decision
+                    - startedAt
+                    type: object
+                  type: array
+                scope:
+                  properties:
+                    components:
+                      enum:
+                      - All
+                      - APIs
+                      - Controller
+                      type: string
+                    namespaces:
+                      items:
+                        type: string
+                      type: array
+                      description: The namespaces that the controller watches. Without any, all of them.
+                    clusterPermissions:
+                      items:
+                        type: string
+                      type: array
+                      description: What a controller that watches only some namespaces is still granted everywhere.
+                  required:
+                  - components
+                  type: object
+                  description: Of the revision in flight, or else the installed one.
+                skipped:
+                  description: Optional objects whose API the cluster lacks. They are applied when it appears.
+                  items:
+                    type: string
+                  type: array
+              type: object
+          required:
+          - spec
+          type: object
+          x-kubernetes-validations:
+          - rule: size(self.metadata.name) <= 63
+            message: the name is used as a label, so it can have at most 63 characters
+- apiVersion: apiextensions.k8s.io/v1
+  kind: CustomResourceDefinition
+  metadata:
+    name: bundles.clubhaul.dev
+    labels:
+      app.kubernetes.io/part-of: clubhaul
+    annotations:
+      helm.sh/resource-policy: keep
+  spec:
+    group: clubhaul.dev
+    scope: Cluster
+    names:
+      kind: Bundle
+      listKind: BundleList
+      plural: bundles
+      singular: bundle
+    versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+      - name: Type
+        jsonPath: .spec.source.type
+        type: string
+      - name: Phase
+        jsonPath: .status.phase
+        type: string
+      - name: Format
+        jsonPath: .status.format
+        type: string
+      - name: Package
+        jsonPath: .status.package
+        type: string
+      - name: Version
+        jsonPath: .status.version
+        type: string
+      - name: Active In
+        jsonPath: .status.activeIn
+        type: string
+      - name: Digest
+        jsonPath: .status.digest
+        type: string
+        priority: 1
+      - name: Age
+        jsonPath: .metadata.creationTimestamp
+        type: date
+      schema:
+        openAPIV3Schema:
+          description: The content of one release of an operator.
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              properties:
+                source:
+                  properties:
+                    type:
+                      enum:
+                      - Image
+                      - Git
+                      - HTTP
+                      - ConfigMaps
+                      - Upload
+                      - Snapshot
+                      type: string
+                    image:
+                      properties:
+                        ref:
+                          description: The image, with a tag or a digest.
+                          maxLength: 1000
+                          minLength: 1
+                          type: string
+                        pullSecret:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                          description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
+                            one.
+                      required:
+                      - ref
+                      type: object
+                    git:
+                      properties:
+                        repository:
+                          description: An https://, http:// or ssh:// URL, or user@host:path.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        directory:
+                          maxLength: 1024
+                          type: string
+                          description: The folder within the repository. Without it, the root.
+                        ref:
+                          properties:
+                            branch:
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            tag:
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            commit:
+                              maxLength: 40
+                              pattern: ^[0-9a-fA-F]{7,40}$
+                              type: string
+                              description: A full hash is fetched alone. A shortened one needs the whole history.
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of branch, tag and commit
+                            rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 : 0) == 1'
+                        auth:
+                          properties:
+                            secret:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              description: A Secret with username and password. For Git over SSH, with ssh-privatekey and
+                                ssh-knownhosts.
+                          required:
+                          - secret
+                          type: object
+                      required:
+                      - repository
+                      - ref
+                      type: object
+                      x-kubernetes-validations:
+                      - message: repository must not hold credentials; put them in a Secret and name it in auth
+                        rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                    http:
+                      properties:
+                        url:
+                          description: A gzipped tar.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        sha256:
+                          maxLength: 71
+                          pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                          type: string
+                          description: The checksum that the download must have.
+                        directory:
+                          maxLength: 1024
+                          type: string
+                          description: The folder within the archive. Without it, the root.
+                        auth:
+                          properties:
+                            secret:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              description: A Secret with username and password. For Git over SSH, with ssh-privatekey and
+                                ssh-knownhosts.
+                          required:
+                          - secret
+                          type: object
+                      required:
+                      - url
+                      type: object
+                      x-kubernetes-validations:
+                      - message: url must not hold credentials; put them in a Secret and name it in auth
+                        rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                    configMaps:
+                      items:
+                        properties:
+                          configMap:
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            description: An immutable ConfigMap. Each of its keys is a file.
+                          path:
+                            maxLength: 1024
+                            type: string
+                            description: The folder that its files go into. Without it, the root.
+                          archive:
+                            type: boolean
+                            description: Its data is a piece of a gzipped tar. Pieces of one path are joined in the order
+                              of this list and unpacked.
+                        required:
+                        - configMap
+                        type: object
+                      maxItems: 500
+                      minItems: 1
+                      type: array
+                    snapshot:
+                      description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only decisions
+                        name this.
+                      properties:
+                        digest:
+                          description: The catalog's snapshot.
+                          maxLength: 71
+                          pattern: ^sha256:[0-9a-f]{64}$
+                          type: string
+                        package:
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        bundle:
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                      required:
+                      - digest
+                      - package
+                      - bundle
+                      type: object
+                  required:
+                  - type
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set image when, and only when, type is Image
+                    rule: (self.type == 'Image') == has(self.image)
+                  - message: set git when, and only when, type is Git
+                    rule: (self.type == 'Git') == has(self.git)
+                  - message: set http when, and only when, type is HTTP
+                    rule: (self.type == 'HTTP') == has(self.http)
+                  - message: set configMaps when, and only when, type is ConfigMaps
+                    rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                  - message: set snapshot when, and only when, type is Snapshot
+                    rule: (self.type == 'Snapshot') == has(self.snapshot)
+              required:
+              - source
+              type: object
+              x-kubernetes-validations:
+              - message: spec cannot be changed; delete the resource and create it again
+                rule: self == oldSelf
+            status:
+              properties:
+                conditions:
+                  items:
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        enum:
+                        - "True"
+                        - "False"
+                        - Unknown
+                        type: string
+                      reason:
+                        type: string
+                      message:
+                        maxLength: 32768
+                        type: string
+                      observedGeneration:
+                        type: integer
+                      lastTransitionTime:
+                        format: date-time
+                        type: string
+                    required:
+                    - type
+                    - status
+                    - reason
+                    - message
+                    - lastTransitionTime
+                    type: object
+                  type: array
+                  x-kubernetes-list-map-keys:
+                  - type
+                  x-kubernetes-list-type: map
+                phase:
+                  enum:
+                  - Pending
+                  - Unpacked
+                  - Failing
+                  type: string
+                format:
+                  type: string
+                  description: plain+v0, registry+v1 or helm+v3, as detected from the content.
+                package:
+                  type: string
+                version:
+                  type: string
+                  description: What the content says of itself. Plain manifests need not say.
+                facts:
+                  type: object
+                  description: What the resolver needs to know, as a catalog would have said it.
+                  x-kubernetes-preserve-unknown-fields: true
+                digest:
+                  type: string
+                  description: The SHA-256 of the content. It never changes once it is set.
+                resolvedSource:
+                  properties:
+                    type:
+                      enum:
+                      - Image
+                      - Git
+                      - HTTP
+                      - ConfigMaps
+                      - Upload
+                      - Snapshot
+                      type: string
+                    image:
+                      properties:
+                        ref:
+                          description: The image, with a tag or a digest.
+                          maxLength: 1000
+                          minLength: 1
+                          type: string
+                        pullSecret:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                          description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
+                            one.
+                      required:
+                      - ref
+                      type: object
+                    git:
+                      properties:
+                        repository:
+                          description: An https://, http:// or ssh:// URL, or user@host:path.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        directory:
+                          maxLength: 1024
+                          type: string
+                          description: The folder within the repository. Without it, the root.
+                        ref:
+                          properties:
+                            branch:
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            tag:
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                            commit:
+                              maxLength: 40
+                              pattern: ^[0-9a-fA-F]{7,40}$
+                              type: string
+                              description: A full hash is fetched alone. A shortened one needs the whole history.
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of branch, tag and commit
+                            rule: '(has(self.branch) ? 1 : 0) + (has(self.tag) ? 1 : 0) + (has(self.commit) ? 1 : 0) == 1'
+                        auth:
+                          properties:
+                            secret:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              description: A Secret with username and password. For Git over SSH, with ssh-privatekey and
+                                ssh-knownhosts.
+                          required:
+                          - secret
+                          type: object
+                      required:
+                      - repository
+                      - ref
+                      type: object
+                      x-kubernetes-validations:
+                      - message: repository must not hold credentials; put them in a Secret and name it in auth
+                        rule: '!self.repository.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                    http:
+                      properties:
+                        url:
+                          description: A gzipped tar.
+                          maxLength: 2048
+                          minLength: 1
+                          type: string
+                        sha256:
+                          maxLength: 71
+                          pattern: ^(sha256:)?[0-9a-fA-F]{64}$
+                          type: string
+                          description: The checksum that the download must have.
+                        directory:
+                          maxLength: 1024
+                          type: string
+                          description: The folder within the archive. Without it, the root.
+                        auth:
+                          properties:
+                            secret:
+                              properties:
+                                name:
+                                  maxLength: 253
+                                  pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                              description: A Secret with username and password. For Git over SSH, with ssh-privatekey and
+                                ssh-knownhosts.
+                          required:
+                          - secret
+                          type: object
+                      required:
+                      - url
+                      type: object
+                      x-kubernetes-validations:
+                      - message: url must not hold credentials; put them in a Secret and name it in auth
+                        rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                    configMaps:
+                      items:
+                        properties:
+                          configMap:
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            description: An immutable ConfigMap. Each of its keys is a file.
+                          path:
+                            maxLength: 1024
+                            type: string
+                            description: The folder that its files go into. Without it, the root.
+                          archive:
+                            type: boolean
+                            description: Its data is a piece of a gzipped tar. Pieces of one path are joined in the order
+                              of this list and unpacked.
+                        required:
+                        - configMap
+                        type: object
+                      maxItems: 500
+                      minItems: 1
+                      type: array
+                    snapshot:
+                      description: A bundle that a catalog holds as olm.bundle.object properties, with no image. Only decisions
+                        name this.
+                      properties:
+                        digest:
+                          description: The catalog's snapshot.
+                          maxLength: 71
+                          pattern: ^sha256:[0-9a-f]{64}$
+                          type: string
+                        package:
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                        bundle:
+                          maxLength: 255
+                          minLength: 1
+                          type: string
+                      required:
+                      - digest
+                      - package
+                      - bundle
+                      type: object
+                  required:
+                  - type
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set image when, and only when, type is Image
+                    rule: (self.type == 'Image') == has(self.image)
+                  - message: set git when, and only when, type is Git
+                    rule: (self.type == 'Git') == has(self.git)
+                  - message: set http when, and only when, type is HTTP
+                    rule: (self.type == 'HTTP') == has(self.http)
+                  - message: set configMaps when, and only when, type is ConfigMaps
+                    rule: (self.type == 'ConfigMaps') == has(self.configMaps)
+                  - message: set snapshot when, and only when, type is Snapshot
+                    rule: (self.type == 'Snapshot') == has(self.snapshot)
+                  description: The source, pinned to what was fetched.
+                activeIn:
+                  items:
+                    type: string
+                  type: array
+                  description: The extensions that run this content, or are moving to it.
+                contentUrl:
+                  type: string
+                  description: Where the content is uploaded and downloaded, by those whom RBAC allows bundles/content.
+                event:
+                  description: The event behind a status. Whoever acts on that status names it as the cause, and joins its
+                    trace.
+                  properties:
+                    id:
+                      type: string
+                    time:
+                      format: date-time
+                      type: string
+                    traceparent:
+                      type: string
+                  required:
+                  - id
+                  type: object
+              type: object
+          required:
+          - spec
+          type: object

@@ -1,0 +1,188 @@
+# Written by `make generate`.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: clubhaul-configmaps-in-use
+spec:
+  failurePolicy: Fail
+  paramKind:
+    apiVersion: clubhaul.dev/v1alpha1
+    kind: Bundle
+  matchConstraints:
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: RELEASE_NAMESPACE
+    resourceRules:
+    - apiGroups:
+      - ""
+      apiVersions:
+      - v1
+      operations:
+      - DELETE
+      resources:
+      - configmaps
+  validations:
+  - expression: '!has(params.spec.source.configMaps) || params.spec.source.configMaps.all(m, m.configMap.name != oldObject.metadata.name)'
+    messageExpression: '''The Bundle '' + params.metadata.name + '' uses this ConfigMap. Delete that Bundle first.'''
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: clubhaul-configmaps-in-use
+spec:
+  policyName: clubhaul-configmaps-in-use
+  validationActions:
+  - Deny
+  paramRef:
+    selector:
+      matchExpressions:
+      - key: clubhaul.dev/internal
+        operator: DoesNotExist
+    parameterNotFoundAction: Allow
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: clubhaul-download
+  namespace: RELEASE_NAMESPACE
+automountServiceAccountToken: false
+---
+kind: ClusterRole
+apiVersion: rbac.authorization.k8s.io/v1
+metadata:
+  name: clubhaul-download
+rules:
+- apiGroups:
+  - clubhaul.dev
+  resources:
+  - bundles/content
+  verbs:
+  - get
+---
+kind: ClusterRoleBinding
+apiVersion: rbac.authorization.k8s.io/v1
+metadata:
+  name: clubhaul-download
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: clubhaul-download
+subjects:
+- kind: ServiceAccount
+  name: clubhaul-download
+  namespace: RELEASE_NAMESPACE
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: clubhaul-download
+  namespace: RELEASE_NAMESPACE
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts/token
+  resourceNames:
+  - clubhaul-download
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resources:
+  - services/proxy
+  resourceNames:
+  - clubhaul-unpacker:8081
+  verbs:
+  - get
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: clubhaul-upload
+  namespace: RELEASE_NAMESPACE
+automountServiceAccountToken: false
+---
+kind: ClusterRole
+apiVersion: rbac.authorization.k8s.io/v1
+metadata:
+  name: clubhaul-upload
+rules:
+- apiGroups:
+  - clubhaul.dev
+  resources:
+  - bundles/content
+  verbs:
+  - update
+---
+kind: ClusterRoleBinding
+apiVersion: rbac.authorization.k8s.io/v1
+metadata:
+  name: clubhaul-upload
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: clubhaul-upload
+subjects:
+- kind: ServiceAccount
+  name: clubhaul-upload
+  namespace: RELEASE_NAMESPACE
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: clubhaul-upload
+  namespace: RELEASE_NAMESPACE
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts/token
+  resourceNames:
+  - clubhaul-upload
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resources:
+  - services/proxy
+  resourceNames:
+  - clubhaul-unpacker:8081
+  verbs:
+  - update
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: clubhaul-impersonation
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - olm.operatorframework.io
+      apiVersions:
+      - '*'
+      resources:
+      - clusterextensions
+      operations:
+      - CREATE
+      - UPDATE
+  matchConditions:
+  - name: spec-changes
+    expression: oldObject == null || object.spec != oldObject.spec
+  validations:
+  - expression: '!has(object.spec.serviceAccount) || (request.operation == ''CREATE'' && ''system:serviceaccounts:RELEASE_NAMESPACE''
+      in request.userInfo.groups) || authorizer.group('''').resource(''serviceaccounts'').namespace(object.spec.namespace).name(object.spec.serviceAccount.name).check(''impersonate'').allowed()'
+    messageExpression: request.userInfo.username + ' may not impersonate the service account ' + object.spec.namespace + '/'
+      + object.spec.serviceAccount.name + ', which this extension acts as. Ask for the verb impersonate on it.'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: clubhaul-impersonation
+spec:
+  policyName: clubhaul-impersonation
+  validationActions:
+  - Deny

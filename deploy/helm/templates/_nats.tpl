@@ -1,0 +1,53 @@
+{{- define "clubhaul.natsUsersConfig" -}}
+{{- $permissions := .Files.Get "generated/nats-permissions.yaml" | fromYaml -}}
+authorization {
+  users: [
+    {{- range $user := without (splitList " " (include "clubhaul.natsUsers" .)) "route" }}
+    {
+      user: {{ quote $user }}
+      password: ${{ include "clubhaul.passwordVariable" $user }}
+      {{- with get $permissions $user }}
+      permissions: {{ toRawJson . }}
+      {{- end }}
+    }
+    {{- end }}
+  ]
+}
+{{- end }}
+
+{{- define "clubhaul.natsServerConfig" -}}
+{{- $nats := .Values.nats }}
+{{- $host := ternary "127.0.0.1" "0.0.0.0" .Values.hostNetwork }}
+{{- $tls := `cert_file: "/etc/nats-tls/tls.crt", key_file: "/etc/nats-tls/tls.key"` -}}
+server_name: $POD_NAME
+listen: "{{ $host }}:4222"
+http: "{{ $host }}:8222"
+include "users.conf"
+jetstream {
+  store_dir: "/data"
+  max_memory_store: 0
+  max_file_store: {{ $nats.maxStore }}
+  {{- if $nats.syncAlways }}
+  sync_interval: always
+  {{- end }}
+}
+{{- if $nats.tlsSecret }}
+tls { {{ $tls }} }
+{{- end }}
+{{- if gt (int $nats.replicas) 1 }}
+cluster {
+  name: clubhaul
+  listen: "0.0.0.0:6222"
+  no_advertise: true
+  authorization { user: route, password: $PASSWORD_ROUTE }
+  routes: [
+    {{- range until (int $nats.replicas) }}
+    $ROUTE_{{ . }}
+    {{- end }}
+  ]
+  {{- if $nats.tlsSecret }}
+  tls { {{ $tls }}, ca_file: "/etc/nats-tls/ca.crt" }
+  {{- end }}
+}
+{{- end }}
+{{- end }}

@@ -1,0 +1,60 @@
+{{/* The variables of one workload: (list $ WORKLOAD HEALTH_PORT). */}}
+{{- define "clubhaul.settings" -}}
+{{- $root := first . }}{{ $name := index . 1 }}{{ $v := $root.Values }}{{ $namespace := $root.Release.Namespace }}
+{{- $natsHost := ternary "127.0.0.1" (printf "clubhaul-nats.%s.svc" $namespace) $v.hostNetwork }}
+{{- $env := dict
+  "CLUBHAUL_SYSTEM_NAMESPACE" $namespace
+  "CLUBHAUL_HEALTH_ADDRESS" (printf ":%d" (last .))
+  "CLUBHAUL_NATS_URL" ($v.nats.url | default (printf "%s://%s:4222" (empty $v.nats.tlsSecret | ternary "nats" "tls") $natsHost))
+  "CLUBHAUL_NATS_REPLICAS" $v.nats.replicas
+  "CLUBHAUL_NATS_CA_FILE" (empty $v.nats.tlsSecret | ternary "" "/etc/clubhaul/nats/ca.crt")
+  "OTEL_EXPORTER_OTLP_ENDPOINT" $v.monitoring.otlpEndpoint }}
+
+{{- if has $name (list "all" "catalog-watcher" "unpacker") }}
+  {{- $mirrors := list }}
+  {{- range $from, $to := $v.sources.mirrors }}{{ $mirrors = append $mirrors (printf "%s=%s" $from $to) }}{{ end }}
+  {{- $env = merge $env (dict
+    "CLUBHAUL_DEFAULT_PULL_SECRET" $v.sources.pullSecret
+    "CLUBHAUL_SOURCE_CA_FILE" (empty $v.sources.caConfigMap | ternary "" "/etc/clubhaul/sources/ca.crt")
+    "CLUBHAUL_REGISTRY_MIRRORS" (join "," $mirrors)
+    "CLUBHAUL_PLAIN_HTTP_REGISTRIES" (join "," $v.sources.plainHttpRegistries)
+    "CLUBHAUL_BLOCKED_NETWORKS" (join "," $v.sources.blockedNetworks)) }}
+  {{- with $v.sources.proxy.url }}
+    {{- $direct := concat (list "localhost" "127.0.0.1" ".svc" "$(KUBERNETES_SERVICE_HOST)") $v.sources.proxy.bypass }}
+    {{- $env = merge $env (dict "HTTP_PROXY" . "HTTPS_PROXY" . "NO_PROXY" (join "," $direct)) }}
+  {{- end }}
+{{- end }}
+
+{{- if has $name (list "all" "catalog-watcher") }}
+  {{- $plain := empty $v.catalogServer.tlsSecret }}
+  {{- $env = merge $env (dict
+    "CLUBHAUL_CATALOG_HOST" "0.0.0.0"
+    "CLUBHAUL_CATALOG_PORT" $v.ports.catalogs
+    "CLUBHAUL_CATALOG_URL" (printf "%s://clubhaul-catalogs.%s.svc" (ternary "http" "https" $plain) $namespace)
+    "CLUBHAUL_CATALOG_CACHE_DIR" "/tmp"
+    "CLUBHAUL_CATALOG_TLS_CERT_FILE" (ternary "" "/etc/clubhaul/catalogs/tls.crt" $plain)
+    "CLUBHAUL_CATALOG_TLS_KEY_FILE" (ternary "" "/etc/clubhaul/catalogs/tls.key" $plain)) }}
+{{- end }}
+
+{{- if has $name (list "all" "unpacker") }}
+  {{- $env = merge $env (dict
+    "CLUBHAUL_CONTENT_ADDRESS" (printf "0.0.0.0:%d" (int $v.ports.content))
+    "CLUBHAUL_CONTENT_URL" (printf "http://clubhaul-unpacker.%s.svc:8081" $namespace)) }}
+{{- end }}
+
+{{- if has $name (list "all" "applier") }}
+  {{- $env = merge $env (dict
+    "CLUBHAUL_REQUIRE_SERVICE_ACCOUNT" (toString $v.requireServiceAccount)
+    "CLUBHAUL_ADOPT_ALL" (toString $v.adoption.all)
+    "CLUBHAUL_ADOPT_CATALOG_NAMESPACES" (join "," $v.adoption.catalogNamespaces)) }}
+{{- end }}
+
+{{- range $key, $value := $v.env }}{{ $_ := set $env $key $value }}{{ end }}
+{{- include "clubhaul.variables" $env }}
+- name: CLUBHAUL_REPLICA_NAME
+  valueFrom: {fieldRef: {fieldPath: metadata.name}}
+- name: CLUBHAUL_NATS_USER
+  valueFrom: {secretKeyRef: {name: clubhaul-nats-{{ $name }}, key: user}}
+- name: CLUBHAUL_NATS_PASSWORD
+  valueFrom: {secretKeyRef: {name: clubhaul-nats-{{ $name }}, key: password}}
+{{- end }}

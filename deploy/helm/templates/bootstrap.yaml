@@ -1,0 +1,92 @@
+{{- /*
+A Job applies the listed objects. Helm cannot make them in the release that brings their CRDs, and whatever Helm owns
+it deletes with the release, which would uninstall the operators.
+*/}}
+{{- if or .Values.catalogs .Values.extensions }}
+{{- $namespaces := dict }}{{ $accounts := list }}{{ $objects := list }}
+{{- range .Values.extensions }}
+{{- $_ := set $namespaces .spec.namespace (merge (dict) (.namespaceLabels | default dict) (get $namespaces .spec.namespace | default dict)) }}
+{{- with .spec.serviceAccount }}{{ $accounts = append $accounts .name }}{{ end }}
+{{- end }}
+{{- range $name, $labels := $namespaces }}
+{{- $objects = append $objects (dict "apiVersion" "v1" "kind" "Namespace" "metadata" (dict "name" $name "labels" $labels)) }}
+{{- end }}
+{{- /* Catalogs come last, so that the first decision sees the whole list. */}}
+{{- range $pair := list (list "ClusterExtension" .Values.extensions) (list "ClusterCatalog" .Values.catalogs) }}
+{{- range last $pair }}
+{{- $metadata := dict "name" .name "labels" (.labels | default dict) }}
+{{- $objects = append $objects (dict "apiVersion" "olm.operatorframework.io/v1" "kind" (first $pair) "metadata" $metadata "spec" .spec) }}
+{{- end }}
+{{- end }}
+{{- $hook := dict "helm.sh/hook" "post-install,post-upgrade" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "clubhaul.metadata" (list . "bootstrap") | nindent 2 }}
+  annotations: {{ toJson $hook }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: clubhaul-bootstrap
+  annotations: {{ toJson $hook }}
+rules:
+- {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs, clusterextensions], verbs: [create, patch]}
+{{- with keys $namespaces | sortAlpha }}
+- {apiGroups: [""], resources: [namespaces], resourceNames: {{ toJson . }}, verbs: [create, patch]}
+{{- end }}
+{{- with $accounts }}
+- {apiGroups: [""], resources: [serviceaccounts], resourceNames: {{ toJson (uniq .) }}, verbs: [impersonate]}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: clubhaul-bootstrap
+  annotations: {{ toJson $hook }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: clubhaul-bootstrap}
+subjects:
+- {kind: ServiceAccount, name: clubhaul-bootstrap, namespace: {{ quote .Release.Namespace }}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "clubhaul.metadata" (list . "bootstrap") | nindent 2 }}
+data:
+  objects.yaml: |
+    {{- range $objects }}
+    ---
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- include "clubhaul.metadata" (list . "bootstrap") | nindent 2 }}
+  annotations: {{ toJson (merge (dict "helm.sh/hook-weight" "1") $hook) }}
+spec:
+  backoffLimit: 2
+  template:
+    metadata:
+      labels:
+        {{- include "clubhaul.selector" "bootstrap" | nindent 8 }}
+    spec:
+      {{- include "clubhaul.pod" . | nindent 6 }}
+      serviceAccountName: clubhaul-bootstrap
+      restartPolicy: Never
+      containers:
+      - name: clubhaul
+        {{- include "clubhaul.container" . | nindent 8 }}
+        args: [bootstrap, /etc/clubhaul/bootstrap/objects.yaml]
+        {{- with include "clubhaul.variables" .Values.env | trim }}
+        env:
+        {{- . | nindent 8 }}
+        {{- end }}
+        resources: {{ toJson .Values.resources.applier }}
+        volumeMounts:
+        - {name: tmp, mountPath: /tmp}
+        - {name: objects, mountPath: /etc/clubhaul/bootstrap, readOnly: true}
+      volumes:
+      - {name: tmp, emptyDir: {}}
+      - {name: objects, configMap: {name: clubhaul-bootstrap}}
+{{- end }}

@@ -1,0 +1,45 @@
+"""Apply the chart's list of catalogs and extensions. Nothing is ever deleted here."""
+
+import asyncio
+import time
+from pathlib import Path
+
+from clubhaul.documents import Document, Object, read_documents
+from clubhaul.errors import InputError, UnreachableError
+from clubhaul.kube import Kube, KubeError, Ref
+
+_KINDS = ("Namespace", "ClusterExtension", "ClusterCatalog")
+_PATIENCE_SECONDS = 60
+
+
+async def apply_list(file: Path) -> list[str]:
+    objects = [_checked(document) for document in read_documents(file)]
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    async with Kube.connect("clubhaul-bootstrap") as kube:
+        # A fault in one entry changes nothing, so the list is never half applied.
+        for dry_run in (True, False):
+            for obj in objects:
+                await _apply(kube, obj, deadline, dry_run=dry_run)
+    return [str(Ref.of(obj)) for obj in objects]
+
+
+def _checked(document: Document) -> Object:
+    match document.value:
+        case {"apiVersion": str(), "kind": kind, "metadata": {"name": str()}} if kind in _KINDS:
+            return dict(document.value)
+    raise InputError(
+        f"{document.where}: this is no named {', '.join(_KINDS[:2])} or {_KINDS[2]}. Correct or remove it."
+    )
+
+
+async def _apply(kube: Kube, obj: Object, deadline: float, *, dry_run: bool) -> None:
+    while True:
+        try:
+            await kube.apply(obj, dry_run=dry_run)
+            return
+        except (KubeError, UnreachableError) as error:
+            # New CRDs and new roles take a moment to come into force.
+            passing = not isinstance(error, KubeError) or error.status in (403, 404, 429, 503)
+            if not passing or time.monotonic() > deadline:
+                raise InputError(f"{Ref.of(obj)} cannot be applied: {str(error).rstrip('.')}. Correct that.") from None
+        await asyncio.sleep(1)

@@ -1,0 +1,32 @@
+"""The parts of the Helm chart that follow from the code, so that the two cannot drift apart."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from clubhaul.api.definitions import definitions
+from clubhaul.api.policies import impersonation, policies
+from clubhaul.documents import dump_yaml, read_documents
+from clubhaul_cli.dev.chart.nats_users import nats_permissions
+from clubhaul_cli.dev.chart.schema import values_schema
+from clubhaul_cli.doctor.handover import HANDOVER
+
+_HEADER = "# Written by `make generate`.\n"
+
+
+def chart_files(chart: Path) -> dict[str, str]:
+    """Each generated file's text, by its path in the chart."""
+    crds = definitions()
+    for crd in crds:
+        crd["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
+    (values,) = read_documents(chart / "values.yaml")
+    documents: dict[str, list[Any]] = {
+        "crds": [crds],
+        "policies": policies("RELEASE_NAMESPACE"),
+        "required-account": impersonation.required_account_objects(),
+        "nats-permissions": [nats_permissions()],
+    }
+    return {f"generated/{name}.yaml": _HEADER + dump_yaml(found) for name, found in documents.items()} | {
+        "generated/handover.txt": HANDOVER + "\n",
+        "values.schema.json": json.dumps(values_schema(values.value), indent=2) + "\n",
+    }

@@ -1,0 +1,111 @@
+"""The checks that need only the API server."""
+
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime
+
+from clubhaul.api import ClusterCatalog, ClusterExtension
+from clubhaul.api.definitions import definitions
+from clubhaul.api.policies import policies
+from clubhaul.documents import Object
+from clubhaul.kube import Kube, Ref
+from clubhaul.runtime.lease import lease_ref
+from clubhaul_cli.commands.serve import SERVICES
+from clubhaul_cli.doctor.finding import Finding
+from clubhaul_cli.doctor.handover import HANDOVER
+
+_OLDEST = (1, 30)
+_INSTALL = "Install or upgrade the chart. If it is in another namespace, set CLUBHAUL_SYSTEM_NAMESPACE."
+
+
+async def kubernetes(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
+    version = await kube.call("GET", "/version")
+    if (int(version["major"]), int(version["minor"].rstrip("+"))) < _OLDEST:
+        yield Finding("kubernetes", "fault", f"{version['gitVersion']} is older than 1.30.", "Upgrade the cluster.")
+    else:
+        yield Finding("kubernetes", "ok", version["gitVersion"])
+
+
+async def crds(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
+    ours = {crd["metadata"]["name"]: crd for crd in definitions()}
+    found = {name: there for name, crd in ours.items() if (there := await kube.get(Ref.of(crd)))}
+    owners = {name: crd["metadata"].get("labels", {}).get("app.kubernetes.io/part-of") for name, crd in found.items()}
+    if foreign := [name for name, owner in owners.items() if owner != "clubhaul"]:
+        yield Finding("crds", "fault", f"Not Clubhaul's: {', '.join(foreign)}.", HANDOVER)
+    elif missing := [name for name in ours if name not in found]:
+        yield Finding("crds", "fault", f"Missing: {', '.join(missing)}.", "Install the chart.")
+    elif other := [name for name in ours if _schemas(ours[name]) != _schemas(found[name])]:
+        mend = "Use the command line of the chart's version, or upgrade the chart."
+        yield Finding("crds", "warning", f"From another version: {', '.join(other)}.", mend)
+    else:
+        yield Finding("crds", "ok", "Installed, and of this version.")
+
+
+def _schemas(crd: Object) -> list[Object]:
+    return [version["schema"] for version in crd["spec"]["versions"]]
+
+
+async def admission(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
+    refs = [Ref.of(obj) for obj in policies(namespace) if obj["kind"].startswith("ValidatingAdmissionPolicy")]
+    if missing := [str(ref) for ref in refs if not await kube.get(ref, metadata_only=True)]:
+        yield Finding("admission", "fault", f"Missing: {', '.join(missing)}.", _INSTALL)
+    else:
+        yield Finding("admission", "ok", "The policies are in place.")
+
+
+async def services(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
+    for service in SERVICES:
+        spec = (await kube.get(lease_ref(service, namespace)) or {}).get("spec", {})
+        holder = (spec.get("holderIdentity") or "").rpartition("_")[0]
+        mend = f"Read its log: kubectl logs -n {namespace} -l 'app.kubernetes.io/component in ({service},all)'"
+        if not holder:
+            yield Finding(service, "fault", f"No replica is active in {namespace}.", mend if spec else _INSTALL)
+            continue
+        silent = (datetime.now(UTC) - datetime.fromisoformat(spec["renewTime"])).total_seconds()
+        if silent > spec["leaseDurationSeconds"]:
+            yield Finding(service, "fault", f"{holder} last renewed its Lease {silent:.0f} s ago, by this clock.", mend)
+        else:
+            yield Finding(service, "ok", f"{holder} is active.")
+
+
+async def pods(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
+    ours = "app.kubernetes.io/name=clubhaul,app.kubernetes.io/component!=bootstrap"
+    for pod in await kube.items(Ref("v1", "Pod", namespace=namespace), labels=ours):
+        name, status = pod["metadata"]["name"], pod.get("status", {})
+        failing = {c["type"]: c.get("message", "") for c in status.get("conditions", ()) if c["status"] != "True"}
+        waiting = [w for c in status.get("containerStatuses", ()) if (w := c["state"].get("waiting"))]
+        mend = f"kubectl describe pod -n {namespace} {name}"
+        if "PodScheduled" in failing:
+            if "PersistentVolumeClaim" in failing["PodScheduled"]:
+                mend = "Give the cluster a default storage class, or set nats.persistence.storageClass."
+            yield Finding("pods", "fault", f"{name} has no node: {failing['PodScheduled']}", mend)
+        elif "Ready" in failing and "deletionTimestamp" not in pod["metadata"]:
+            cause = f"{waiting[0].get('reason')} {waiting[0].get('message', '')}" if waiting else failing["Ready"]
+            yield Finding("pods", "fault", f"{name} is not ready: {cause.strip()}", mend)
+
+
+async def catalogs(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
+    found = await kube.read_all(ClusterCatalog)
+    for catalog in found:
+        progress = catalog.status.condition("Progressing")
+        if not progress or progress.reason != "Succeeded":
+            message = f"{catalog.name}: {progress.message if progress else 'not loaded yet.'}"
+            yield Finding("catalogs", "fault" if progress else "warning", message, "Check its source.")
+    yield Finding("catalogs", "ok", f"{sum(c.status.is_true('Serving') for c in found)} of {len(found)} are served.")
+
+
+async def extensions(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
+    found = await kube.read_all(ClusterExtension)
+    for extension in found:
+        name, status = extension.name, extension.status
+        resolved, progress = status.condition("Resolved"), status.condition("Progressing")
+        mend = f"kubectl describe clusterextension {name}"
+        if resolved and resolved.status == "False":
+            yield Finding("extensions", "fault", f"{name}: {resolved.message}", mend)
+        elif progress and (progress.status == "False" or progress.reason == "Retrying"):
+            yield Finding(
+                "extensions", "warning" if status.is_true("Ready") else "fault", f"{name}: {progress.message}", mend
+            )
+        elif not status.is_true("Ready"):
+            ready = status.condition("Ready")
+            yield Finding("extensions", "warning", f"{name}: {ready.message if ready else 'not started yet.'}", mend)
+    yield Finding("extensions", "ok", f"{sum(e.status.is_true('Ready') for e in found)} of {len(found)} are ready.")

@@ -1,0 +1,119 @@
+"""The chart on a real API server. No pod runs here; `make test-pods` does that."""
+
+import asyncio
+import json
+import shutil
+
+import pytest
+
+from clubhaul.api.definitions import definitions
+from clubhaul.kube import Kube
+from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE
+from tests.support.chart import CHART, bare_cluster, render
+from tests.support.least_privilege import write_kubeconfig
+from tests.support.programs import clubhaul
+from tests.support.waiting import eventually
+
+OURS = ("-n", SYSTEM_NAMESPACE)
+SOURCE = {"sourceType": "Catalog", "catalog": {"packageName": "lantern"}}
+LIST = {
+    "catalogs": [{"name": "sample", "spec": {"source": {"type": "Image", "image": {"ref": "registry.example/c:1"}}}}],
+    "extensions": [
+        {
+            "name": "lantern",
+            "namespaceLabels": {"team": "lights"},
+            "spec": {"namespace": "lights", "serviceAccount": {"name": "installer"}, "source": SOURCE},
+        }
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with bare_cluster(tmp_path_factory.mktemp("bare")) as cluster:
+        levels = {f"pod-security.kubernetes.io/{mode}": "restricted" for mode in ("enforce", "warn")}
+        cluster.apply(
+            {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": SYSTEM_NAMESPACE, "labels": levels}}
+        )
+        yield cluster
+
+
+def may(cluster, service, *action):
+    account = f"--as=system:serviceaccount:{SYSTEM_NAMESPACE}:clubhaul-{service}"
+    return cluster.kubectl("auth", "can-i", account, *action, expect=None).returncode == 0
+
+
+def passwords(cluster):
+    secrets = cluster.get("secrets", *OURS, "-l", "app.kubernetes.io/name=clubhaul")["items"]
+    return {secret["metadata"]["name"]: secret["data"]["password"] for secret in secrets}
+
+
+def test_the_chart_and_the_doctor_refuse_where_olm_v1_is(cluster):
+    assert "Missing: clustercatalogs" in cluster.clubhaul("doctor", expect=1).stdout
+    theirs = definitions()[1]
+    theirs["metadata"]["labels"] = {"app.kubernetes.io/part-of": "olm"}
+    cluster.apply(theirs)
+    assert "--cascade=orphan" in cluster.install({}, expect=1).stderr
+    assert "--cascade=orphan" in cluster.clubhaul("doctor", expect=1).stdout
+    cluster.kubectl("delete", "crd", theirs["metadata"]["name"])
+
+
+def test_it_installs_with_only_an_image_and_keeps_to_restricted_pod_security(cluster):
+    assert "PodSecurity" not in cluster.install({}).stderr
+    assert len(cluster.get("deployments", *OURS)["items"]) == 4
+    findings = json.loads(cluster.clubhaul("doctor", "-o", "json", expect=1).stdout)["findings"]
+    states = {finding["check"]: finding["state"] for finding in findings}
+    assert (states["crds"], states["admission"], states["applier"], states["nats"]) == ("ok", "ok", "fault", "fault")
+
+
+def test_each_account_has_only_its_own_rights(cluster):
+    assert may(cluster, "applier", "create", "clusterroles")
+    assert may(cluster, "unpacker", "get", "secrets", *OURS)
+    assert not may(cluster, "unpacker", "get", "secrets", "-n", "default")
+    assert not may(cluster, "unpacker", "patch", "clusterextensions", "--subresource=status")
+    assert not may(cluster, "resolver", "get", "secrets", *OURS)
+    assert not may(cluster, "catalog-watcher", "patch", "leases/clubhaul-applier", *OURS)
+
+
+def test_an_upgrade_keeps_the_passwords_and_brings_new_crds(cluster, tmp_path):
+    before = passwords(cluster)
+    assert len(set(before.values())) == 6
+    crds = shutil.copytree(CHART, tmp_path / "chart") / "generated/crds.yaml"
+    crds.write_text(crds.read_text().replace("singular: bundle\n", "singular: bundle\n      shortNames: [newer]\n"))
+    cluster.helm("upgrade", "clubhaul", tmp_path / "chart", values={"requireServiceAccount": True, "replicas": 2})
+    assert passwords(cluster) == before
+    assert cluster.get("crd", "bundles.clubhaul.dev")["spec"]["names"]["shortNames"] == ["newer"]
+    eventually(lambda: not may(cluster, "applier", "create", "clusterroles"))
+
+
+def test_the_bootstrap_account_can_apply_and_change_the_list(cluster, tmp_path):
+    def bootstrap(values, expect=0):
+        objects = render(**values)
+        cluster.apply(*(obj for (_, name), obj in objects.items() if name == "clubhaul-bootstrap"))
+        asyncio.run(login())
+        (tmp_path / "objects.yaml").write_text(objects["ConfigMap", "clubhaul-bootstrap"]["data"]["objects.yaml"])
+        env = {"KUBECONFIG": str(cluster.folder / "bootstrap.kubeconfig")}
+        return clubhaul("bootstrap", tmp_path / "objects.yaml", env=env, expect=expect)
+
+    async def login():
+        async with Kube.connect("test", cluster.env["KUBECONFIG"]) as kube:
+            await write_kubeconfig(kube, cluster.folder, "clubhaul-bootstrap", "bootstrap")
+
+    def with_spec(**more):
+        (entry,) = LIST["extensions"]
+        return LIST | {"extensions": [entry | {"spec": entry["spec"] | more}]}
+
+    assert "ClusterExtension lantern cannot be applied" in bootstrap(with_spec(pasued=True), expect=2).stderr
+    assert "lights" not in cluster.kubectl("get", "namespaces").stdout
+    bootstrap(LIST)
+    bootstrap(with_spec(paused=True))
+    assert cluster.get("clusterextension", "lantern")["spec"]["paused"]
+    assert cluster.get("namespace", "lights")["metadata"]["labels"]["team"] == "lights"
+
+
+def test_crds_and_extensions_survive_removal_and_a_new_install(cluster):
+    uid = cluster.get("clusterextension", "lantern")["metadata"]["uid"]
+    cluster.helm("uninstall", "clubhaul")
+    assert not cluster.get("deployments,validatingadmissionpolicies", *OURS)["items"]
+    cluster.install({"allInOne": True})
+    assert cluster.get("clusterextension", "lantern")["metadata"]["uid"] == uid

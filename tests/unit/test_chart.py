@@ -1,0 +1,125 @@
+"""The chart and the compose file, as far as they can be checked without a server."""
+
+import json
+
+import pytest
+import yaml
+
+from clubhaul_cli.commands.serve import SERVICES
+from clubhaul_cli.dev.chart import chart_files
+from clubhaul_cli.dev.programs import conda_programs
+from clubhaul_cli.dev.settings_reference import settings_of, settings_page, variables
+from tests.support.chart import CHART, helm, render
+from tests.support.data import ROOT
+from tests.support.programs import clubhaul, run
+
+EVERYTHING = {
+    "replicas": 2,
+    "requireServiceAccount": True,
+    "adoption": {"all": True},
+    "sources": {
+        "pullSecret": "pull",
+        "caConfigMap": "authorities",
+        "mirrors": {"a.example": "b.example/a", "c.example/team": "b.example/c"},
+        "plainHttpRegistries": ["b.example"],
+        "blockedNetworks": ["10.0.0.0/8"],
+        "proxy": {"url": "http://proxy.example:3128", "bypass": [".example"]},
+    },
+    "catalogServer": {"tlsSecret": "catalogs"},
+    "nats": {"replicas": 3, "tlsSecret": "nats"},
+    "monitoring": {"otlpEndpoint": "http://collector.example:4318", "prometheusOperator": True},
+    "env": {"CLUBHAUL_HISTORY_MAX_BYTES": 4294967296},
+}
+
+
+def container(obj):
+    return obj["spec"]["template"]["spec"]["containers"][0]
+
+
+def environment(obj):
+    return {variable["name"]: variable.get("value", "filled-in") for variable in container(obj)["env"]}
+
+
+def read_settings(service, given, monkeypatch):
+    """Load a service's settings from these variables alone, and refuse any that it would not read."""
+    kinds = {kind for name in (SERVICES if service == "all" else [service]) for kind in settings_of(name)}
+    assert {name for name in given if name.startswith("CLUBHAUL_")} <= {n for kind in kinds for n in variables(kind)}
+    with monkeypatch.context() as patch:
+        for name, value in given.items():
+            patch.setenv(name, value)
+        return {name: value for kind in kinds for name, value in kind()}
+
+
+def test_generated_files_match_the_code():
+    generated = {CHART / name: text for name, text in chart_files(CHART).items()}
+    generated[ROOT / "docs/settings.md"] = settings_page()
+    assert [path.name for path, text in generated.items() if path.read_text() != text] == [], "run `make generate`"
+
+
+def test_the_chart_has_the_version_of_the_code():
+    chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
+    assert clubhaul("--version").stdout.split()[1] == chart["version"] == chart["appVersion"]
+
+
+@pytest.mark.parametrize("values", [{}, EVERYTHING, {"allInOne": True, "hostNetwork": True}])
+def test_helm_lint(values):
+    helm("lint", "--strict", CHART, values=values)
+
+
+@pytest.mark.parametrize("all_in_one", [False, True])
+def test_every_variable_is_a_setting_of_its_service(all_in_one, monkeypatch):
+    objects, read = render(**EVERYTHING, allInOne=all_in_one), {}
+    deployments = [obj for (kind, _), obj in objects.items() if kind == "Deployment"]
+    assert {tuple(container(d)["args"]) for d in deployments} == {
+        ("serve", s) for s in (["all"] if all_in_one else SERVICES)
+    }
+    for deployment in deployments:
+        read |= read_settings(container(deployment)["args"][1], environment(deployment), monkeypatch)
+    assert read["registry_mirrors"] == EVERYTHING["sources"]["mirrors"]
+    assert (read["history_max_bytes"], read["nats_replicas"], read["require_service_account"]) == (2**32, 3, True)
+    assert read["catalog_url"] == "https://clubhaul-catalogs.clubhaul-system.svc"
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"image": {"repository": ""}}, "make push-image"),
+        ({"allinone": True}, "allinone"),
+        ({"nats": {"replicas": 2}}, "replicas"),
+        ({"nats": {"url": "nats://user:password@nats.example"}}, "url"),
+        ({"extensions": [{"name": "a", "spec": {"source": {}}}]}, "namespace"),
+        ({"hostNetwork": True, "replicas": 2}, "set nats.url"),
+    ],
+)
+def test_bad_values_are_refused(values, complaint):
+    assert complaint in helm("template", CHART, values=values, expect=1).stderr
+
+
+def test_an_external_nats_gets_users_and_no_pods():
+    objects = render(nats={"url": "nats://nats.example:4222"})
+    assert not [key for key in objects if key[1] == "clubhaul-nats" and key[0] != "ConfigMap"]
+    assert "url" in objects["Secret", "clubhaul-nats-reader"]["data"]
+    assert environment(objects["Deployment", "clubhaul-applier"])["CLUBHAUL_NATS_URL"] == "nats://nats.example:4222"
+
+
+def test_budgets_guard_only_what_has_replicas():
+    assert not [key for key in render() if key[0] == "PodDisruptionBudget"]
+    assert len([key for key in render(**EVERYTHING) if key[0] == "PodDisruptionBudget"]) == 5
+
+
+def test_compose_is_valid_and_matches_the_settings(monkeypatch):
+    compose = conda_programs("docker-compose", "docker-compose") / "docker-compose"
+    services = json.loads(run(compose, "--file", ROOT / "docker-compose.yml", "config", "--format=json").stdout)[
+        "services"
+    ]
+    assert set(services) == {*SERVICES, "nats", "registry", "kubernetes", "traces"}
+    for name, service in services.items():
+        assert service["healthcheck"]["test"]
+        assert {port["host_ip"] for port in service.get("ports", ())} <= {"127.0.0.1"}
+        assert all((ROOT / v["source"]).exists() for v in service.get("volumes", ()) if v["type"] == "bind")
+        if name in SERVICES:
+            assert service["command"] == ["serve", name]
+            assert read_settings(name, service["environment"], monkeypatch)["health_address"]
+        else:
+            assert service["image"].partition(":")[2].count(".") == 2, "pin the image"
+    assert len({services[name]["environment"]["CLUBHAUL_HEALTH_ADDRESS"] for name in SERVICES}) == 4
