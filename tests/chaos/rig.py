@@ -1,0 +1,149 @@
+"""A stack with three NATS nodes, the chart's accounts, and a supervisor that restarts services as a kubelet would."""
+
+import asyncio
+import os
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager, suppress
+
+import nats.errors
+
+from clubhaul.errors import ClubhaulError
+from clubhaul_cli.dev.cluster_setup import prepare_cluster
+from clubhaul_cli.dev.commands import command_for, environment_for
+from clubhaul_cli.dev.layout import SERVICES, STAND_IN, Layout, free_port
+from tests.support.chart import programs
+from tests.support.data import ROOT
+from tests.support.least_privilege import Privileges
+from tests.support.stack import Stack
+from tests.support.waiting import eventually
+
+NODES = ("nats-0", "nats-1", "nats-2")
+PATIENCE = 600
+# Only those that workloads need, since many rigs run at once.
+_CONTROLLERS = "--controllers=deployment,replicaset,serviceaccount,garbagecollector,namespace"
+
+
+class Rig:
+    def __init__(self, folder, lease_seconds):
+        self.folder, self.lease_seconds = folder, lease_seconds
+        self.layout, self.privileges = Layout(folder, programs()), Privileges()
+        self.processes = {}
+        # Replicas that are restarted when they end, and the exits that no fault asked for.
+        self.supervised, self.exits = set(), []
+        self.lock = threading.RLock()
+        taken = set(self.layout.ports.values())
+        self._ports = {}
+        for name in (*NODES, *(f"{node}-routes" for node in NODES)):
+            self._ports[name] = free_port(taken | set(self._ports.values()))
+        self.nats_url = ",".join(f"nats://127.0.0.1:{self._ports[node]}" for node in NODES)
+
+    def log(self, name):
+        return self.folder / f"{name}.log"
+
+    def start(self, name, command=None):
+        """`name` is a process of the local stack, a NATS node, or SERVICE.standby."""
+        role = name.partition(".")[0]
+        environment = environment_for(role, self.layout)
+        if role in SERVICES:
+            environment |= {
+                "CLUBHAUL_NATS_URL": self.nats_url,
+                "CLUBHAUL_NATS_REPLICAS": "3",
+                "CLUBHAUL_LEASE_SECONDS": str(self.lease_seconds),
+                "CLUBHAUL_REPLICA_NAME": name,
+                "KUBECONFIG": str(self.folder / f"{name}.kubeconfig"),
+            }
+        if role != name:
+            environment |= {
+                "CLUBHAUL_HEALTH_ADDRESS": "",
+                "CLUBHAUL_CATALOG_PORT": "0",
+                "CLUBHAUL_CATALOG_CACHE_DIR": "",
+            }
+            environment |= {"CLUBHAUL_CONTENT_ADDRESS": ""}
+        if name in NODES:
+            command = [programs()["nats-server"], "--config", self._configure(name)]
+        command = [*(command or command_for(role, self.layout)), *[_CONTROLLERS] * (name == "kube-controller-manager")]
+        with self.lock, self.log(name).open("a") as log:
+            self.processes[name] = subprocess.Popen(
+                command, env=environment, stdout=log, stderr=log, cwd=ROOT, start_new_session=True
+            )
+            return self.processes[name]
+
+    def kill(self, *names):
+        with self.lock:
+            for name in names:
+                self.processes[name].kill()
+            for name in names:
+                self.processes[name].wait()
+
+    def start_api_server(self):
+        self.start("kube-apiserver")
+        certificate = self.folder / "certs/apiserver.key"
+        eventually(lambda: certificate.exists() and asyncio.run(prepare_cluster(self.layout)), PATIENCE)
+
+    def listens(self, name):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.layout.ports[name])) == 0
+
+    def retry(self, call):
+        """Await a call on NATS, which may be electing a leader."""
+
+        def attempt():
+            with suppress(nats.errors.Error, TimeoutError, ClubhaulError):
+                return self.stack.run(call())
+
+        return eventually(attempt, PATIENCE)
+
+    def _configure(self, node):
+        routes = ", ".join(f'"nats://127.0.0.1:{self._ports[f"{other}-routes"]}"' for other in NODES)
+        path = self.folder / f"{node}.conf"
+        path.write_text(
+            f'server_name: {node}\nlisten: "127.0.0.1:{self._ports[node]}"\n'
+            f'jetstream {{ store_dir: "{self.folder / node}" }}\n'
+            f'cluster {{ name: chaos, listen: "127.0.0.1:{self._ports[f"{node}-routes"]}", routes: [{routes}] }}\n'
+            + self.privileges.nats_users()
+        )
+        return path
+
+    def supervise(self, stop):
+        while not stop.wait(1):
+            with self.lock:
+                for name in self.supervised:
+                    if (code := self.processes[name].poll()) is not None:
+                        self.exits.append((name, code, self.log(name).read_text().splitlines()[-1]))
+                        self.start(name)
+
+
+@contextmanager
+def running_rig(folder, lease_seconds):
+    folder.mkdir(parents=True)
+    rig, stop = Rig(folder, lease_seconds), threading.Event()
+    supervisor = threading.Thread(target=rig.supervise, args=[stop])
+    supervisor.start()
+    try:
+        rig.layout.write()
+        for name in ("etcd", "registry", *NODES):
+            rig.start(name)
+        rig.start_api_server()
+        asyncio.run(rig.privileges.grant(folder))
+        for name in ("kube-controller-manager", STAND_IN, *SERVICES):
+            rig.start(name)
+        with rig.lock:
+            rig.supervised |= set(SERVICES)
+        rig.stack = Stack(folder, {})
+        rig.stack.env = rig.layout.variables() | {
+            "CLUBHAUL_NATS_URL": rig.privileges.nats_url(rig.nats_url),
+            "PATH": os.pathsep.join([str(folder / "bin"), os.environ["PATH"]]),
+        }
+        with rig.stack.connected():
+            yield rig
+    finally:
+        stop.set()
+        supervisor.join()
+        rig.kill(*rig.processes)
+
+
+def crashing(service, point):
+    return [sys.executable, "-m", "tests.chaos.crashing", service, point]

@@ -1,0 +1,112 @@
+"""Extensions that install and upgrade in waves, and a witness that notes what the cluster ran."""
+
+import asyncio
+import time
+from collections import defaultdict
+
+from clubhaul.api import ClusterExtension
+from clubhaul.documents import dump_yaml
+from clubhaul.kube import Mirror, Ref
+from clubhaul_cli.dev import sample
+from tests.chaos.rig import PATIENCE
+from tests.support.waiting import eventually
+
+VERSIONS = ("1.0.0", "1.1.0", "1.2.1")
+NAMESPACE = "operators"
+OWNER = "olm.operatorframework.io/owner-name"
+
+
+def lantern(package):
+    return Ref(f"{package}.example.com/v1", "Lantern", "precious", NAMESPACE)
+
+
+class Workload:
+    def __init__(self, stack, count, waves):
+        self.stack = stack
+        self.packages = [f"op{number:02}" for number in range(count)]
+        # Every fifth package upgrades in two hops, and the one after it depends on it.
+        self.versions = {name: VERSIONS[: 2 if place % 5 else 3] for place, name in enumerate(self.packages)}
+        self._needs = dict(zip(self.packages[1::5], self.packages[::5], strict=False))
+        self._waves = [self.packages[count * n // waves : count * (n + 1) // waves] for n in range(waves)]
+        self._released, self._latest = {}, []
+        self.custom_resources = {}
+        # By package: each version that its Deployment had, and when that was seen.
+        self.ran = defaultdict(list)
+        self._extensions = Mirror(
+            stack.kube, Ref.to(ClusterExtension), lambda obj: obj.get("status", {}), lambda *_: None
+        )
+        self._deployments = Mirror(stack.kube, Ref("apps/v1", "Deployment"), _running, self._note)
+
+    def prepare(self):
+        self.stack.apply(Ref("v1", "Namespace", NAMESPACE).stub())
+        for package, versions in self.versions.items():
+            for version in versions:
+                sample.write_bundle(folder := self.stack.scratch(), package, version)
+                # An object of this version alone, which the next pivot has to prune.
+                extra = Ref("v1", "ConfigMap", f"{package}-{version}").stub()
+                (folder / "manifests/extra.yaml").write_text(dump_yaml([extra]))
+                self.stack.push(folder, sample.bundle_image(package, version))
+
+        async def watch():
+            return [asyncio.create_task(mirror.run()) for mirror in (self._extensions, self._deployments)]
+
+        self._watches = self.stack.run(watch())
+
+    def close(self):
+        async def cancel():
+            for watch in self._watches:
+                watch.cancel()
+
+        self.stack.run(cancel())
+
+    def _note(self, old, new):
+        self.ran[(new or old)[0]].append((new and new[1], time.time()))
+
+    def push_wave(self):
+        """Push a catalog that upgrades the last wave's packages and has the next wave's. Returns what starts that."""
+        self.wait(dict.fromkeys(self._latest, VERSIONS[0]))
+        for package in self._latest:
+            created = self.stack.apply(lantern(package).stub() | {"spec": {"colour": package}})
+            self.custom_resources[package] = created["metadata"]["uid"]
+            self._released[package] = self.versions[package]
+        self._latest = self._waves.pop(0) if self._waves else []
+        self._released |= dict.fromkeys(self._latest, VERSIONS[:1])
+        ref = self.stack.push_catalog("registry.example/chaos/catalog:latest", list(self._blobs()))
+
+        def start():
+            self.stack.apply_catalog("chaos", ref)
+            for package in self._latest:
+                self.stack.extension(package, namespace=NAMESPACE)
+
+        return start
+
+    def _blobs(self):
+        for package, versions in self._released.items():
+            for blob in sample.catalog_blobs(package, versions):
+                if blob["schema"] == "olm.bundle" and package in self._needs:
+                    need = {"packageName": self._needs[package], "versionRange": ">=1.0.0"}
+                    blob["properties"].append({"type": "olm.package.required", "value": need})
+                yield blob
+
+    def wait(self, wanted):
+        def behind():
+            statuses = {name: self._extensions.items.get(name, {}) for name in wanted}
+            return {
+                name: status.get("conditions") for name, status in statuses.items() if _ready_at(status) != wanted[name]
+            }
+
+        eventually(lambda: not behind(), PATIENCE, behind)
+
+    def finish(self):
+        self.push_wave()()
+        self.wait({package: versions[-1] for package, versions in self.versions.items()})
+
+
+def _running(deployment):
+    image = deployment["spec"]["template"]["spec"]["containers"][0]["image"]
+    return deployment["metadata"]["name"], image.rpartition(":")[2], deployment["metadata"]["uid"]
+
+
+def _ready_at(status):
+    ready = any((c["type"], c["status"]) == ("Ready", "True") for c in status.get("conditions", ()))
+    return ready and status["install"]["bundle"]["version"]
