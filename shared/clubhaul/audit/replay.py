@@ -53,7 +53,7 @@ class WhatIf:
 
 class Replayer:
     def __init__(self, history: History, what_if: WhatIf | None = None) -> None:
-        self._inputs, self._what_if = Inputs(history), what_if
+        self.inputs, self._what_if = Inputs(history), what_if
         self._supposed = {_SUPPOSED + name: found for name, found in (what_if.catalogs if what_if else {}).items()}
 
     async def replay(self, decision: Envelope) -> Verdict:
@@ -61,10 +61,10 @@ class Replayer:
             decision.id, decision.subject, decision.time.isoformat(timespec="seconds").replace("+00:00", "Z"), "same"
         )
         try:
-            request = await self._inputs.request(decision)
+            request = await self.inputs.request(decision)
             if self._what_if:
                 request = self._what_if.alter(request)
-            snapshots = await self._inputs.snapshots(request, besides=_SUPPOSED if self._supposed else "")
+            snapshots = await self.inputs.snapshots(request, besides=_SUPPOSED if self._supposed else "")
         except MissingInputError as error:
             return replace(verdict, result="unreplayable", detail=str(error))
         try:

@@ -1,0 +1,1 @@
+"""A read-only view of a history in the browser. Pages are made on the server, and hold no script."""
