@@ -4,7 +4,7 @@ READY := .venv/.ready
 ACCEPTANCE := ../shared/acceptance/check.py
 CHECKS := ranges render crds
 
-.PHONY: install demo test lint format acceptance generate lock bench chains sweep clean
+.PHONY: install demo test lint format acceptance generate lock bench chains sweep clean record-release
 
 install: $(READY)
 
@@ -71,3 +71,7 @@ SEEDS ?= 1-20
 JOBS ?= 4
 chaos: $(READY)
 	$(BIN)/python -m tests.chaos --seeds $(SEEDS) --jobs $(JOBS) $(if $(SHORT),--short)
+
+# Run this once for each release, after setting its version.
+record-release: $(READY)
+	$(BIN)/python -m tests.record_release

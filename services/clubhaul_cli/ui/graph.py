@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from clubhaul.catalog import Bundle, Package
 from clubhaul.errors import InputError
-from clubhaul.resolve import Choice, Request
+from clubhaul.resolve import Choice, Installed, Request
 from clubhaul.resolve.causes import narrate
 from clubhaul.resolve.graph import graph_of
 from clubhaul_cli.ui.markup import Markup, tag
@@ -23,9 +23,13 @@ class Mark(NamedTuple):
 
 
 def upgrade_graph(
-    request: Request, snapshots: Mapping[str, Mapping[str, Package]], choice: Choice, ran: Sequence[str] = ()
+    request: Request,
+    snapshots: Mapping[str, Mapping[str, Package]],
+    choice: Choice,
+    ran: Sequence[str] = (),
+    failed: Sequence[str] = (),
 ) -> Markup | None:
-    """`ran` has the versions that were installed up to this decision, oldest first."""
+    """`ran` has the versions that were installed up to this decision, oldest first, and `failed` those that failed."""
     refs = sorted(request.catalogs, key=lambda ref: (ref.name != choice.catalog, -ref.priority))
     offers = (snapshots.get(ref.snapshot, {}).get(choice.package) for ref in refs)
     if (package := next(filter(None, offers), None)) is None:
@@ -33,8 +37,10 @@ def upgrade_graph(
     want = next((want for want in request.wants if want.key == choice.name), None)
     graph = graph_of(package, want.channels if want else ())
     chosen = [choice.bundle.version] if choice.bundle else []
-    taken = [*ran, *filter(None, [choice.previous_version]), *chosen]
-    marks = _marks(request, choice, taken)
+    installed = next((item for item in request.installed if item.name == choice.name), None)
+    before = installed and (installed.previous if installed.in_flight else installed.bundle)
+    taken = [*(ran or ([before.version] if before else [])), *chosen]
+    marks = _marks(installed, choice, taken, failed)
 
     bundles = {bundle.version: bundle for bundle in graph.ascending}
     for version in marks.keys() - bundles.keys():
@@ -58,13 +64,14 @@ def upgrade_graph(
     return tag("svg.graph", arcs, nodes, viewBox=f"0 0 {_WIDTH} {len(rows) * _ROW}", role="img", aria_label=label)
 
 
-def _marks(request: Request, choice: Choice, taken: Sequence[str]) -> dict[str, Mark]:
-    marks = dict.fromkeys(taken, Mark("passed", "ran before"))
+def _marks(installed: Installed | None, choice: Choice, taken: Sequence[str], failed: Sequence[str]) -> dict[str, Mark]:
+    marks = dict.fromkeys(failed, Mark("failed", "its pivot failed"))
+    marks |= dict.fromkeys(taken, Mark("passed", "ran before"))
     for loss in choice.lost:
         marks |= dict.fromkeys(loss.versions, Mark("rejected", f"rejected: {narrate(loss.causes)}"))
-    for item in request.installed:
-        for bundle in item.failed if item.name == choice.name else ():
-            marks[bundle.version] = Mark("failed", "its pivot failed")
+    if installed:
+        for bundle in (*installed.failed, *([installed.bundle] if installed.stuck else [])):
+            marks[bundle.version] = Mark("failed", "its pivot failed or was stuck")
     marks |= dict.fromkeys(choice.then, Mark("planned", "planned"))
     if choice.bundle:
         notes = {"keep": "kept", "refuse": "keeps running", "rollback": "rolled back to"}

@@ -128,7 +128,7 @@ def _timeline(events: Sequence[Envelope], *, named: bool) -> Markup:
         verb, decision = event.topic.partition(".")[2], event.text("decision")
         who = [_extension_link(event.subject), " "] if named else None
         why = _decision_link(decision, "why") if decision else tag("span")
-        what = tag("span", who, summary(event).replace(" -> ", " → "))
+        what = tag("span", who, summary(event).removeprefix(f"{event.subject} ").replace(" -> ", " → "))
         items.append(tag(f"li.{_TONES.get(verb, 'plain')}", _time(event), _badge(verb), what, why))
     return tag("ol.timeline", items) if items else tag("p.quiet", "None.")
 

@@ -56,8 +56,11 @@ class Views:
         if (standing := state.extensions.get(name)) is None:
             raise InputError(f"The history has no extension {name}.")
         latest = next((event for event in reversed(events) if event.topic == DECIDED), None)
-        ran = [e.text("version") for e in events if e.topic == "pivot.completed" and e.text("uid") == standing.uid]
-        graph = await _graph(Inputs(history), latest, ran) if latest else None
+        ran, failed = (
+            [event.text("version") for event in events if (event.topic, event.text("uid")) == (topic, standing.uid)]
+            for topic in ("pivot.completed", "pivot.failed")
+        )
+        graph = await _graph(Inputs(history), latest, ran, failed) if latest else None
         return pages.extension_page(standing, (await self._health()).get(name), events[-_LATEST_EVENTS:], graph)
 
     async def decision(self, wanted: str) -> Child:
@@ -73,9 +76,11 @@ class Views:
         return pages.decision_page(entry.event, verdict, inputs, await tell(history, entry), graph)
 
 
-async def _graph(inputs: Inputs, decision: Envelope, ran: Sequence[str] = ()) -> Markup | None:
+async def _graph(
+    inputs: Inputs, decision: Envelope, ran: Sequence[str] = (), failed: Sequence[str] = ()
+) -> Markup | None:
     try:
         request, choice = await inputs.request(decision), msgspec.convert(decision.data.get("choice"), Choice)
-        return upgrade_graph(request, await inputs.snapshots(request), choice, ran)
+        return upgrade_graph(request, await inputs.snapshots(request), choice, ran, failed)
     except (MissingInputError, msgspec.ValidationError):
         return None

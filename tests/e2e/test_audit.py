@@ -1,0 +1,169 @@
+"""One history through crashes, a full store, a wipe and a restore, and then with every server gone.
+
+The tests run in order, on one stack.
+"""
+
+import asyncio
+import json
+import os
+import shutil
+import urllib.request
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pytest
+
+from clubhaul.api import ClusterExtension
+from clubhaul.api.model import Cause
+from clubhaul.bus import Bus
+from clubhaul.kube.anchor import AnchorStore
+from clubhaul.resolve import RULES, Request, Want, decide
+from clubhaul.runtime.settings import Settings
+from clubhaul_resolver.publish import Publisher
+from tests.support.histories import Copy, nats_server, printing
+from tests.support.port_forward import nats_behind_a_pod
+from tests.support.programs import CLUBHAUL, clubhaul
+from tests.support.stack import running_stack
+from tests.support.voyage import sail
+from tests.support.waiting import eventually
+
+SERVICES = ("catalog-watcher", "resolver", "unpacker", "applier")
+
+
+@pytest.fixture(scope="module")
+def export(tmp_path_factory):
+    return tmp_path_factory.mktemp("export") / "history.zip"
+
+
+@pytest.fixture(scope="class")
+def stack(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stack")
+    with running_stack(folder) as stack:
+        sail(stack)
+        yield stack
+    shutil.rmtree(folder)
+
+
+def verify(stack, *arguments, expect=0):
+    return json.loads(stack.clubhaul("audit", "verify", "-o", "json", *arguments, expect=expect).stdout)
+
+
+def kinds(verified):
+    return [finding["kind"] for finding in verified["findings"]]
+
+
+def wipe_nats(stack):
+    stack.kill("nats-server")
+    shutil.rmtree(stack.folder / "nats")
+
+
+class TestOnTheCluster:
+    def test_the_history_verifies_though_an_extension_is_deleted(self, stack, export):
+        assert stack.events("keel", "resolution.decided")
+        assert kinds(verify(stack)) == []
+        stack.clubhaul("audit", "export", export)
+
+    def test_a_kubeconfig_is_enough_to_reach_nats(self, stack):
+        env = stack.env | {"CLUBHAUL_NATS_URL": ""}
+        assert "no Secret clubhaul-system/clubhaul-nats-reader" in clubhaul("audit", "log", env=env, expect=2).stderr
+        with nats_behind_a_pod(stack, "clubhaul-system"):
+            assert "came out the same" in clubhaul("audit", "replay", env=env).stdout
+        assert "refused a port-forward" in clubhaul("audit", "log", env=env, expect=2).stderr
+
+    def test_the_live_page_follows_the_cluster(self, stack, tmp_path):
+        with printing(tmp_path, CLUBHAUL, "ui", env=stack.env) as lines:
+
+            def page():
+                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(lines(1)[0]) as response:
+                    return response.read().decode()
+
+            assert ">ready<" in page()
+            assert "awaiting approval" not in page()
+            stack.extension("keel", approval={"mode": "Manual"})
+            eventually(lambda: "awaiting approval" in page())
+
+    def test_a_resolver_that_dies_at_any_step_leaves_no_fault(self, stack):
+        """The real publisher, on the real servers, cancelled just before and just after its event is stored."""
+        stack.kill("resolver")
+        extension, request = stack.read(ClusterExtension, "sextant"), Request(RULES, (Want("sextant"),))
+
+        async def publish(die=""):
+            settings = Settings(nats_url=stack.env["CLUBHAUL_NATS_URL"])
+            async with Bus.connect(settings, "test") as bus:
+                await bus.ensure()
+                append = bus.append
+
+                async def dying(*arguments):
+                    if die == "after":
+                        await append(*arguments)
+                    raise asyncio.CancelledError
+
+                bus.append = dying if die else append
+                publisher = Publisher(SimpleNamespace(bus=bus, kube=stack.kube, settings=settings))
+                with suppress(asyncio.CancelledError):
+                    return await publisher.publish(extension, request, decide(request, {}).choices[0], Cause(id="test"))
+
+        before = verify(stack)["decisions"]
+        for die in ("before", "after"):
+            stack.run(publish(die))
+        assert kinds(verify(stack)) == ["interrupted"]
+        # The second is what follows a death before the status is written.
+        assert stack.run(publish()) == stack.run(publish())
+        verified = verify(stack)
+        assert (kinds(verified), verified["decisions"]) == (["interrupted"], before + 1)
+
+    def test_a_full_history_stops_pivots_and_says_so(self, stack):
+        stack.settings["CLUBHAUL_HISTORY_MAX_BYTES"] = "1000"
+        stack.up()
+        decisions = stack.events(topic="resolution.decided")
+        stack.extension("lantern")
+        held = stack.wait_for(ClusterExtension, "lantern", "Resolved", status="False", saying="HISTORY_MAX_BYTES")
+        assert (held.status.install.bundle.version, held.status.pivot) == ("1.2.1", None)
+        assert stack.events(topic="resolution.decided") == decisions
+        del stack.settings["CLUBHAUL_HISTORY_MAX_BYTES"]
+        stack.kill("resolver")
+        stack.up()
+        stack.wait_ready("lantern", "2.0.0")
+
+    def test_a_wipe_is_reported_and_an_import_undoes_it(self, stack, tmp_path):
+        head = verify(stack)["head"]
+        stack.clubhaul("audit", "export", backup := tmp_path / "backup.zip")
+        for service in SERVICES:
+            stack.kill(service)
+        wipe_nats(stack)
+        # Only NATS is started, in the stack's own storage, so that no service writes to it first.
+        with nats_server(stack.folder / "nats") as address:
+            env = stack.env | {"CLUBHAUL_NATS_URL": f"nats://{address}"}
+            assert "the history is lost" in clubhaul("audit", "verify", env=env, expect=2).stderr
+            clubhaul("audit", "import", backup, "--anchor", env=env)
+        stack.up()
+        assert kinds(verify(stack, "--head", head)) == ["interrupted"]
+
+        wipe_nats(stack)
+        stack.up()
+        anchors = AnchorStore(stack.kube, "clubhaul-system")
+        eventually(lambda: [head.length > 0 for head in stack.run(anchors.read()).heads] == [True, True])
+        (lost,) = [finding for finding in verify(stack, expect=1)["findings"] if finding["fault"]]
+        assert lost["kind"] == "lost"
+        verify(stack, "--accept", lost["id"])
+
+
+def test_the_export_replays_with_the_cluster_the_registry_and_nats_gone(export):
+    history = Copy.of(export)
+    choices = [event["data"]["choice"] for event in history.decisions]
+    steps = {(choice["name"], choice["action"], choice.get("bundle", {}).get("version")) for choice in choices}
+    assert steps >= {
+        ("compass", "install", "1.0.0"),
+        ("sextant", "refuse", None),
+        ("lantern", "upgrade", "1.2.1"),
+        ("buoy", "rollback", "1.0.0"),
+    }
+    assert any(choice["name"] == "beacon" and choice.get("providers") == ["compass"] for choice in choices)
+    assert any(choice["name"] == "compass" and choice.get("held") == "2.0.0" for choice in choices)
+    assert {event["subject"] for event in history.find("pivot.failed")} == {"lantern", "buoy"}
+
+    env = {"KUBECONFIG": os.devnull, "CLUBHAUL_NATS_URL": ""}
+    assert (
+        f"{len(choices)} of {len(choices)} decisions" in clubhaul("audit", "replay", "--from", export, env=env).stdout
+    )
+    assert "No fault" in clubhaul("audit", "verify", "--from", export, env=env).stdout

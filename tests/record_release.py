@@ -1,0 +1,54 @@
+"""Record what this release promises to keep working: an export that must replay, and the schemas of its events.
+
+It also writes the example events in `contracts/`, which come from the same run.
+"""
+
+import json
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from clubhaul.api.model import Cause
+from clubhaul.bus.connection import compose
+from clubhaul.digests import digest_of
+from clubhaul.events import Fact
+from clubhaul.events.adoption import AdoptionCompleted, AdoptionStarted
+from clubhaul_cli.dev.contracts import event_schema
+from tests.support.data import ROOT
+from tests.support.stack import running_stack
+from tests.support.voyage import meet_every_event, sail
+
+
+def adoption(decision):
+    """The run has no OLM v0 to take over from, so these two are written out."""
+    about = {"uid": decision["data"]["uid"], "subscription": "lantern/lantern", "csv": "lantern.v1.0.0"}
+    facts = (
+        AdoptionStarted(version="1.0.0", decision=decision["id"], **about),
+        AdoptionCompleted(version="1.0.0", **about),
+    )
+    return [compose(fact, "lantern", Cause(id=decision["id"]), digest_of(fact.TOPIC)).to_object() for fact in facts]
+
+
+def main():
+    folder = ROOT / "tests/releases" / version("clubhaul")
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as scratch, running_stack(Path(scratch), resync_seconds=5) as stack:
+        sail(stack)
+        meet_every_event(stack)
+        stack.clubhaul("audit", "export", "--force", folder / "history.zip")
+        events = [event.to_object() for event in stack.events()]
+    events += adoption(next(event for event in events if event["subject"] == "lantern"))
+    schemas = {name: event_schema(kind) for name, kind in sorted(Fact.KINDS.items())}
+    (folder / "schemas.json").write_text(json.dumps(schemas, indent=1) + "\n")
+
+    examples = ROOT / "contracts/examples"
+    examples.mkdir(exist_ok=True)
+    for name, kind in Fact.KINDS.items():
+        found = [event for event in events if event["type"] == name]
+        example = ([event for event in found if event["subject"] == "lantern"] or found)[-1]
+        (examples / f"{kind.TOPIC}.v1.json").write_text(json.dumps(example, indent=2) + "\n")
+    print(f"Wrote {folder.relative_to(ROOT)} and {examples.relative_to(ROOT)}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,101 @@
+"""Stored exports, copies of them to tamper with, and a NATS of a test's own."""
+
+import asyncio
+import json
+import os
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from clubhaul.audit.archive import Archive, write_archive
+from clubhaul.audit.history import Entry, History, MissingInputError
+from clubhaul.digests import canonical
+from clubhaul.events import subject_token
+from clubhaul_cli.dev.programs import debian_program
+from tests.support.data import ROOT
+from tests.support.waiting import eventually
+
+RELEASES = sorted((ROOT / "tests/releases").glob("*/"))
+EXPORT = ROOT / "tests/releases/0.1.0/history.zip"
+
+
+def address(event):
+    topic = event["type"].removeprefix("dev.clubhaul.").removesuffix(".v1")
+    return f"clubhaul.v1.{topic}.{subject_token(event['subject'])}"
+
+
+class Copy(History):
+    """A history whose `log` is a list of events as plain data, or of (subject, bytes)."""
+
+    def __init__(self, origin, log, objects):
+        self.origin, self.log, self.objects = origin, log, objects
+
+    @classmethod
+    def of(cls, path=EXPORT):
+        async def read():
+            with Archive.open(path) as archive:
+                objects = {name: await archive.content(name) for name in archive.digests()}
+                return cls(archive.origin, [entry.whole() async for entry in archive.entries()], objects)
+
+        return asyncio.run(read())
+
+    async def entries(self, *, name="", topic="", after=0):
+        assert (name, topic, after) == ("", "", 0)
+        for sequence, item in enumerate(self.log, 1):
+            yield Entry.read(sequence, *(item if isinstance(item, tuple) else (address(item), canonical(item))))
+
+    async def content(self, name):
+        if name not in self.objects:
+            raise MissingInputError(name)
+        return self.objects[name]
+
+    def find(self, topic, subject=None):
+        found = [event for event in self.log if event["type"] == f"dev.clubhaul.{topic}.v1"]
+        return [event for event in found if subject in (None, event["subject"])]
+
+    @property
+    def decisions(self):
+        return self.find("resolution.decided")
+
+    def save(self, path):
+        with path.open("wb") as file:
+            asyncio.run(write_archive(self, file))
+        return path
+
+
+@contextmanager
+def nats_server(folder, **config):
+    """Yields its address, as host:port."""
+    folder.mkdir(exist_ok=True)
+    config = {"listen": "127.0.0.1:-1", "ports_file_dir": str(folder)} | config
+    config["jetstream"] = {"store_dir": str(folder)} | config.get("jetstream", {})
+    (folder / "nats.conf").write_text(json.dumps(config, indent=1))
+    command = [debian_program("nats-server", "usr/sbin/nats-server"), "--config", folder / "nats.conf"]
+    with (folder / "nats.log").open("w") as log, subprocess.Popen(command, stderr=log) as server:
+        try:
+            ports = folder / f"nats-server_{server.pid}.ports"
+            eventually(lambda: ports.exists() and ports.read_text(), 30, (folder / "nats.log").read_text)
+            yield json.loads(ports.read_text())["nats"][0].partition("//")[2]
+        finally:
+            server.terminate()
+
+
+@contextmanager
+def printing(folder, *command, env):
+    """Run a program that does not end. Yields a function that waits until it has printed so many lines."""
+    with tempfile.NamedTemporaryFile("w", dir=folder) as sink:
+
+        def lines(count):
+            def read():
+                found = Path(sink.name).read_text().split("\n")[:-1]
+                assert process.poll() is None, f"{command} exited {process.returncode}"
+                return len(found) >= count and found
+
+            return eventually(read, describe=Path(sink.name).read_text)
+
+        with subprocess.Popen(command, env=os.environ | env, stdout=sink) as process:
+            try:
+                yield lines
+            finally:
+                process.terminate()
