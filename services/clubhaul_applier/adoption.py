@@ -12,6 +12,7 @@ import structlog
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.api.conditions import clip
 from clubhaul.api.rollout import Install
+from clubhaul.catalog import Package
 from clubhaul.catalog.snapshot import decode_package, decode_snapshot
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
@@ -56,7 +57,7 @@ async def _begin_all(context: Context, settings: AdoptionSettings) -> None:
                 continue
             try:
                 await _begin(context, settings, subscription, cluster)
-            except (InputError, KubeError) as error:
+            except ClubhaulError as error:
                 if isinstance(error, KubeError) and error.status == 409:
                     continue
                 problem = clip(str(error), 1024)
@@ -78,6 +79,13 @@ async def _begin(context: Context, settings: AdoptionSettings, subscription: Obj
     existing = cluster.extension_from(conversion.subscription)
     changes = _pinned(existing or conversion.extension, conversion, subscription)
     if existing is None:
+        # From here on the resolver counts the extension in place of the CSV, so it must be able to stand in.
+        offered = await _offered(context, conversion.catalog_name, subscription["spec"]["name"])
+        if conversion.version not in {bundle.version for bundle in offered.bundles.values()}:
+            raise InputError(
+                f"The ClusterCatalog {conversion.catalog_name} no longer offers the running version, "
+                f"{conversion.version}. Let OLM v0 upgrade it first."
+            )
         extension = conversion.extension
         extension["metadata"]["annotations"] |= changes["metadata"]["annotations"]
         extension["spec"]["source"]["catalog"].pop("channels", None)
@@ -132,10 +140,17 @@ async def _finish(context: Context, name: str) -> None:
 
 
 async def _default_channel(context: Context, install: Install) -> list[str]:
-    target, store = install.target, context.bus.store
-    catalog = await context.kube.read(ClusterCatalog, target.catalog) if target.catalog else None
-    if catalog and catalog.status.snapshot:
-        packages = decode_snapshot(await store.get(catalog.status.snapshot)).packages
-        if target.package in packages:
-            return list(filter(None, [decode_package(await store.get(packages[target.package])).default_channel]))
-    raise ClubhaulError(f"No catalog names the default channel of {target.package}. Set the extension's channels.")
+    target = install.target
+    if not target.catalog:
+        return []
+    return list(filter(None, [(await _offered(context, target.catalog, target.package)).default_channel]))
+
+
+async def _offered(context: Context, name: str, package: str) -> Package:
+    catalog, store = await context.kube.read(ClusterCatalog, name), context.bus.store
+    if not catalog or not catalog.status.snapshot:
+        raise InputError(f"The ClusterCatalog {name} has not loaded yet. If that lasts, see `clubhaul status`.")
+    packages = decode_snapshot(await store.get(catalog.status.snapshot)).packages
+    if package not in packages:
+        raise InputError(f"The ClusterCatalog {name} does not offer {package}. Point it at an image that does.")
+    return decode_package(await store.get(packages[package]))

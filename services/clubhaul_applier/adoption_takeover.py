@@ -152,7 +152,11 @@ class _Takeover:
         held = left["metadata"].get("finalizers") or []
         if (kept := [name for name in held if not name.startswith(f"{marks.GROUP}/")]) != held:
             version = left["metadata"]["resourceVersion"]
-            await own.patch(self.csv, {"metadata": {"finalizers": kept, "resourceVersion": version}})
+            try:
+                await own.patch(self.csv, {"metadata": {"finalizers": kept, "resourceVersion": version}})
+            except KubeError as error:
+                if error.status not in (404, 409):
+                    raise
         raise ClubhaulError(f"Waiting for the {self.csv} to go. Its objects stay.")
 
 

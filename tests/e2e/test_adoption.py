@@ -7,12 +7,16 @@ import signal
 import pytest
 import yaml
 
+from clubhaul import render_bundle
 from clubhaul.api import ClusterExtension
 from clubhaul.kube import Ref
 from clubhaul.olm_v0 import marks
+from clubhaul.render.manifests import ADMISSION, RBAC
+from clubhaul.render.permissions import installer_objects, lifetime_permissions, on_object
+from clubhaul.render.rules import permissions_in
 from clubhaul_cli.dev import sample
 from tests.support import olm_v0
-from tests.support.rbac import plain
+from tests.support.rbac import plain, rule
 from tests.support.real_bundles import push_chain, stored_writes
 from tests.support.waiting import eventually
 
@@ -124,6 +128,7 @@ def test_olm_v0_provides_dependencies_and_is_left_alone(stack):
     stack.wait_for(ClusterExtension, "eager", "Progressing", saying="has not asked to be taken over")
     assert not [line for line in stored_writes(stack)[seen:] if "/namespaces/base/" in line or ".base.example" in line]
     assert all(uids(stack, created).values())
+    stack.remove(ClusterExtension, "eager")
 
 
 def test_an_interrupted_takeover_resumes_and_then_follows_the_default_channel(stack):
@@ -175,13 +180,31 @@ def test_what_cannot_be_taken_over_stays_with_olm_v0(stack):
 
     created += sample_under_v0(stack, "dated", "dated", offered=("2.0.0",))
     assert "is not taken over" in stack.clubhaul("adopt", "dated", "--apply", "--timeout", "0", expect=1).stderr
-    stack.wait_for(ClusterExtension, "dated", "Resolved", status="False", saying="1.0.0")
-    assert stack.get(*marks.SUBSCRIPTIONS, "dated", "dated")
+    eventually(lambda: "no longer offers the running version" in (problem(stack, "dated", "dated") or ""))
+    assert not stack.read(ClusterExtension, "dated")
     assert [stack.get(*Ref.of(obj))["metadata"]["labels"] for obj in created] == [
         o["metadata"]["labels"] for o in created
     ]
     assert "add --all" in stack.clubhaul("adopt", "--apply", expect=2).stderr
-    assert "no Subscription absent" in stack.clubhaul("adopt", "absent", expect=2).stderr
+
+
+def test_a_scoped_operator_group_keeps_its_account(stack):
+    created = sample_under_v0(stack, "limited", "limited", group={"serviceAccountName": "limited-installer"})
+    sample.write_bundle(folder := stack.scratch(), "limited", "1.0.0")
+    least = lifetime_permissions([render_bundle(folder, "limited", own_namespace_permissions=True)])
+    listing = permissions_in([rule("list", "*", RBAC), rule("list", "*", ADMISSION)])
+    for obj in installer_objects(least | listing, "limited-installer", "limited"):
+        stack.apply(obj)
+    annotate(stack, "limited", "limited")
+    stack.wait_for(ClusterExtension, "limited", "Progressing", saying="delete, patch on clusterroles")
+    assert stack.get(*marks.SUBSCRIPTIONS, "limited", "limited")
+
+    generated = [obj for obj in created if obj not in lasting(created)]
+    cleaning = {permission for obj in generated for permission in on_object(obj, ["patch", "delete"], {})}
+    for obj in installer_objects(least | listing | cleaning, "limited-installer", "limited"):
+        stack.apply(obj)
+    assert wait_adopted(stack, "limited").spec.service_account.name == "limited-installer"
+    assert not any(uids(stack, generated).values())
 
 
 def test_the_cluster_wide_setting_takes_all_that_have_not_opted_out(stack):

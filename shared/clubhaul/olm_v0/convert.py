@@ -51,6 +51,7 @@ class Conversion:
     subscription: str
     csv: str
     version: str
+    catalog_name: str
     # None when the cluster has a suitable one.
     catalog: Object | None
     # As it is once the takeover is complete.
@@ -96,7 +97,7 @@ def convert(subscription: Object, cluster: Cluster) -> Conversion:
     notes += _dependents(running, others)
     metadata = {"name": _name(name, key, existing, cluster), "annotations": {ADOPTED_FROM: key}}
     extension = {"apiVersion": API_VERSION, "kind": "ClusterExtension", "metadata": metadata, "spec": new}
-    return Conversion(key, running.bundle.name, running.bundle.version, catalog, extension, notes)
+    return Conversion(key, running.bundle.name, running.bundle.version, catalog_name, catalog, extension, notes)
 
 
 def _running(subscription: Object, cluster: Cluster) -> Installed:
