@@ -17,11 +17,11 @@ from clubhaul.bus.streams import EVENTS
 from clubhaul.digests import canonical
 from clubhaul.events.catalog import CatalogFailed
 from clubhaul.events.pivot import ExtensionRemoved, PivotFailed
-from tests.support.certificates import self_signed
 from tests.support.data import ROOT
 from tests.support.histories import EXPORT, Copy, address, nats_server, printing
 from tests.support.in_process import clubhaul
 from tests.support.programs import CLUBHAUL
+from tests.support.self_signed import self_signed
 from tests.support.waiting import eventually
 
 HISTORY = Copy.of()

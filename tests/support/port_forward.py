@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from aiohttp import web
 
 from clubhaul.kube import Ref
-from tests.support.certificates import self_signed
+from tests.support.self_signed import self_signed
 
 
 @contextmanager
