@@ -5,7 +5,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
 class UnpackerSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="CLUBHAUL_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="CLUBHAUL_", env_ignore_empty=True, use_attribute_docstrings=True)
 
     content_address: str = Field("127.0.0.1:0", pattern=r"^.*:[0-9]{1,5}$")
     """The host:port where uploads and downloads are served. Port 0 is any free one."""

@@ -10,7 +10,7 @@ from clubhaul.errors import InputError
 
 
 class SourceSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="CLUBHAUL_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="CLUBHAUL_", env_ignore_empty=True, use_attribute_docstrings=True)
 
     registry_mirrors: Annotated[dict[str, str], NoDecode] = {}
     """Where to ask instead of a registry or a repository prefix, as FROM=TO,FROM=TO."""

@@ -40,4 +40,4 @@ def command(
     if output is Format.json:
         say_json({"apiVersion": "v1", "kind": "List", "items": objects})
     else:
-        sys.stdout.write(dump_yaml(objects))
+        sys.stdout.buffer.write(dump_yaml(objects).encode())

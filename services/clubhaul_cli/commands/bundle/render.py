@@ -22,4 +22,4 @@ def command(
         say_json({"apiVersion": "v1", "kind": "List", "items": objects})
     else:
         # YAML escapes control characters itself.
-        sys.stdout.write(dump_yaml(objects))
+        sys.stdout.buffer.write(dump_yaml(objects).encode())
