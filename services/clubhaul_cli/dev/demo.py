@@ -66,7 +66,7 @@ def _story(shell: _Shell) -> None:
 
     _heading(f"Release {broken}, which crashes. The status says why, and {second} keeps running")
     shell.release(broken)
-    shell.wait("pivot.target.version", broken)
+    shell.wait("stuckPivots[0].target.version", broken)
     shell.run("clubhaul status")
 
     _heading(f"Release the fix. It replaces only {broken}, and displaces it with nobody's help")
