@@ -4,6 +4,7 @@ A module's function `command` is the command, a package is a group, and an under
 """
 
 import importlib
+import io
 import pkgutil
 import sys
 from typing import Any
@@ -45,6 +46,9 @@ class _Group(TyperGroup):
 
 def main() -> None:
     """Exit with 0 for yes, 1 for no, and 2 for unusable input or arguments."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Results are read by kubectl and Git, which expect UTF-8 whatever the locale is.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if sys.argv[1:] == ["--version"]:
         from importlib.metadata import version
 
