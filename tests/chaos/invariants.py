@@ -70,7 +70,9 @@ def nothing_is_outside_an_inventory(stack, workload):
     listed = {(name, ref.identity) for name, inventory in inventories.items() for ref in inventory.refs}
     assert present == listed, f"outside: {present - listed}; missing: {listed - present}"
     extras = {obj["metadata"]["name"] for obj in stack.run(stack.kube.items(Ref("v1", "ConfigMap", "", NAMESPACE)))}
-    assert extras == {f"{package}-{versions[-1]}" for package, versions in workload.versions.items()}
+    assert extras - {"kube-root-ca.crt"} == {
+        f"{package}-{versions[-1]}" for package, versions in workload.versions.items()
+    }
 
 
 def no_service_crashed(rig):

@@ -22,8 +22,6 @@ from tests.support.waiting import eventually
 
 NODES = ("nats-0", "nats-1", "nats-2")
 PATIENCE = 600
-# Only those that workloads need, since many rigs run at once.
-_CONTROLLERS = "--controllers=deployment,replicaset,serviceaccount,garbagecollector,namespace"
 
 
 class Rig:
@@ -64,7 +62,7 @@ class Rig:
             environment |= {"CLUBHAUL_CONTENT_ADDRESS": ""}
         if name in NODES:
             command = [programs()["nats-server"], "--config", self._configure(name)]
-        command = [*(command or command_for(role, self.layout)), *[_CONTROLLERS] * (name == "kube-controller-manager")]
+        command = command or command_for(role, self.layout)
         with self.lock, self.log(name).open("a") as log:
             self.processes[name] = subprocess.Popen(
                 command, env=environment, stdout=log, stderr=log, cwd=ROOT, start_new_session=True

@@ -43,6 +43,8 @@ def real_cluster(folder, node):
         cluster.kubectl("get", "--raw", "/readyz")
         (node / "control-plane-is-up").touch()
         eventually(lambda: " Ready " in cluster.kubectl("get", "nodes").stdout, 180, (node / "node.log").read_text)
+        # The controller that would lift this does not run in the local stack.
+        cluster.kubectl("taint", "nodes", "--all", "node.kubernetes.io/not-ready-")
         yield cluster
 
 

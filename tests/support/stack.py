@@ -19,21 +19,27 @@ from clubhaul.kube import Kube, Ref
 from clubhaul.sources.images import Images
 from clubhaul.sources.settings import SourceSettings
 from clubhaul_cli.dev import sample
+from clubhaul_cli.dev.layout import SERVICES
+from tests.support.least_privilege import Privileges, nats_violations
 from tests.support.programs import clubhaul, run
 from tests.support.waiting import eventually
 
 CONFIGS_LABEL = "operators.operatorframework.io.index.configs.v1"
+RESTRICTED = bool(os.environ.get("LEAST_PRIVILEGE"))
 
 
 @contextmanager
-def running_stack(folder, **settings):
-    """Start a stack whose services get `settings` as CLUBHAUL_* variables."""
+def running_stack(folder, *, restricted=RESTRICTED, **settings):
+    """Start a stack whose services get `settings` as CLUBHAUL_* variables. Restricted, they have the chart's rights."""
     # The long Lease keeps a busy machine from ending a service.
     stack = Stack(folder, {"max_retry_seconds": 2, "lease_seconds": 120} | settings)
     try:
+        if restricted:
+            stack.restrict()
         stack.up()
         with stack.connected():
             yield stack
+        assert not nats_violations(folder / "nats-server.log"), "the chart's NATS users lack these permissions"
     finally:
         clubhaul("dev", "down", "--dir", folder)
 
@@ -42,11 +48,21 @@ class Stack:
     def __init__(self, folder, settings):
         self.folder = folder
         self.settings = {f"CLUBHAUL_{name.upper()}": str(value) for name, value in settings.items()}
+        self.privileges = None
+
+    def restrict(self):
+        self.privileges = Privileges()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / "nats.conf").write_text(self.privileges.nats_users())
+        clubhaul("dev", "up", "--dir", self.folder, *(f"--without={name}" for name in SERVICES), env=self.settings)
+        asyncio.run(self.privileges.grant(self.folder))
 
     def up(self):
         """Also restarts whatever has died."""
         self.env = json.loads(clubhaul("dev", "up", "--dir", self.folder, "-o", "json", env=self.settings).stdout)
         self.env["PATH"] = f"{self.folder / 'bin'}:{os.environ['PATH']}"
+        if self.privileges:
+            self.env["CLUBHAUL_NATS_URL"] = self.privileges.nats_url(self.env["CLUBHAUL_NATS_URL"])
 
     @contextmanager
     def connected(self):
@@ -184,7 +200,7 @@ class Stack:
         """Every write request that a service has sent to the API server, apart from those to Leases."""
         lines = (self.folder / "kube-writes.jsonl").read_text().split("\n")[:-1]
         return [
-            f"{entry['user']['username']} {entry['verb']} {entry['requestURI']}"
+            f"{entry['user']['username'].rpartition(':clubhaul-')[2]} {entry['verb']} {entry['requestURI']}"
             for entry in map(json.loads, lines)
             if entry["userAgent"] == "clubhaul"
             and entry["user"]["username"] not in ("admin", "kubelet-stand-in")
