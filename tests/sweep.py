@@ -6,13 +6,14 @@ Containers do not run here, so this shows that the API server takes each bundle 
 """
 
 import argparse
+import asyncio
 import json
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from clubhaul import Catalog
+from clubhaul import Catalog, Want, resolve
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.documents import read_documents
 from clubhaul.kube import Ref
@@ -40,7 +41,11 @@ class Sweep:
     def __init__(self, stack, data):
         self.stack, self.data, self.pushed = stack, data, set()
         self.images = json.loads((data / "images.json").read_text())
-        self.packages = Catalog.load(data / "community").packages
+        self.catalog = Catalog.load(data / "community")
+        self.packages = self.catalog.packages
+
+    def publish(self):
+        stack, data = self.stack, self.data
         ref = stack.push(
             data / "community", "registry.example/sweep:1", prefix="configs/", labels={CONFIGS_LABEL: "/configs"}
         )
@@ -51,6 +56,8 @@ class Sweep:
         package = self.packages[name]
         head = next(b for b in package.bundles.values() if self.images.get(b.image, {}).get("head"))
         self.push(head.image)
+        for choice in resolve([self.catalog], [Want(name, [package.default_channel], head.version)]).choices:
+            self.push(choice.bundle and choice.bundle.image)
         spec = {"dependencies": "Automatic", "uninstall": {"crds": "Delete"}}
         if head.install_modes and not {"AllNamespaces", "OwnNamespace"} & set(head.install_modes):
             spec["config"] = {"configType": "Inline", "inline": {"watchNamespace": "default"}}
@@ -58,13 +65,15 @@ class Sweep:
         self.stack.extension(name, catalog={"channels": [package.default_channel], "version": head.version}, **spec)
         cause = self.settle(name) or self.check(name, self.data / "bundles" / self.images[head.image]["folder"])
         seconds, others = time.monotonic() - started, [e.name for e in self.extensions() if e.name != name]
-        left = self.remove(name)
+        left = self.remove(name, bool(others))
         return {"package": name, "seconds": round(seconds, 1), "with": others, "cause": cause, "left": left}
 
     def push(self, image):
         if image in self.images and image not in self.pushed:
             self.stack.push(self.data / "bundles" / self.images[image]["folder"], image)
             self.pushed.add(image)
+            return True
+        return False
 
     def extensions(self):
         return self.stack.run(self.stack.kube.read_all(ClusterExtension))
@@ -79,7 +88,8 @@ class Sweep:
             said, halted = {}, {}
             for extension in (e for e in extensions if not e.status.is_true("Ready")):
                 if (decided := extension.decided) and decided.target and decided.target.source.image:
-                    self.push(decided.target.source.image.ref)
+                    # The cluster's facts can lead to another provider than the offline decision did.
+                    since = time.monotonic() if self.push(decided.target.source.image.ref) else since
                 if progress := extension.status.condition("Progressing"):
                     said[extension.name] = progress.message
                     if progress.reason not in ("RollingOut", "Succeeded") or extension.status.stuck_pivots:
@@ -108,7 +118,7 @@ class Sweep:
     def owned(self, kind):
         return self.stack.run(self.stack.kube.items(kind, labels=OWNED, metadata_only=True))
 
-    def remove(self, name):
+    def remove(self, name, had_dependencies):
         """Remove the extension and its dependencies, and return what is left behind."""
         stack = self.stack
         stack.remove(ClusterExtension, name)
@@ -119,12 +129,14 @@ class Sweep:
                 stack.run(stack.kube.delete(Ref.to(ClusterExtension, extension.name)))
             return not extensions
 
-        def leftovers():
-            return [obj for kind in LEFTOVER_KINDS for obj in self.owned(kind)]
+        async def leftovers():
+            lists = (stack.kube.items(kind, labels=OWNED, metadata_only=True) for kind in LEFTOVER_KINDS)
+            return [obj for found in await asyncio.gather(*lists) for obj in found]
 
         eventually(gone, describe=self.extensions)
-        eventually(lambda: not any(obj["metadata"].get("deletionTimestamp") for obj in self.owned(LEFTOVER_KINDS[1])))
-        left = [Ref.of(obj) for obj in leftovers()]
+        if had_dependencies:
+            eventually(lambda: not any(o["metadata"].get("deletionTimestamp") for o in self.owned(LEFTOVER_KINDS[1])))
+        left = [Ref.of(obj) for obj in stack.run(leftovers())]
         for ref in left:
             stack.run(stack.kube.delete(ref))
         return list(map(str, left))
@@ -133,7 +145,9 @@ class Sweep:
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("packages", nargs="*", metavar="PACKAGE", help="without any, all of them")
-    parser.add_argument("--report", type=Path, help="write one line of JSON for each package")
+    parser.add_argument(
+        "--report", type=Path, help="one line of JSON for each package; those Ready in it are not run again"
+    )
     options = parser.parse_args()
     if not CHECK.exists():
         print(f"Skipped: the real operator data is absent ({CHECK}).")
@@ -141,10 +155,13 @@ def main():
     known = sorted(folder.name for folder in (real_data() / "bundles").iterdir())
     if unknown := set(options.packages) - set(known):
         parser.error(f"no such package: {', '.join(sorted(unknown))}")
-    results = []
+    lines = options.report.read_text().splitlines() if options.report and options.report.exists() else []
+    results = [result for result in map(json.loads, lines) if not result["cause"] and not result["left"]]
+    done = {result["package"] for result in results}
     with tempfile.TemporaryDirectory(prefix="clubhaul-sweep-") as folder, running_stack(Path(folder)) as stack:
         sweep = Sweep(stack, real_data())
-        for name in options.packages or known:
+        sweep.publish()
+        for name in (name for name in options.packages or known if name not in done):
             results.append(result := sweep.one(name))
             notes = [result["cause"] or "Ready", *(f"left {ref}" for ref in result["left"])]
             print(f"{name} ({result['seconds']} s): {'; '.join(notes)}", flush=True)

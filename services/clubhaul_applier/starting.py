@@ -129,7 +129,7 @@ class Start:
     def _unpacked(self) -> str:
         """The digest that the Bundle's status names. Only that content is ever rendered."""
         bundle = self.bundle
-        return (bundle.status.digest or "") if bundle and bundle.spec.source == self.target.source else ""
+        return (bundle.status.digest or "") if bundle and _same_source(bundle, self.target) else ""
 
     def _digest(self) -> str:
         """A Bundle that is away for a moment changes nothing about what runs."""
@@ -157,7 +157,7 @@ class Start:
 
     def _wait_for_content(self, gate: tuple[WaitingFor, str] | None) -> None:
         bundle, fault, own_fault = self.bundle, "", False
-        if bundle and bundle.spec.source != self.target.source:
+        if bundle and not _same_source(bundle, self.target):
             fault = f"The Bundle {bundle.name} has another source than the one decided on. Delete it."
         elif bundle and bundle.status.phase == "Failing" and (unpacked := bundle.status.condition("Unpacked")):
             fault, own_fault = unpacked.message, unpacked.reason != "Unreachable"
@@ -284,6 +284,14 @@ class Start:
         status.pivot = Pivot(target=target, decision=decision, revision=number, started_at=now(), event=event)
         status.pending, status.scope = None, scope_of(rendering)
         status.stuck_pivots = [stuck for stuck in status.stuck_pivots if stuck.target.bundle != target.bundle]
+
+
+def _same_source(bundle: Bundle, target: Target) -> bool:
+    held, wanted = bundle.spec.source.snapshot, target.source.snapshot
+    if held and wanted:
+        # A later snapshot of the catalog holds the same bundle under another digest.
+        return (held.package, held.bundle) == (wanted.package, wanted.bundle)
+    return bundle.spec.source == target.source
 
 
 def _provides(provider: ClusterExtension | None) -> bool:
