@@ -28,6 +28,8 @@ class Asked:
     wants: list[Want] = field(default_factory=list)
     # The extensions that were given as files, as they were written.
     manifests: dict[str, Object] = field(default_factory=dict)
+    # Those that are there for another's sake. As on the cluster, they choose last.
+    yielding: set[str] = field(default_factory=set)
 
 
 def read_asked(arguments: Sequence[str], files: Sequence[Path], namespace: str) -> Asked:
@@ -44,6 +46,7 @@ def read_asked(arguments: Sequence[str], files: Sequence[Path], namespace: str) 
         for document, obj in found:
             _add(asked, document, obj)
     asked.wants += [replace(parse_want(text), namespace=namespace) for text in arguments if text not in named]
+    asked.wants.sort(key=lambda want: want.name in asked.yielding)
     asked.wants = distinct_wants(asked.wants)
     return asked
 
@@ -55,6 +58,7 @@ def _extensions(document: Document) -> list[Object]:
 
 
 def _add(asked: Asked, document: Document, obj: Object) -> None:
+    from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION
     from clubhaul_resolver.inputs import want_of
 
     extension = _extension(document, obj)
@@ -68,6 +72,8 @@ def _add(asked: Asked, document: Document, obj: Object) -> None:
     except InputError as error:
         raise InputError(f"{document.where}: {error}") from None
     asked.wants.append(want_of(extension, {}))
+    if REQUIRED_BY_ANNOTATION in extension.metadata.annotations:
+        asked.yielding.add(extension.name)
 
 
 def _extension(document: Document, obj: Object) -> "ClusterExtension":
@@ -87,8 +93,10 @@ def _extension(document: Document, obj: Object) -> "ClusterExtension":
     document.keep_text(at("spec", "source", "catalog"), "packageName", "version")
     for texts in (("channels",), ("selector", "matchLabels")):
         document.keep_text(at("spec", "source", "catalog", *texts))
+    document.keep_text(at("metadata", "annotations"))
+    metadata = {"name": at("metadata", "name"), "annotations": at("metadata", "annotations") or {}}
     try:
-        return ClusterExtension.model_validate({"metadata": {"name": at("metadata", "name")}, "spec": obj.get("spec")})
+        return ClusterExtension.model_validate({"metadata": metadata, "spec": obj.get("spec")})
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"{document.where}: {'.'.join(map(str, fault['loc']))}: {fault['msg']}. Correct it.") from None

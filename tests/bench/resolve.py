@@ -23,10 +23,10 @@ METER = (
 )
 
 
-def process(*arguments, times=3):
+def process(*arguments):
     """The seconds and peak MiB of one whole command."""
     command = [sys.executable, "-S", "-c", METER, CLUBHAUL, *arguments]
-    return min(tuple(map(float, subprocess.check_output(command).split())) for _ in range(times))
+    return tuple(map(float, subprocess.check_output(command).split()))
 
 
 def seconds(work, *arguments, **options):
@@ -93,7 +93,7 @@ def measure(data, scratch):
         ("plan on ten times community", ("plan", "kuadrant-operator", "--catalog"), source, "large.json"),
         ("plan on 2,000 dense packages against 200", ("plan", "p0", "--catalog"), scratch / "200.json", "2000.json"),
     ):
-        before, after = process(*command, small, times=1), process(*command, scratch / large, times=1)
+        before, after = process(*command, small), process(*command, scratch / large)
         yield f"{name}, time ratio", after[0] / before[0], 12
         yield f"{name}, memory ratio", after[1] / before[1], 12
 

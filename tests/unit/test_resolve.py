@@ -154,6 +154,11 @@ class TestDependencies:
         choice = plan(packages, "a", "b", installed={"a": "1.0.0", "b": "1.0.0"}).choice("b")
         assert (choice.bundle.version, choice.then, choice.held) == ("2.0.0", (), "3.0.0")
 
+    def test_the_path_ends_where_a_moving_dependent_will_need_it(self):
+        a = package("a", {"1.0.0": [needs("b", "1.x")], "2.0.0": [needs("b", "2.x")], "3.0.0": [needs("b", "3.x")]})
+        decision = plan([a, package("b", [*THREE, "4.0.0"])], "a", "b", installed={"a": "1.0.0", "b": "1.0.0"})
+        assert (decision.choice("b").then, decision.choice("b").held) == (("3.0.0",), "4.0.0")
+
     def test_the_installed_one_wins_a_conflict_and_others_go_on(self):
         packages = [package("a", {"1.0.0": [conflicts("b")]}), package("b", ["1.0.0"]), package("c", ["1.0.0"])]
         decision = plan(packages, "a", "b", "c", installed={"b": "1.0.0"})

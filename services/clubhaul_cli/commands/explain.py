@@ -19,7 +19,7 @@ def command(name: Annotated[str, typer.Argument(help="A ClusterExtension.")], ou
     )
     if resolution and not extension.decided:
         lines.append("The spec has changed since, and the next decision is not made yet.")
-    if resolved and resolved.message != lines[0]:
+    if resolved and resolved.message not in lines[0]:
         lines = [resolved.message, *lines[1:]] if resolved.message.startswith(lines[0]) else [*lines, resolved.message]
     if resolution and resolution.providers:
         lines.append(f"Its needs are met by {', '.join(resolution.providers)}.")

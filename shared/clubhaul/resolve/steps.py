@@ -1,10 +1,12 @@
 """Put a solution in order: who provides for whom, who moves first, and who waits for a partner."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from clubhaul.resolve.causes import Cause
 from clubhaul.resolve.options import Option, clash
 from clubhaul.resolve.rules import GroupRules, accepts
+from clubhaul.resolve.search import Demand
 
 
 def is_approved(option: Option) -> bool:
@@ -45,7 +47,7 @@ class Steps:
 
     def _link(self, name: str, option: Option) -> list[str]:
         for demand in self.rules.demands(option):
-            meeting = [o for o in demand.options if self.chosen.get(o.slot.name) is o]
+            meeting = self._meeting(demand)
             safe = any(o is option or (o.slot.stay and o.slot.stay in demand.options) for o in meeting)
             if meeting and not safe:
                 self.relies[name].add(meeting[0].slot.name)
@@ -64,17 +66,20 @@ class Steps:
                     self.relies[provider].add(name if name in self.moving or not future else future[0])
 
     def obstacle(self, option: Option) -> tuple[int, Cause] | None:
-        """The first later hop that would break a dependent which has no further to go itself."""
-        name = option.slot.name
-        for place, bundle in enumerate(option.route()):
-            for dependent in self._dependents.get(name, ()):
-                for demand in self.rules.demands(dependent):
-                    need, meeting = demand.tag.need, [o for o in demand.options if self.chosen.get(o.slot.name) is o]
-                    if need and meeting == [option] and not dependent.route():
-                        test = need._replace(kind="api") if need.kind == "crd" else need
-                        if not accepts(test, bundle):
-                            return place, Cause("needs", dependent.label, str(test))
-        return None
+        """Where a path must end so that each dependent, at its own target, still has what it needs."""
+        path, found = [option.bundle, *option.route()], []
+        for dependent in self._dependents.get(option.slot.name, ()) if path[1:] else ():
+            last = replace(dependent, bundle=[dependent.bundle, *dependent.route()][-1])
+            shared = [d for d in self.rules.demands(dependent) if self._meeting(d) != [option]]
+            for need in (need for need in last.needs if all(need != demand.tag.need for demand in shared)):
+                test = need._replace(kind="api") if need.kind == "crd" else need
+                fitting = [place for place, bundle in enumerate(path) if accepts(test, bundle)]
+                if fitting and fitting[-1] < len(path) - 1:
+                    found.append((fitting[-1], Cause("needs", last.label, str(test))))
+        return min(found, key=lambda pair: pair[0], default=None)
+
+    def _meeting(self, demand: Demand) -> list[Option]:
+        return [option for option in demand.options if self.chosen.get(option.slot.name) is option]
 
     def added_for(self, names: Iterable[str]) -> list[str]:
         """The added packages that some extensions need, directly or through each other."""
