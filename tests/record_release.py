@@ -30,13 +30,17 @@ def adoption(decision):
 
 
 def main():
+    with tempfile.TemporaryDirectory() as scratch, running_stack(Path(scratch)) as stack:
+        sail(stack)
+        record(stack)
+
+
+def record(stack):
     folder = ROOT / "tests/releases" / version("clubhaul")
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory() as scratch, running_stack(Path(scratch), resync_seconds=5) as stack:
-        sail(stack)
-        meet_every_event(stack)
-        stack.clubhaul("audit", "export", "--force", folder / "history.zip")
-        events = [event.to_object() for event in stack.events()]
+    meet_every_event(stack)
+    stack.clubhaul("audit", "export", "--force", folder / "history.zip")
+    events = [event.to_object() for event in stack.events()]
     events += adoption(next(event for event in events if event["subject"] == "lantern"))
     schemas = {name: event_schema(kind) for name, kind in sorted(Fact.KINDS.items())}
     (folder / "schemas.json").write_text(json.dumps(schemas, indent=1) + "\n")

@@ -18,7 +18,7 @@ def nats_behind_a_pod(stack, namespace):
     async def forward(request):
         socket = web.WebSocketResponse(protocols=["v4.channel.k8s.io"])
         await socket.prepare(request)
-        assert (request.match_info["pod"], request.query["port"]) == ("nats-1", "4222")
+        assert (request.match_info["pod"], request.query["port"]) == ("nats-1", "4222"), request.url
         for channel in (b"\0", b"\1"):
             await socket.send_bytes(channel + (4222).to_bytes(2, "little"))
         reader, writer = await asyncio.open_connection(host, port)
@@ -55,8 +55,8 @@ def nats_behind_a_pod(stack, namespace):
         create("Node", "forwarder", {"addresses": addresses, "daemonEndpoints": endpoints})
         create("Secret", "clubhaul-nats-reader", stringData={"user": "reader", "password": "reads"})
         create("Service", "clubhaul-nats", spec={"selector": {"app": "nats"}, "ports": [{"port": 4222}]})
-        for number, ready in enumerate(["False", "True"]):
-            spec = {"nodeName": "forwarder", "containers": [{"name": "nats", "image": "registry.example/nats"}]}
+        for number, (tag, ready) in enumerate([("broken", "False"), ("2", "True")]):
+            spec = {"nodeName": "forwarder", "containers": [{"name": "nats", "image": f"registry.example/nats:{tag}"}]}
             create("Pod", f"nats-{number}", {"conditions": [{"type": "Ready", "status": ready}]}, spec=spec)
         yield
     finally:

@@ -148,6 +148,16 @@ def test_a_pivot_that_no_decision_called_for(history, field, why):
     assert why in found.message
 
 
+def test_the_pivot_of_content_without_a_version(history):
+    last, pivot = copy.deepcopy(history.decisions[-1]), history.find("pivot.started")[0]
+    last["data"]["choice"]["bundle"] = {"package": "", "name": "manifests", "version": ""}
+    decided = successor(last)
+    data = pivot["data"] | {"decision": decided["id"], "uid": decided["data"]["uid"], "version": "0.0.0"}
+    history.log += [decided, pivot | {"subject": decided["subject"], "data": data}]
+    set_head(history, id=decided["id"], length=len(history.decisions))
+    assert findings(history) == []
+
+
 def test_a_well_formed_decision_that_the_resolver_did_not_make(history):
     forged, pivot = successor(history.decisions[-1]), history.find("pivot.started")[0]
     history.log += [forged, pivot | {"data": pivot["data"] | {"decision": forged["id"]}}]

@@ -37,6 +37,11 @@ class Envelope(msgspec.Struct, frozen=True):
     def topic(self) -> str:
         return self.type.removeprefix("dev.clubhaul.").removesuffix(".v1")
 
+    @property
+    def chosen(self) -> str:
+        """The version that a decision chose, if any. Content without a version counts as 0.0.0, as in its pivots."""
+        return self.text("choice", "bundle", "version") or ("0.0.0" if self.text("choice", "bundle", "name") else "")
+
     def text(self, *path: str) -> str:
         """A string in the data, or nothing if it is absent or something else."""
         value: object = self.data

@@ -63,7 +63,7 @@ class State:
 def _decided(standing: Standing, event: Envelope) -> None:
     standing.package = event.text("choice", "package") or standing.package
     standing.refusal = event.text("choice", "reason") if event.text("choice", "action") == "refuse" else None
-    version = event.text("choice", "bundle", "version") or None
+    version = event.chosen or None
     # A rollout stays what is happening until the next one starts.
     if standing.stage not in ("started", "failed") and version != standing.pending:
         moving = version not in (None, standing.version)
@@ -73,5 +73,5 @@ def _decided(standing: Standing, event: Envelope) -> None:
 def _running_before(event: Envelope) -> str | None:
     """For an extension that is older than the history."""
     if event.text("choice", "action") in ("keep", "refuse", "rollback"):
-        return event.text("choice", "bundle", "version") or None
+        return event.chosen or None
     return event.text("choice", "previousVersion") or event.text("previousVersion") or None

@@ -92,7 +92,7 @@ class Verifier:
             sealed = seal(entry.whole())
         except (ValueError, RecursionError):
             link, sealed = _Link(), ""
-        uid, version, previous = event.text("uid"), event.text("choice", "bundle", "version"), event.text("previous")
+        uid, version, previous = event.text("uid"), event.chosen, event.text("previous")
         decision = _Decision(event.id, entry.sequence, event.subject, uid, version, previous, link, sealed == event.id)
         known = self._decisions.get(event.id)
         if not decision.intact:

@@ -1,12 +1,16 @@
 """Put an export into an empty NATS, under the id that its history had, so that its anchor still holds."""
 
+import asyncio
 from dataclasses import replace
 
 from clubhaul.audit.archive import Archive
+from clubhaul.audit.history import Entry
 from clubhaul.bus.connection import CONTENT_TYPE, Bus
 from clubhaul.bus.history import StreamHistory
 from clubhaul.bus.streams import EVENTS, description_of, ensure_streams
 from clubhaul.errors import InputError
+
+_AT_ONCE = 32
 
 
 async def restore(bus: Bus, archive: Archive) -> int:
@@ -33,8 +37,21 @@ async def restore(bus: Bus, archive: Archive) -> int:
 
     for name in archive.digests():
         await bus.store.put(await archive.content(name))
-    last = stream.state.last_seq
+    last, batch = stream.state.last_seq, []
     async for entry in entries:
-        headers = {"content-type": CONTENT_TYPE, "Nats-Expected-Last-Sequence": str(last)}
-        last = (await bus.jetstream.publish(entry.address, entry.body, stream=EVENTS, headers=headers)).seq
-    return last - stream.state.last_seq
+        batch.append(entry)
+        if len(batch) == _AT_ONCE:
+            last, batch = await _append(bus, batch, last), []
+    return await _append(bus, batch, last) - stream.state.last_seq
+
+
+async def _append(bus: Bus, entries: list[Entry], last: int) -> int:
+    """Each names the sequence number before it, so after a failure or a stranger's event the rest are refused."""
+    sent = []
+    for before, entry in enumerate(entries, last):
+        headers = {"content-type": CONTENT_TYPE, "Nats-Expected-Last-Sequence": str(before)}
+        sent.append(bus.jetstream.publish(entry.address, entry.body, stream=EVENTS, headers=headers))
+    for outcome in await asyncio.gather(*sent, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
+    return last + len(entries)
