@@ -87,8 +87,10 @@ class Bus:
         try:
             yield bus
         finally:
-            with suppress(TimeoutError, nats.errors.Error):
-                await asyncio.wait_for(bus.broker.stop(), 3)
+            # Stopping drains the subscriptions, which only a service has, and is noisy when it is cut short.
+            if bus.broker.running:
+                with suppress(TimeoutError, nats.errors.Error):
+                    await asyncio.wait_for(bus.broker.stop(), 3)
             with suppress(OSError, nats.errors.Error):
                 await bus.client.close()
 
