@@ -94,13 +94,13 @@ podSecurityContext:
 # Variables for the services, such as any in docs/settings.md.
 env: {}
 
-# The requests cover what `make bench BENCH=footprint` measures at rest.
+# The four services' memory is as measured at rest (docs/resilience.md). The other requests are estimates.
 resources:
-  all: {requests: {cpu: 20m, memory: 150Mi}}
+  all: {requests: {cpu: 20m, memory: 192Mi}}
   catalog-watcher: {requests: {cpu: 10m, memory: 110Mi}}
-  resolver: {requests: {cpu: 10m, memory: 110Mi}}
+  resolver: {requests: {cpu: 10m, memory: 130Mi}}
   unpacker: {requests: {cpu: 10m, memory: 100Mi}}
-  applier: {requests: {cpu: 10m, memory: 100Mi}}
+  applier: {requests: {cpu: 10m, memory: 110Mi}}
   nats: {requests: {cpu: 10m, memory: 64Mi}}
 
 networkPolicy:

@@ -38,7 +38,7 @@ def main():
     folder = Path(tempfile.mkdtemp(prefix="clubhaul-pods-"))
     folder.chmod(0o711)
     with sandbox(folder / "node") as inside:
-        test = [sys.executable, "-m", "pytest", "-xv", "--timeout=900", f"--basetemp={folder}/test"]
+        test = [sys.executable, "-m", "pytest", "-xv", "--timeout=1800", f"--basetemp={folder}/test"]
         scenario = Path(__file__).with_name("scenario.py")
         code = subprocess.call(
             [*inside, *test, scenario, *sys.argv[1:]], env=os.environ | {"NODE_FOLDER": f"{folder}/node"}

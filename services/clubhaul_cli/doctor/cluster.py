@@ -107,5 +107,8 @@ async def extensions(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
             )
         elif not status.is_true("Ready"):
             ready = status.condition("Ready")
-            yield Finding("extensions", "warning", f"{name}: {ready.message if ready else 'not started yet.'}", mend)
+            # With nothing under way, it will not mend itself.
+            resting = progress and progress.reason == "Succeeded"
+            message = f"{name}: {ready.message if ready else 'not started yet.'}"
+            yield Finding("extensions", "fault" if resting else "warning", message, mend)
     yield Finding("extensions", "ok", f"{sum(e.status.is_true('Ready') for e in found)} of {len(found)} are ready.")

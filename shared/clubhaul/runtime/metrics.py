@@ -24,7 +24,7 @@ class Gauge:
 
     def set(self, service: str, readings: Readings) -> None:
         # Prometheus gives the label `service` to the Kubernetes Service that it scrapes.
-        found = [metrics.Observation(value, {"component": service, **labels}) for labels, value in readings]
+        found = [metrics.Observation(float(value), {"component": service, **labels}) for labels, value in readings]
         self._readings = self._readings | {service: found}
 
     def _observe(self, options: metrics.CallbackOptions) -> list[metrics.Observation]:
