@@ -8,6 +8,7 @@ from clubhaul.api.catalog import Origin
 from clubhaul.api.source import Source
 from clubhaul.sources.fetch import Fetcher
 from clubhaul.sources.images import CATALOG_LABEL
+from clubhaul_catalog_watcher.stamps import Stamps
 
 
 class Feed(Protocol):
@@ -18,16 +19,26 @@ class Feed(Protocol):
         """Fill an absent folder from `origin`, or else with what is current. Also returns warnings."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class RemoteFeed:
     fetcher: Fetcher
+    stamps: Stamps
     source: Source
+    # The last download of an archive that has no checksum, by its stamp. It outlives this feed.
+    downloads: list[tuple[object, Origin]]
+    _stamp: object = None
 
     async def peek(self) -> Origin | None:
-        pinned = await self.fetcher.resolve(self.source)
-        return Origin.model_validate(pinned.to_object()) if pinned else None
+        if pinned := await self.fetcher.resolve(self.source):
+            return Origin.model_validate(pinned.to_object())
+        self._stamp = await self.stamps.of(self.source.http) if self.source.http else None
+        return next((origin for stamp, origin in self.downloads if stamp == self._stamp), None)
 
     async def fetch(self, origin: Origin | None, folder: Path) -> tuple[Origin, list[str]]:
         source = Source.model_validate(origin.to_object()) if origin else self.source
+        self.downloads.clear()
         pinned = await self.fetcher.fetch(source, folder, folder_label=CATALOG_LABEL)
-        return origin or Origin.model_validate(pinned.to_object()), []
+        origin = origin or Origin.model_validate(pinned.to_object())
+        if self._stamp:
+            self.downloads.append((self._stamp, origin))
+        return origin, []

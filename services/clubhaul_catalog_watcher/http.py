@@ -11,7 +11,7 @@ from clubhaul.digests import short
 from clubhaul_catalog_watcher.shelf import Edition, Shelf, Span
 
 FILTERS = ("schema", "package", "name")
-_CHUNK = 2**17
+_CHUNK = 2**16
 _ARRIVAL_SECONDS = 2
 # Below this, gzip saves less than a packet.
 _WORTH_COMPRESSING = 1400

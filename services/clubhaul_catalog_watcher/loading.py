@@ -1,5 +1,6 @@
 """Turn a catalog's files into a snapshot, holding one package in memory at a time."""
 
+import asyncio
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ from clubhaul.curate.parts import Part, split
 from clubhaul.digests import canonical, digest
 from clubhaul.errors import InputError
 from clubhaul_catalog_watcher.stock import for_each
+
+_SMALL = 2**18
 
 
 class UnreadableError(InputError):
@@ -67,10 +70,16 @@ def _index(name: str, part: Part) -> tuple[Package | None, list[str]]:
 
 async def save(store: Store, loaded: Loaded, held: Snapshot | None) -> str:
     """Store what `held` does not share. The manifest goes last, so that it is there only when all of it is."""
+    streaming = asyncio.Lock()
 
     async def put(name: str) -> None:
-        with loaded.files[name].open("rb") as file:
-            await store.put_file(file)
+        if (path := loaded.files[name]).stat().st_size <= _SMALL:
+            await store.put(path.read_bytes())
+            return
+        # Streaming takes several MiB for its window, so only one file is streamed at a time.
+        async with streaming:
+            with path.open("rb") as file:
+                await store.put_file(file)
 
     await for_each(sorted(loaded.snapshot.objects() - (held.objects() if held else set())), put)
     return await store.put(canonical(loaded.snapshot))

@@ -1,7 +1,10 @@
 """Bring one catalog's snapshot up to date with its feed: load, store, publish, and return the status to write."""
 
 import asyncio
+import contextlib
+import shutil
 import tempfile
+from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
@@ -29,6 +32,7 @@ class Memory:
     damaged: bool = False
     # Files that held no catalog, so that retries do not download them again.
     unreadable: tuple[Origin, str] | None = None
+    downloads: list[tuple[object, Origin]] = field(default_factory=list)
     # What this process has indexed already. Another release might index the same blobs differently.
     sound: dict[str, str] = field(default_factory=dict)
 
@@ -60,15 +64,15 @@ class Publisher:
             return before
         if memory.unreadable and memory.unreadable[0] == origin:
             raise UnreadableError(memory.unreadable[1])
-        with tempfile.TemporaryDirectory(dir=self.stock.shelf.folder) as scratch:
-            origin, warnings = await feed.fetch(origin, Path(scratch, "source"))
+        async with _scratch(self.stock.shelf.folder) as scratch:
+            origin, warnings = await feed.fetch(origin, scratch / "source")
             if origin == known:
                 return before
             stored = held.objects() if held else set()
             sound = {content: index for content, index in memory.sound.items() if index in stored}
             try:
                 async with self._reading:
-                    loaded = await asyncio.to_thread(load, Path(scratch, "source"), Path(scratch), sound)
+                    loaded = await asyncio.to_thread(load, scratch / "source", scratch, sound)
             except UnreadableError as error:
                 memory.unreadable = origin, str(error)
                 raise
@@ -92,6 +96,16 @@ class Publisher:
             status.last_unpacked = max(now(), earliest)
         status.snapshot, status.packages = snapshot, fact.packages
         return status
+
+
+@contextlib.asynccontextmanager
+async def _scratch(parent: Path) -> AsyncIterator[Path]:
+    folder = tempfile.mkdtemp(dir=parent)
+    try:
+        yield Path(folder)
+    finally:
+        # Deleting a large catalog takes long enough to delay a health check.
+        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
 
 def step(catalog: ClusterCatalog, what: str) -> object:

@@ -9,6 +9,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
@@ -16,6 +17,7 @@ from clubhaul.api.catalog import REFRESH_ANNOTATION, CatalogStatus, Urls
 from clubhaul.api.conditions import Verdict, clip
 from clubhaul.api.model import latest
 from clubhaul.api.source import Source
+from clubhaul.bus import HistoryFullError
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.curate import Running
 from clubhaul.documents import Object
@@ -35,6 +37,7 @@ from clubhaul_catalog_watcher.publishing import Memory, Publisher, step
 from clubhaul_catalog_watcher.server import listening
 from clubhaul_catalog_watcher.settings import WatcherSettings
 from clubhaul_catalog_watcher.shelf import Shelf
+from clubhaul_catalog_watcher.stamps import Stamps
 from clubhaul_catalog_watcher.stock import Stock
 
 
@@ -44,7 +47,8 @@ class CatalogWatcher(Service):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._settings = load_settings(WatcherSettings)
-        self._fetcher = Fetcher(load_settings(SourceSettings), context.kube, context.settings.system_namespace)
+        access = load_settings(SourceSettings), context.kube, context.settings.system_namespace
+        self._remote = partial(RemoteFeed, Fetcher(*access), Stamps(*access))
         self._catalogs = Mirror(context.kube, Ref.to(ClusterCatalog), ClusterCatalog.model_validate, self._changed)
         self._installed = Mirror(context.kube, Ref.to(ClusterExtension), _running, lambda *_: self._wake_curated())
         self.mirrors = [self._catalogs, self._installed]
@@ -120,7 +124,7 @@ class CatalogWatcher(Service):
         return Done(recheck=max(memory.next_poll - time.monotonic(), 0) if polled else None)
 
     async def _poll(self, catalog: ClusterCatalog, memory: Memory) -> CatalogStatus:
-        feed = RemoteFeed(self._fetcher, Source.model_validate(catalog.spec.source.to_object()))
+        feed = self._remote(Source.model_validate(catalog.spec.source.to_object()), memory.downloads)
         minutes = catalog.spec.source.poll_interval_minutes
         due = not _is_settled(catalog) or (minutes and memory.next_poll <= time.monotonic())
         with caused_by(spec_change(catalog), "load catalog") as cause:
@@ -147,11 +151,13 @@ class CatalogWatcher(Service):
         progress, cause = catalog.status.condition("Progressing"), spec_change(catalog)
         if not progress or progress.message != message:
             fact = CatalogFailed(message=message)
-            await self.context.bus.publish(fact, catalog.name, cause=cause, identity=step(catalog, message))
+            # The status must still say what is wrong when the history has no room.
+            with contextlib.suppress(HistoryFullError):
+                await self.context.bus.publish(fact, catalog.name, cause=cause, identity=step(catalog, message))
         status = catalog.status
         # If NATS has lost the last good snapshot as well, it is fetched again from where it was pinned.
         if (pinned := status.resolved_source) and not pinned.curated:
-            feed = RemoteFeed(self._fetcher, Source.model_validate(pinned.to_object()))
+            feed = self._remote(Source.model_validate(pinned.to_object()), [])
             with contextlib.suppress(ClubhaulError, OSError):
                 status = await self._publisher.update(catalog, feed, pinned, memory, cause)
         if isinstance(error, BlockedError):

@@ -19,7 +19,7 @@ from clubhaul_catalog_watcher.shelf import Edition, Shelf
 
 T = TypeVar("T")
 _log = structlog.get_logger()
-_AT_ONCE = 8
+_AT_ONCE = 4
 _RETRY_SECONDS = 5
 
 

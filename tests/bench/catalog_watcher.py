@@ -24,11 +24,11 @@ CLIENTS = 20
 
 def unit(source):
     def parse():
-        start = time.perf_counter()
+        start = time.process_time()
         with source.open("rb") as lines:
             for line in lines:
                 json.loads(line)
-        return time.perf_counter() - start
+        return time.process_time() - start
 
     return statistics.median(parse() for _ in range(3))
 
@@ -118,6 +118,7 @@ def measure(stack, source):
     port = json.loads((stack.folder / "ports.json").read_text())["catalog-watcher"]
     one = unit(source)
     print(f"one unit: {one:.2f} s")
+    yield "before any catalog, MiB", peak(stack), None
     with probing(f"http://127.0.0.1:{port}/healthz") as waits:
         first, size = publish(stack, refs[0]), stored()
         changed = min(publish(stack, ref) for ref in refs[1:])
@@ -128,6 +129,7 @@ def measure(stack, source):
     yield "slowest health check meanwhile, seconds", max(waits), 1
     yield "stored, MiB", size / 2**20, None
     yield "stored for one changed package, percent more", (stored() - size) / len(refs[1:]) / size * 100, 2
+    yield "peak while loading, MiB", peak(stack), 130
     serve()
     yield f"peak while loading and serving {CLIENTS} clients, MiB", peak(stack), 130
     if "--small" not in sys.argv:
