@@ -11,6 +11,8 @@ from clubhaul_cli.dev.programs import find_programs
 from tests.support.curation import chain, package, save
 from tests.support.mirrors import plain_registry
 from tests.support.programs import clubhaul, run
+from tests.support.source_servers import PASSWORD, docker_config, running_servers
+from tests.support.sources import write
 
 CATALOG = "registry.example/sample/catalog:v1"
 
@@ -102,6 +104,23 @@ def test_the_catalog_is_published_only_when_every_image_has_arrived(registries, 
     assert (result["catalog"], outcomes) == (f"{far}/my-catalog:latest", {"copied", "present"})
     assert crane("digest", f"{far}/registry.example/sample/lantern@{digest}") == digest
     assert "offer the same" in clubhaul("catalog", "diff", source, result["catalog"], env=env).stdout
+
+
+def test_a_registry_with_a_private_authority_and_a_password(env, published, tmp_path):
+    with running_servers(tmp_path) as servers:
+        env = env | {"CLUBHAUL_SOURCE_CA_FILE": str(servers.ca), "DOCKER_CONFIG": str(tmp_path)}
+        write(tmp_path, {"config.json": docker_config(servers.registry, "not-the-password")})
+        refused = clubhaul("catalog", "mirror", CATALOG, servers.registry, env=env, expect=1)
+        assert "not-the-password" not in refused.stdout + refused.stderr
+        write(tmp_path, {"config.json": docker_config(servers.registry, PASSWORD)})
+        assert mirror(env, CATALOG, servers.registry)[1] == {"copied"}
+
+
+def test_a_run_in_which_nothing_works_stops_early(registries, env, tmp_path):
+    source = save(tmp_path / "c.json", package("absent", stable=chain("absent", *(f"1.{n}.0" for n in range(40)))))
+    said = clubhaul("catalog", "mirror", source, registries[1], env=env, expect=2).stderr
+    assert "The first 12 images all failed" in said
+    assert said.count("does not have that image") < 20
 
 
 def test_targets_that_cannot_be_used(env, tmp_path):

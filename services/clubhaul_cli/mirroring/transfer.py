@@ -1,12 +1,13 @@
 """Copy images one by one, skipping those that the target already has."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from clubhaul.catalog.model import Record
-from clubhaul.errors import ClubhaulError, InputError, UnreachableError
+from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.sources.images import Images
 from clubhaul.sources.references import Reference, parse_reference
 from clubhaul.sources.settings import SourceSettings
@@ -14,16 +15,15 @@ from clubhaul_cli.mirroring.crane import Crane, spell
 from clubhaul_cli.mirroring.layout import Layout
 from clubhaul_cli.mirroring.naming import destination
 
+# When this many fail before any succeeds, the fault is not with single images.
+_HOPELESS = 12
+
 
 class Copied(Record, frozen=True):
     image: str
     outcome: Literal["copied", "present", "failed"]
     digest: str = ""
     error: str = ""
-
-
-class TargetError(ClubhaulError):
-    """The target does not answer, so trying the other images is no use."""
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,16 @@ class Transfer:
 
     async def all(self, refs: Iterable[str], jobs: int, progress: Callable[[Copied], None]) -> list[Copied]:
         slots = asyncio.Semaphore(jobs)
+        outcomes: Counter[str] = Counter()
 
         async def run(ref: str) -> Copied:
             async with slots:
                 progress(result := await self.one(ref))
+                outcomes[result.outcome] += 1
+                if outcomes["failed"] == outcomes.total() == _HOPELESS:
+                    raise ClubhaulError(
+                        f"The first {_HOPELESS} images all failed. Check both registries and the logins."
+                    )
                 return result
 
         try:
@@ -63,8 +69,6 @@ class Transfer:
             await self._copy(ref, replace(origin, version=digest), place)
             if (arrived := await self._digest_at(ref, place)) != digest:
                 raise InputError(f"It arrived as {arrived}, not {digest}. Use a registry that keeps digests.")
-        except TargetError:
-            raise
         except ClubhaulError as error:
             return Copied(ref, "failed", error=str(error))
         return Copied(ref, "copied", digest)
@@ -81,9 +85,8 @@ class Transfer:
             return place.digest(ref)
         try:
             return (await self.images.resolve(spell(place))).rpartition("@")[2]
-        except UnreachableError as error:
-            raise TargetError(str(error)) from None
         except ClubhaulError:
+            # Some registries refuse to speak of a repository that does not exist yet. The copy shows a real fault.
             return None
 
     async def _copy(self, ref: str, origin: Reference, place: Layout | Reference) -> None:
