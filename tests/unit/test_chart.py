@@ -54,6 +54,7 @@ def test_generated_files_match_the_code():
     generated = {CHART / name: text for name, text in chart_files(CHART).items()}
     generated[ROOT / "docs/settings.md"] = settings_page()
     assert [path.name for path, text in generated.items() if path.read_text() != text] == [], "run `make generate`"
+    assert "|  |\n" not in settings_page(), "a setting has no docstring"
 
 
 def test_the_chart_has_the_version_of_the_code():
