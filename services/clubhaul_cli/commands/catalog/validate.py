@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,8 @@ def command(
     path: Annotated[Path, typer.Argument(help="A catalog file or folder.")], output: Output = Format.text
 ) -> None:
     """Check a catalog as strictly as opm does, and list every problem."""
+    # Indexing makes many objects and no cycles, so looking for cycles only costs time.
+    gc.disable()
     report = validate(path)
     if output is Format.json:
         counts = {"packages": report.packages, "bundles": report.bundles}
