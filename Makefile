@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 ACCEPTANCE := ../shared/acceptance/check.py
-CHECKS := ranges render crds
+CHECKS := ranges render crds resolve cases
 
 .PHONY: install demo test lint format acceptance generate lock bench chains sweep clean record-release
 

@@ -84,7 +84,20 @@ class _Builder:
         self.nodes = self.bytes = self.line = 0
 
     def build(self, parser: Any) -> Document:
-        while (kind := type(event := parser.get_event())) is not yaml.DocumentEndEvent:
+        stack, get_event, scalar = self.stack, parser.get_event, yaml.ScalarEvent
+        while (kind := type(event := get_event())) is not yaml.DocumentEndEvent:
+            if kind is scalar and stack and event.anchor is None and event.tag is None:
+                # Nine in ten events are text in a mapping. Their size is checked with the next other event.
+                text, top = event.value, stack[-1]
+                is_text = event.style or (text not in _WORDS and text[0] not in "+-.0123456789<")
+                if is_text and type(top.container) is dict and top.key is not _MERGE and self.nodes < MAX_NODES:
+                    if top.key is None:
+                        top.key = text
+                    else:
+                        top.container[top.key], top.key = text, None
+                    self.nodes += 1
+                    self.bytes += len(text)
+                    continue
             self.line = event.start_mark.line + 1
             self.document.line = self.document.line or self.line
             if kind is yaml.ScalarEvent:
@@ -99,6 +112,7 @@ class _Builder:
                 self._count(1, 0)
             else:
                 done = self.stack.pop()
+                self._count(0, 0)
                 if done.anchor:
                     size = self.nodes - done.nodes_before, self.bytes - done.bytes_before
                     self.anchors[done.anchor] = (done.container, None, *size)
