@@ -1,23 +1,26 @@
 """Clubhaul's library: read catalogs, resolve operators and render bundles, with no cluster."""
 
-import functools
+import importlib
+from typing import TYPE_CHECKING
 
 from clubhaul.catalog import Catalog
-from clubhaul.content import Files
-from clubhaul.crds import check_crd_upgrade
 from clubhaul.errors import ClubhaulError
-from clubhaul.render import Options, formats
 from clubhaul.resolve import Decision, Want, resolve
 from clubhaul.versions import satisfies
 
 __all__ = ["Catalog", "ClubhaulError", "Decision", "Want", "check_crd_upgrade", "render_bundle", "resolve", "satisfies"]
 
+if TYPE_CHECKING:
+    from clubhaul.crds import check_crd_upgrade
+    from clubhaul.folders import render_bundle
+else:
+    # Every command and service imports this module, and few need these.
+    _LAZY = {"check_crd_upgrade": "clubhaul.crds", "render_bundle": "clubhaul.folders"}
 
-def _helm(files: Files, options: Options) -> bytes:
-    # Rendering starts no program itself, and this adapter is loaded only for a chart.
-    from clubhaul.sources.helm import template
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'clubhaul' has no attribute {name!r}")
+        return getattr(importlib.import_module(_LAZY[name]), name)
 
-    return template(files, options)
-
-
-render_bundle = functools.wraps(formats.render_bundle)(functools.partial(formats.render_bundle, helm=_helm))
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_LAZY})

@@ -12,8 +12,8 @@ _UNREAD = tuple(
     for key in ("annotations", "apiServiceDefinitions", "crdDescriptions", "description", "keywords", "links")
 )
 # Anchors, aliases, deep nesting and unfilled templates have faults that only a full reading finds.
-_SUSPECT = (re.compile(r"&(?<=[\s\[{,]&)[\w-]+\s"), re.compile(r"\*(?<=[-:] \*)[\w-]+\n"))
-_RUNS = ("[" * 16, " " * 200, "- " * 16, "- {{", ": {{")
+_SUSPECT = tuple(map(re.compile, (r"&(?<=[\s\[{,]&)[\w-]+\s", r"\*(?<=[-:] \*)[\w-]+\n", r"\{(?<=[-:] \{)\{")))
+_RUNS = ("[" * 16, " " * 200, "- " * 16)
 _MAX_OPEN_BRACKETS = 5000
 
 

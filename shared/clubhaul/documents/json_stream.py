@@ -57,7 +57,9 @@ class _Stream:
         self.line = 1
 
     def _line_at(self, position: int) -> int:
-        self.line += self.buffer.count(b"\n", self.counted, position)
+        # Finding is many times faster than counting, and most values have one line break, at their end.
+        if (first := self.buffer.find(b"\n", self.counted, position)) >= 0:
+            self.line += self.buffer.count(b"\n", first, position)
         self.counted = position
         return self.line
 

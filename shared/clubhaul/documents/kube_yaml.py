@@ -98,6 +98,11 @@ class _Builder:
                     self.nodes += 1
                     self.bytes += len(text)
                     continue
+            elif kind is yaml.MappingEndEvent and len(stack) > 1 and not stack[-1].anchor:
+                top = stack[-2]
+                if type(top.container) is list:
+                    top.container.append(stack.pop().container)
+                    continue
             self.line = event.start_mark.line + 1
             self.document.line = self.document.line or self.line
             if kind is yaml.ScalarEvent:
