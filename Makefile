@@ -55,8 +55,6 @@ sweep: $(READY)
 chains: $(READY)
 	$(BIN)/pytest tests/chains.py
 
-.PHONY: push-image test-pods chaos
-
 BUILDER ?= docker
 TAG ?= $(shell sed -n 's/^appVersion: //p' deploy/helm/Chart.yaml)
 push-image:

@@ -70,7 +70,7 @@ def test_install_upgrade_and_replay(stack, operator):
 
     decisions = sum(event["type"] == "dev.clubhaul.resolution.decided.v1" for event in log)
     assert f"{decisions} of {decisions} decisions" in stack.clubhaul("audit", "replay").stdout
-    assert f"{package} {package} {last}" in " ".join(stack.clubhaul("status").stdout.split())
+    assert f"{package} {package} cluster {last} {last} yes" in " ".join(stack.clubhaul("status").stdout.split())
 
     stack.remove(ClusterExtension, package)
     owned = ["get", "deployments,clusterroles,crds,secrets", "-A", "-o", "name"]
