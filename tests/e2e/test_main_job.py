@@ -83,7 +83,8 @@ def neighbour(stack):
     """An extension that no fault of another may disturb."""
     stack.publish("neighbour", stack.push_sample("neighbour", "1.0.0"))
     stack.extension("neighbour")
-    before = stack.wait_ready("neighbour", "1.0.0").status
+    stack.wait_ready("neighbour", "1.0.0")
+    before = stack.wait_for(ClusterExtension, "neighbour", "UpgradeAvailable", reason="UpToDate").status
     yield
     assert stack.read(ClusterExtension, "neighbour").status == before
 
