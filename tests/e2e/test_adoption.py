@@ -138,7 +138,7 @@ def test_an_interrupted_takeover_resumes_and_then_follows_the_default_channel(st
     os.kill(collector := stack.pid("kube-controller-manager"), signal.SIGSTOP)
     try:
         annotate(stack, "resumed", "resumed")
-        eventually(lambda: stack.get(*csv)["metadata"].get("deletionTimestamp"))
+        eventually(lambda: stack.get(*csv)["metadata"].get("finalizers") == ["orphan"])
         stack.kill("applier")
     finally:
         os.kill(collector, signal.SIGCONT)
