@@ -15,9 +15,10 @@ $(READY): pyproject.toml requirements.lock
 demo: $(READY)
 	$(BIN)/clubhaul dev demo
 
+# Three workers suit two cores, since the end-to-end tests mostly wait.
 test: lint
 	$(BIN)/clubhaul dev fetch
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
