@@ -20,7 +20,8 @@ def command(
     """Start the local stack, or whatever of it has died, and return when it is ready."""
     from clubhaul_cli.dev.stack import up
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     layout = up(folder, without or ())
     note("The stack is ready. Pods are marked ready by kubelet-stand-in and do not really run. To use it:")
     if output == Format.json:
