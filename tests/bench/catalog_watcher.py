@@ -54,8 +54,8 @@ def edit(line, copy, change, tag):
     if copy:
         for item in blob.get("properties", ()):
             if item["type"] == "olm.package":
-                item["value"]["packageName"] += f"-{copy}"
-        blob[key] += f"-{copy}"
+                item["value"]["packageName"] += f"-c{copy}"
+        blob[key] += f"-c{copy}"
     elif blob[key] == change and blob["schema"] == "olm.bundle":
         blob["image"] += f"-{tag}"
     return msgspec.json.encode(blob) + b"\n"
