@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 from hypothesis import settings
 
@@ -5,6 +8,13 @@ from tests.support.data import real_data
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    if not (shutil.which("git") and shutil.which("ssh")):
+        from clubhaul_cli.dev.programs import conda_programs
+
+        os.environ["PATH"] += f"{os.pathsep}{conda_programs('git-and-ssh', 'git', 'openssh')}"
 
 
 @pytest.fixture(scope="session")
