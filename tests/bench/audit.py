@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import random
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -26,21 +25,11 @@ from clubhaul.resolve import RULES, CatalogRef, Facts, Installed, Request, Want,
 from tests.support.data import CHECK, real_data
 from tests.support.histories import Copy, nats_server
 from tests.support.programs import CLUBHAUL, clubhaul, run
+from tests.support.units import unit
 
 DECISIONS, EVENTS, SNAPSHOTS = 10_000, 100_000, 100
 MOST_UNITS, MOST_MIB = 30, 200
 START = datetime(2026, 1, 1, tzinfo=UTC)
-
-
-def unit(source):
-    def parse():
-        start = time.process_time()
-        with source.open("rb") as lines:
-            for line in lines:
-                json.loads(line)
-        return time.process_time() - start
-
-    return statistics.median(parse() for _ in range(3))
 
 
 def snapshots(packages, chance, objects):

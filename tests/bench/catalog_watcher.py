@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import statistics
 import sys
 import tempfile
 import threading
@@ -18,19 +17,9 @@ import psutil
 from clubhaul.api import ClusterCatalog
 from tests.support.data import CHECK, real_data
 from tests.support.stack import CONFIGS_LABEL, running_stack
+from tests.support.units import unit
 
 CLIENTS = 20
-
-
-def unit(source):
-    def parse():
-        start = time.process_time()
-        with source.open("rb") as lines:
-            for line in lines:
-                json.loads(line)
-        return time.process_time() - start
-
-    return statistics.median(parse() for _ in range(3))
 
 
 def push(stack, source, tag, copies=1, change=None):

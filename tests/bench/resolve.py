@@ -15,6 +15,7 @@ from tests.bench.catalog_watcher import edit
 from tests.support.blobs import needs, package
 from tests.support.data import CHECK, real_data
 from tests.support.programs import CLUBHAUL
+from tests.support.units import unit
 
 # A child's peak memory starts at its parent's, so a small process does the measuring.
 METER = (
@@ -33,12 +34,6 @@ def seconds(work, *arguments, **options):
     start = time.process_time()
     work(*arguments, **options)
     return time.process_time() - start
-
-
-def parse(file):
-    with file.open("rb") as lines:
-        for line in lines:
-            json.loads(line)
 
 
 def dense(packages, versions=10, edges=6):
@@ -67,20 +62,20 @@ def questions(catalog):
 
 def measure(data, scratch):
     source = data / "community/catalog.json"
-    unit = statistics.median(seconds(parse, source) for _ in range(3))
-    print(f"one unit: {unit:.2f} s")
+    one = unit(source)
+    print(f"one unit: {one:.2f} s")
     took, memory = process("catalog", "validate", source)
-    yield "validate community, units", took / unit, 2
+    yield "validate community, units", took / one, 2
     yield "validate community, MiB", memory, 120
-    yield "validate v4.20 YAML, units", process("catalog", "validate", data / "v4.20")[0] / unit, 1.5
+    yield "validate v4.20 YAML, units", process("catalog", "validate", data / "v4.20")[0] / one, 1.5
 
     catalog = Catalog.load(source)
     costs = sorted(seconds(resolve, [catalog], [want], installed=now) for want, now in questions(catalog))
-    yield "one resolution, median, milliunits", statistics.median(costs) * 1000 / unit, 0.5
-    yield "one resolution, p99, milliunits", costs[len(costs) * 99 // 100] * 1000 / unit, 10
+    yield "one resolution, median, milliunits", statistics.median(costs) * 1000 / one, 0.5
+    yield "one resolution, p99, milliunits", costs[len(costs) * 99 // 100] * 1000 / one, 10
     catalog = Catalog.load(source)
     gc.collect()
-    yield "all packages at once, units", seconds(resolve, [catalog], list(map(Want, catalog.packages))) / unit, 1
+    yield "all packages at once, units", seconds(resolve, [catalog], list(map(Want, catalog.packages))) / one, 1
 
     with (scratch / "large.json").open("wb") as sink:
         for copy in range(10):
