@@ -1,12 +1,14 @@
 """What a pivot would change, for the person who approves it. It names fields and never quotes their values."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
-from typing import Any
+from itertools import filterfalse
+from typing import Any, NamedTuple
 
 from clubhaul.documents import Object
 from clubhaul.render.manifests import RBAC, kind_of
+from clubhaul.render.rules import Permission, allows, permissions_in
 
 _EVERYWHERE = "cluster-wide"
 
@@ -21,29 +23,11 @@ class Difference:
     removed: list[str]
 
 
-@dataclass(frozen=True, order=True)
-class _Grant:
+class _Grant(NamedTuple):
     subject: str
     place: str
-    # A resource with its group, a URL, or a role whose rules are not in the bundle.
-    group: str
-    resource: str
-    name: str
-    verb: str
-
-    def covers(self, other: "_Grant") -> bool:
-        if self.resource.startswith("/") or other.resource.startswith("/"):
-            wide = self.resource.endswith("*") and other.resource.startswith(self.resource[:-1])
-        else:
-            wide = bool(other.verb) and self.resource in ("*", f"*/{other.resource.partition('/')[2]}")
-        return (
-            self.subject == other.subject
-            and self.place in (_EVERYWHERE, other.place)
-            and self.group in ("*", other.group)
-            and (wide or self.resource == other.resource)
-            and self.name in ("", other.name)
-            and self.verb in ("*", other.verb)
-        )
+    # With no verb, the resource names a role whose rules are not in the bundle.
+    permission: Permission
 
 
 def difference(old: Sequence[Object], new: Sequence[Object]) -> Difference:
@@ -98,15 +82,22 @@ def cluster_permissions(objects: Sequence[Object]) -> list[str]:
 
 
 def _permissions_gained(old: Sequence[Object], new: Sequence[Object]) -> list[str]:
-    held = set(_grants(old))
-    return _lines({grant for grant in set(_grants(new)) - held if not any(other.covers(grant) for other in held)})
+    held: dict[tuple[str, str], set[Permission]] = defaultdict(set)
+    for subject, place, permission in _grants(old):
+        held[subject, place].add(permission)
+
+    def covered(grant: _Grant) -> bool:
+        wanted, sets = grant.permission, (held[grant.subject, place] for place in (grant.place, _EVERYWHERE))
+        return any(allows(found, wanted) if wanted.verb else wanted in found for found in sets)
+
+    return _lines(set(filterfalse(covered, _grants(new))))
 
 
 def _lines(grants: set[_Grant]) -> list[str]:
     verbs: dict[str, list[str]] = {}
-    for grant in sorted(grants):
-        target = ".".join(filter(None, (grant.resource, grant.group))) + (grant.name and f" named {grant.name}")
-        verbs.setdefault(f"{grant.subject}, {grant.place}: {target}", []).append(grant.verb)
+    for subject, place, p in sorted(grants, key=lambda g: (g.subject, g.place, g.permission[1:], g.permission.verb)):
+        target = p.url or ".".join(filter(None, (p.resource, p.group))) + (p.name and f" named {p.name}")
+        verbs.setdefault(f"{subject}, {place}: {target}", []).append(p.verb)
     return [f"{target} ({', '.join(found)})" if any(found) else target for target, found in verbs.items()]
 
 
@@ -127,17 +118,10 @@ def _grants(objects: Sequence[Object]) -> Iterator[_Grant]:
             home = subject.get("namespace") or (namespace if subject.get("kind") == "ServiceAccount" else None)
             who = f"{subject.get('kind')} {'/'.join(filter(None, (home, subject.get('name'))))}"
             if role is None or role.get("aggregationRule"):
-                yield _Grant(who, place, "", f"all that the {kind} {name} allows", "", "")
+                yield _Grant(who, place, Permission("", resource=f"all that the {kind} {name} allows"))
             if role is not None:
                 yield from _spell_out(who, place, role)
 
 
 def _spell_out(subject: str, place: str, role: Object) -> Iterator[_Grant]:
-    for rule in role.get("rules") or ():
-        verbs = rule.get("verbs") or ()
-        for parts in product(
-            rule.get("apiGroups") or (), rule.get("resources") or (), rule.get("resourceNames") or [""], verbs
-        ):
-            yield _Grant(subject, place, *map(str, parts))
-        for url, verb in product(rule.get("nonResourceURLs") or (), verbs):
-            yield _Grant(subject, place, "", "/*" if url == "*" else str(url), "", str(verb))
+    return (_Grant(subject, place, permission) for permission in permissions_in(role.get("rules")))
