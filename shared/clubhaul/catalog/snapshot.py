@@ -3,15 +3,19 @@
 Snapshots share the packages that did not change. Decisions name a snapshot, and replay reads it back.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from clubhaul.catalog.model import Package, Record
 from clubhaul.digests import canonical, digest
 from clubhaul.errors import InputError
 
 FORMAT = 1
+T = TypeVar("T")
+_PACKAGE = msgspec.json.Decoder(Package)
 
 
 class Snapshot(Record, frozen=True):
@@ -47,4 +51,23 @@ def decode_snapshot(data: bytes) -> Snapshot:
     return snapshot
 
 
-decode_package: Callable[[bytes], Package] = msgspec.json.Decoder(Package).decode
+def decode_package(data: bytes) -> Package:
+    """Its bundles repeat most of their properties, which are held once."""
+    package, held = _PACKAGE.decode(data), dict[bytes, Any]()
+
+    def once(value: T) -> T:
+        found: T = held.setdefault(msgspec.json.encode(value), value)
+        return found
+
+    bundles = {
+        once(name): replace(
+            bundle,
+            package=once(bundle.package),
+            name=once(bundle.name),
+            properties=tuple(map(once, bundle.properties)),
+            install_modes=once(bundle.install_modes),
+            platforms=once(bundle.platforms),
+        )
+        for name, bundle in package.bundles.items()
+    }
+    return replace(package, bundles=bundles)
