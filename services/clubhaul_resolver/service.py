@@ -121,9 +121,22 @@ class Resolver(Service):
                 full: Verdict = ("Resolved", False, "HistoryFull", str(error))
                 await write_status(kube, current, {"resolution": resolution}, [full, *others])
                 raise
-            said = self._verdicts(current, choice, state, resolution)
-            await write_status(kube, current, {"resolution": resolution}, said)
-        return True
+            return await self._enact(current, resolution, self._verdicts(current, choice, state, resolution))
+
+    async def _enact(self, extension: ClusterExtension, resolution: Resolution, said: list[Verdict]) -> bool:
+        """Name a decision in the status, unless a pivot has moved since it was made: it might undo that pivot."""
+        kube, basis = self.context.kube, bearing(extension)
+        current: ClusterExtension | None = extension
+        while current and bearing(current) == basis:
+            try:
+                await write_status(kube, current, {"resolution": resolution}, said, if_unchanged=True)
+            except KubeError as error:
+                if error.status != 409:
+                    raise
+                current = await kube.read(ClusterExtension, extension.name)
+            else:
+                return True
+        return False
 
     def _verdicts(
         self, extension: ClusterExtension, choice: Choice, state: State, resolution: Resolution | None = None

@@ -14,8 +14,13 @@ from clubhaul.kube.ref import Ref
 R = TypeVar("R", bound=Resource)
 
 
-async def write_status(kube: Kube, resource: R, fields: Mapping[str, Any], verdicts: Iterable[Verdict]) -> R:
-    """Apply every field and condition that the caller owns; None removes a field. Returns the object as it then is."""
+async def write_status(
+    kube: Kube, resource: R, fields: Mapping[str, Any], verdicts: Iterable[Verdict], *, if_unchanged: bool = False
+) -> R:
+    """Apply every field and condition that the caller owns; None removes a field. Returns the object as it then is.
+
+    With `if_unchanged`, the API server answers 409 if anyone has written the object since it was read.
+    """
     status: Conditioned = vars(resource)["status"]
     conditions = status.stated(resource.metadata.generation, verdicts)
     if all(getattr(status, name) == value for name, value in fields.items()) and all(
@@ -26,6 +31,8 @@ async def write_status(kube: Kube, resource: R, fields: Mapping[str, Any], verdi
     body = Ref.to(type(resource), resource.name).stub()
     # With the UID, the write fails on a new object of the same name.
     body["metadata"]["uid"] = resource.metadata.uid
+    if if_unchanged:
+        body["metadata"]["resourceVersion"] = resource.metadata.resource_version
     body["status"] = to_jsonable_python(share, by_alias=True, exclude_none=True)
     return type(resource).model_validate(await kube.apply(body, subresource="status"))
 
