@@ -1,6 +1,7 @@
 """One connection to NATS, through FastStream, and publishing on it."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -30,6 +31,7 @@ MAX_EVENT_BYTES = 2**20 - 4096
 CONTENT_TYPE = "application/cloudevents+json"
 # These end what has already begun, so they are recorded past the limit too.
 _OUTCOMES = ("pivot.completed", "pivot.failed", "extension.removed")
+_REPEAT_SECONDS = 60
 _log = structlog.get_logger()
 # JetStream's codes for an account or a server that has no room, and for a stream that could not store.
 _NO_ROOM = (10002, 10023, 10047, 10077)
@@ -51,6 +53,7 @@ class Bus:
         self.reconnected = asyncio.Event()
         self.closed = asyncio.Event()
         self._patient = patient
+        self._logged: dict[str, float] = {}
         self.broker = NatsBroker(
             settings.servers,
             name=f"clubhaul-{name}",
@@ -146,10 +149,16 @@ class Bus:
         return event.as_cause()
 
     async def _on_error(self, error: Exception) -> None:
-        if self._patient:
-            _log.warning("NATS connection trouble", address=self.settings.address, error=str(error) or repr(error))
+        text, moment = str(error) or repr(error), time.monotonic()
+        # Every server is tried once a second, so an outage would flood the log.
+        self._logged = {said: at for said, at in self._logged.items() if moment - at < _REPEAT_SECONDS}
+        if self._patient and text not in self._logged:
+            self._logged[text] = moment
+            _log.warning("NATS connection trouble", address=self.settings.address, error=text)
 
     async def _on_reconnect(self) -> None:
+        self._logged.clear()
+        _log.info("NATS is back", address=self.settings.address)
         self.reconnected.set()
 
     async def _on_close(self) -> None:

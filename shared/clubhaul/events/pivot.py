@@ -94,4 +94,4 @@ class ExtensionRemoved(Fact):
 
     def summary(self) -> str:
         keeping = f", keeping {', '.join(self.kept)}" if self.kept else ""
-        return ". ".join(["uninstalled", *self.warnings]).rstrip(".") + keeping
+        return ". ".join([f"uninstalled{keeping}", *(warning.rstrip(".") for warning in self.warnings)])

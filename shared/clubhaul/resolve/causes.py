@@ -14,7 +14,7 @@ _PROSE = {
         "Choose a release that accepts it, or pin {subject} with SelfCertified",
     ),
     "one-edge": ("{subject} is at {detail} and takes one upgrade edge at a time", "Let {subject} upgrade first"),
-    "managed": ("{subject} is managed by {detail}", "Adopt it or remove it there"),
+    "managed": ("{subject} is managed by {detail}", "Take it over with `clubhaul adopt`, or remove it there"),
     "chosen": ("{subject} {detail} was chosen first", "Pin {subject} to a version that suits both"),
     "needs": ("{subject} needs {detail}", ""),
     "needs-saying": ('{subject} needs {detail} ("{other}")', ""),
