@@ -34,6 +34,13 @@ def judge(live: Object) -> Health:
     return rule(live.get("spec") or {}, status)
 
 
+def unprobed(obj: Object) -> bool:
+    """Whether a workload has a container that counts as ready the moment it starts, even if it then crashes."""
+    if obj["apiVersion"] != "apps/v1" or kind_of(obj) not in _RULES or obj["spec"].get("replicas") == 0:
+        return False
+    return not all(container.get("readinessProbe") for container in obj["spec"]["template"]["spec"]["containers"])
+
+
 def pod_trouble(pods: list[Object]) -> str:
     """The first cause that these pods give for not running, newest pod first."""
     for pod in sorted(pods, key=lambda pod: pod["metadata"].get("creationTimestamp", ""), reverse=True):

@@ -1,5 +1,6 @@
 """The applier's own settings."""
 
+from pydantic import NonNegativeFloat
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -8,3 +9,5 @@ class ApplierSettings(BaseSettings):
 
     require_service_account: bool = False
     """Install nothing for an extension that names no service account."""
+    trial_seconds: NonNegativeFloat = 15
+    """How long an upgrade must stay available before it completes, if one of its containers has no readiness probe."""

@@ -14,6 +14,7 @@ from clubhaul.render.manifests import ADMISSION
 from clubhaul.runtime import caused_by
 from clubhaul_applier.apply import Mode, Pass, Unwell
 from clubhaul_applier.certificates import secret_stubs, with_certificates
+from clubhaul_applier.health import unprobed
 from clubhaul_applier.ownership import owner_of
 from clubhaul_applier.placing import namespaced, place
 from clubhaul_applier.preflight import unanswering_webhook
@@ -37,6 +38,8 @@ class Memory:
     settled: dict[Ref, str | None] = field(default_factory=dict)
     skipped: list[Ref] = field(default_factory=list)
     well: bool = False
+    # Since when every pass of a rollout has found all workloads available.
+    available: float | None = None
 
 
 @dataclass
@@ -50,6 +53,8 @@ class Tending:
         run, memory, running = self.run, self.memory, self.run.running
         assert running
         about = run.extension.metadata.uid, running.revision, run.kube.headers, mode is Mode.LOOK
+        if memory.about != about:
+            memory.available = None
         if memory.about != about or time.monotonic() - memory.since > _TRUST_SECONDS:
             memory.about, memory.since, memory.settled, memory.well = about, time.monotonic(), {}, False
         await run.check_account()
@@ -69,6 +74,7 @@ class Tending:
         try:
             await sweep.run(objects)
             if mode is Mode.ROLL_OUT:
+                sweep.unwell += self._trial(objects, available=not sweep.unwell)
                 await (self._clear_webhooks(sweep.unwell) if sweep.unwell else self._prune(objects))
         finally:
             applied = (entry.ref for obj in objects if (entry := inventory.get(Ref.of(obj))) and entry.sent)
@@ -92,6 +98,19 @@ class Tending:
             run.mark_stuck(pivot.target, message)
         if age >= run.extension.spec.progress_deadline_minutes * 60:
             await self._fail(pivot, message)
+
+    def _trial(self, objects: list[Object], *, available: bool) -> list[Unwell]:
+        """Completing gives up the way back, so an upgrade that no probe vouches for has to keep running first."""
+        run, memory, seconds = self.run, self.memory, self.run.settings.trial_seconds
+        memory.available = (memory.available or time.monotonic()) if available else None
+        revision = run.revision_of(run.status.pivot)
+        upgrades = run.status.install and revision and not revision.restores
+        if not upgrades or not memory.available or time.monotonic() - memory.available >= seconds:
+            return []
+        return [
+            Unwell(f"{Ref.of(obj)} has a container with no readiness probe, so it must stay up for {seconds:g} s.")
+            for obj in filter(unprobed, objects)
+        ]
 
     def _version(self, ref: Ref) -> str | None:
         return self.watches.version(self.run.name, self.run.kube, ref)

@@ -18,18 +18,12 @@ from clubhaul.kube import Ref
 from clubhaul_cli.dev import sample
 from tests.support.curation import chain, names, package, save
 from tests.support.programs import CLUBHAUL
-from tests.support.source_servers import PASSWORD, USER, running_servers
+from tests.support.source_servers import PASSWORD, USER
 from tests.support.sources import tar_of
 from tests.support.stack import running_stack
 from tests.support.waiting import eventually
 
 SYSTEM = "clubhaul-system"
-
-
-@pytest.fixture(scope="module")
-def servers(tmp_path_factory):
-    with running_servers(tmp_path_factory.mktemp("servers")) as running:
-        yield running
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,9 @@ from datetime import timedelta
 from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.api.model import now
 from clubhaul.kube import Ref
+from clubhaul_applier.removal import STRANDED_ANNOTATION
 from clubhaul_applier.run import GRACE_SECONDS
+from clubhaul_cli.dev.kubelet_stand_in import pod_status
 from tests.support.releases import Releases
 from tests.support.waiting import eventually
 
@@ -28,28 +30,19 @@ def in_flight(stack, name, version=None):
     return stack.wait_until(ClusterExtension, name, test)
 
 
+def backdate(stack, name, **age):
+    """A pivot's age is counted from a time in the status, so a test need not wait for it."""
+    found = stack.read(ClusterExtension, name)
+    if found.status.pivot and not found.status.failed_pivots:
+        start = {"status": {"pivot": {"startedAt": (now() - timedelta(**age)).isoformat()}}}
+        start["metadata"] = {"resourceVersion": found.metadata.resource_version}
+        patch = ("patch", "clusterextension", name, "--subresource=status", "--type=merge", "-p", json.dumps(start))
+        stack.kubectl(*patch, expect=None)
+
+
 def pass_deadline(stack, name, version=None):
-    """The deadline is counted from a time in the status, so a test need not wait for it."""
     in_flight(stack, name, version)
-
-    def failed():
-        found = stack.read(ClusterExtension, name)
-        if not found.status.failed_pivots:
-            start = {"status": {"pivot": {"startedAt": (now() - timedelta(hours=1)).isoformat()}}}
-            start["metadata"] = {"resourceVersion": found.metadata.resource_version}
-            stack.kubectl(
-                "patch",
-                "clusterextension",
-                name,
-                "--subresource=status",
-                "--type=merge",
-                "-p",
-                json.dumps(start),
-                expect=None,
-            )
-        return found.status.failed_pivots
-
-    eventually(failed)
+    eventually(lambda: backdate(stack, name, hours=1) or stack.read(ClusterExtension, name).status.failed_pivots)
 
 
 def edit(stack, ref, changes):
@@ -321,3 +314,76 @@ def test_a_bad_configuration_is_refused_or_rolled_back(stack):
     stack.clubhaul("rollback", "tuned")
     assert stack.wait_ready("tuned", "1.0.0").spec.inline == {"watchNamespace": "default"}
     assert op.deployment()["spec"]["replicas"] == 1
+
+
+def test_a_dead_webhook_cannot_refuse_its_own_repair(stack):
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["configmaps"]}
+    hook = {
+        "name": "settings.deaf.example.com",
+        "clientConfig": {"service": {"name": "nobody", "namespace": "deaf"}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "deaf"}},
+        "admissionReviewVersions": ["v1"],
+        "sideEffects": "None",
+        "rules": [rule],
+    }
+    configuration = Ref("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "deaf")
+    webhook = configuration.stub() | {"webhooks": [hook]}
+    op = Releases(stack, "deaf").add("1.0.0", extra=[config_map("settings", a="1"), webhook]).publish()
+    op.install("1.0.0")
+    label = ("label", "--dry-run=server", "configmap/settings", "-n", "deaf", "a=b")
+    eventually(lambda: "failed calling webhook" in stack.kubectl(*label, expect=None).stderr)
+    op.add("1.1.0", extra=[config_map("settings", a="2"), webhook]).publish()
+    stack.wait_for(ClusterExtension, "deaf", "Progressing", reason="Retrying", saying="failed calling webhook")
+    eventually(lambda: backdate(stack, "deaf", minutes=1) or op.container()["image"].endswith(":1.1.0"))
+    stack.wait_ready("deaf", "1.1.0")
+    assert stack.get("v1", "ConfigMap", "settings", "deaf")["data"] == {"a": "2"}
+    assert stack.get(*configuration)
+    assert "WebhookSuspended" in stack.kubectl("events", "--for", "clusterextension/deaf").stdout
+
+
+def test_a_kept_crd_says_that_its_conversion_webhook_is_gone(stack):
+    def converted(crd):
+        client = {"service": {"name": "convert", "namespace": "stranded"}}
+        webhook = {"clientConfig": client, "conversionReviewVersions": ["v1"]}
+        crd["conversion"] = {"strategy": "Webhook", "webhook": webhook}
+
+    service = Ref("v1", "Service", "convert").stub() | {"spec": {"ports": [{"port": 443}]}}
+    op = Releases(stack, "stranded").add("1.0.0", crd=converted, extra=[service]).publish()
+    op.install("1.0.0", uninstall={"crds": "Keep"})
+    stack.remove(ClusterExtension, "stranded")
+    assert "Install a release of stranded" in op.crd()["metadata"]["annotations"][STRANDED_ANNOTATION]
+    op.install("1.0.0")
+    assert STRANDED_ANNOTATION not in op.crd()["metadata"].get("annotations", {})
+
+
+def test_an_upgrade_with_no_probe_that_crashes_once_available_is_rolled_back(stack):
+    def probed(strategy):
+        strategy["deployments"][0]["spec"]["template"]["spec"]["containers"][0]["readinessProbe"] = {
+            "tcpSocket": {"port": 8081}
+        }
+
+    with stack.restarted("applier", trial_seconds=500):
+        op = Releases(stack, "late").add("1.0.0").publish()
+        op.install("1.0.0", onFailure="Rollback")
+        op.add("1.1.0").publish()
+        stack.wait_for(ClusterExtension, "late", "Ready", status="False", saying="must stay up for 500 s")
+        pods = stack.run(stack.kube.items(Ref("v1", "Pod", namespace="late")))
+        pod = next(pod for pod in pods if pod["spec"]["containers"][0]["image"].endswith(":1.1.0"))
+        pod["spec"]["containers"][0]["image"] = "registry.example/late:broken"
+        stack.run(stack.kube.patch(Ref.of(pod), {"status": pod_status(pod)}, subresource="status"))
+        stack.wait_for(ClusterExtension, "late", "Ready", saying="CrashLoopBackOff")
+        pass_deadline(stack, "late", "1.1.0")
+        stack.wait_for(ClusterExtension, "late", "Ready", status="True", reason="RolledBack")
+        op.add("1.2.0", csv=probed).publish()
+        stack.wait_ready("late", "1.2.0")
+        assert op.pivots("completed") == ["1.0.0", "1.0.0", "1.2.0"]
+
+
+def test_an_upgrade_with_no_probe_completes_once_it_has_stayed_up(stack):
+    with stack.restarted("applier", trial_seconds=2):
+        op = Releases(stack, "steady").add("1.0.0").publish()
+        op.install("1.0.0")
+        op.add("1.1.0").publish()
+        stack.wait_ready("steady", "1.1.0")
+    started, completed = (stack.events("steady", f"pivot.{verb}")[-1].time for verb in ("started", "completed"))
+    assert completed - started >= timedelta(seconds=2)

@@ -25,7 +25,7 @@ from tests.support.waiting import eventually
 
 @pytest.fixture(scope="module")
 def stack(tmp_path_factory):
-    with running_stack(tmp_path_factory.mktemp("stack"), restricted=True) as running:
+    with running_stack(tmp_path_factory.mktemp("stack")) as running:
         yield running
 
 

@@ -17,6 +17,7 @@ from tests.support.rbac import RBAC, binding, role, rule
 from tests.support.real_bundles import push_chain, renamed_copy, stored_writes, watching
 from tests.support.waiting import eventually
 
+APPLIER = "system:serviceaccount:clubhaul-system:clubhaul-applier"
 STRIMZI = "strimzi-kafka-operator"
 CRDS = f"{CRD[0]}/v1", CRD[1]
 
@@ -88,7 +89,18 @@ def test_kafka_apis_once_and_a_controller_for_each_team(stack, data):
     assert stack.get(*CRDS, "kafkas.kafka.strimzi.io")
 
 
-def test_the_printed_account_installs_upgrades_and_removes_and_no_less_will_do(stack, data):
+@pytest.fixture
+def account_required(stack):
+    """As with the chart's requireServiceAccount: the applier has no wide role of its own."""
+    wide = stack.get(f"{RBAC}/v1", "ClusterRoleBinding", "clubhaul-applier-wide")
+    stack.run(stack.kube.delete(Ref.of(wide)))
+    eventually(lambda: not can(stack, APPLIER, "create", "deployments"))
+    with stack.restarted("applier", require_service_account=True):
+        yield
+    stack.apply(Ref.of(wide).stub() | {key: wide[key] for key in ("roleRef", "subjects")})
+
+
+def test_the_printed_account_installs_upgrades_and_removes_and_no_less_will_do(stack, data, account_required):
     folders = [data / "bundles/kube-green" / version for version in ("0.7.0", "0.7.1")]
     stack.publish("green", push_chain(stack, folders))
     stack.apply(Ref("v1", "Namespace", "kube-green").stub())
@@ -133,7 +145,7 @@ def test_the_printed_account_installs_upgrades_and_removes_and_no_less_will_do(s
     installs = [
         entry
         for entry in entries
-        if entry["user"]["username"] == "applier"
+        if entry["user"]["username"] == APPLIER
         and "kube-green" in entry["requestURI"]
         and not any(part in entry["requestURI"] for part in ours)
     ]

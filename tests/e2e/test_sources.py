@@ -17,7 +17,7 @@ from clubhaul.bus.store import MissingContentError
 from clubhaul.kube import KubeError, Ref
 from clubhaul_cli.dev import sample
 from tests.support.programs import clubhaul
-from tests.support.source_servers import PASSWORD, USER, docker_config, running_servers
+from tests.support.source_servers import PASSWORD, USER, docker_config
 from tests.support.sources import CHART, config_map, read, tar_of, write
 from tests.support.stack import running_stack
 from tests.support.waiting import eventually
@@ -25,12 +25,6 @@ from tests.support.waiting import eventually
 SYSTEM = "clubhaul-system"
 KINDS = ("image", "https", "ssh", "http", "configmaps", "upload")
 LOGIN = {"secret": {"name": "login"}}
-
-
-@pytest.fixture(scope="module")
-def servers(tmp_path_factory):
-    with running_servers(tmp_path_factory.mktemp("servers")) as running:
-        yield running
 
 
 @pytest.fixture(scope="module")

@@ -164,12 +164,12 @@ def test_the_bootstrap_list_installs_in_dependency_order(cluster):
 def test_a_crashing_release_fails_forward(cluster):
     release(cluster, "1.2.0")
     eventually(lambda: "CrashLoopBackOff" in cluster.kubectl("get", "pods", "-n", "lantern").stdout, 300)
-    # With no readiness probe, the pod may count as available for a moment, so its pivot may fail or complete.
-    eventually(lambda: "lantern: " in cluster.clubhaul("doctor", expect=None).stdout, 300)
-    cluster.kubectl("wait", "clusterextension/lantern", "--for=condition=Ready=False", "--timeout=2m")
+    eventually(lambda: ("failed", "lantern", "1.2.0") in steps(cluster), 300, lambda: steps(cluster))
+    assert "lantern: " in cluster.clubhaul("doctor", expect=1).stdout
     release(cluster, "1.2.1")
     wait_running(cluster, "lantern", "1.2.1")
     eventually(lambda: len(pods(cluster, "lantern")) == 1)
+    assert ("completed", "lantern", "1.2.0") not in steps(cluster)
 
 
 def test_helm_upgrade_disturbs_nothing(cluster):

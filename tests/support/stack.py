@@ -25,11 +25,10 @@ from tests.support.programs import clubhaul, run
 from tests.support.waiting import eventually
 
 CONFIGS_LABEL = "operators.operatorframework.io.index.configs.v1"
-RESTRICTED = bool(os.environ.get("LEAST_PRIVILEGE"))
 
 
 @contextmanager
-def running_stack(folder, *, restricted=RESTRICTED, **settings):
+def running_stack(folder, *, restricted=True, **settings):
     """Start a stack whose services get `settings` as CLUBHAUL_* variables. Restricted, they have the chart's rights."""
     # The long Lease keeps a busy machine from ending a service.
     stack = Stack(folder, {"max_retry_seconds": 2, "lease_seconds": 120} | settings)
@@ -44,10 +43,14 @@ def running_stack(folder, *, restricted=RESTRICTED, **settings):
         clubhaul("dev", "down", "--dir", folder)
 
 
+def _variables(settings):
+    return {f"CLUBHAUL_{name.upper()}": str(value) for name, value in settings.items()}
+
+
 class Stack:
     def __init__(self, folder, settings):
         self.folder = folder
-        self.settings = {f"CLUBHAUL_{name.upper()}": str(value) for name, value in settings.items()}
+        self.settings = _variables(settings)
         self.privileges = None
 
     def restrict(self):
@@ -99,6 +102,22 @@ class Stack:
 
         os.kill(self.pid(process), signal.SIGKILL)
         eventually(lambda: not Process(self.folder, process).find())
+
+    @contextmanager
+    def restarted(self, service, **settings):
+        """Run one service with other settings for a while."""
+
+        def restart(variables):
+            self.settings = variables
+            self.kill(service)
+            self.up()
+
+        usual = self.settings
+        restart(usual | _variables(settings))
+        try:
+            yield
+        finally:
+            restart(usual)
 
     def get(self, api_version, kind, name, namespace=""):
         return self.run(self.kube.get(Ref(api_version, kind, name, namespace)))

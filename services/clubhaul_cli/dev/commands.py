@@ -84,6 +84,8 @@ def environment_for(name: str, layout: Layout) -> dict[str, str]:
         else {}
     )
     return {
+        # No container runs here, so none can crash late.
+        "CLUBHAUL_TRIAL_SECONDS": "0",
         **os.environ,
         **replica,
         "CLUBHAUL_CATALOG_PORT": str(layout.ports["catalogs"]),
