@@ -15,7 +15,7 @@ from clubhaul_applier.definitions import release_stored_versions
 from clubhaul_applier.drift import fingerprint, ours, restored_fields
 from clubhaul_applier.health import judge, pod_trouble
 from clubhaul_applier.inventory import Entry, Inventory
-from clubhaul_applier.lenience import send
+from clubhaul_applier.lenience import send, stray_samples
 from clubhaul_applier.ownership import collision
 from clubhaul_applier.phases import in_phases
 from clubhaul_applier.removal import STRANDED_ANNOTATION
@@ -62,13 +62,18 @@ class Pass:
     # Each restored object, with its resource version and the fields that were put back; none if it was gone.
     restored: list[tuple[Ref, str, list[str]]] = field(default_factory=list)
     slips: list[str] = field(default_factory=list)
+    # The stray samples that their own CRD has refused.
+    left_out: list[Ref] = field(default_factory=list)
+    _strays: set[Ref] = field(default_factory=set)
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AT_ONCE))
 
     async def run(self, objects: list[Object]) -> None:
+        self._strays = stray_samples(objects) if self.lenient else set()
         for phase in in_phases(objects):
             self.unwell += filter(None, await asyncio.gather(*map(self._settle, phase)))
             if self.unwell and self.mode is Mode.ROLL_OUT:
-                return
+                break
+        self.left_out = [ref for ref in sorted(self._strays) if (entry := self.inventory.get(ref)) and entry.finished]
 
     async def _settle(self, obj: Object) -> Unwell | None:
         ref, sent = Ref.of(obj), fingerprint(obj)
@@ -91,6 +96,10 @@ class Pass:
                     live = await self._apply(obj, live, entry, sent)
                 return await self._judge(live, entry) if live else Unwell(f"{ref} is missing.")
         except KubeError as error:
+            if error.status == 422 and ref in self._strays and not entry.held:
+                entry.sent, entry.finished, self.settled[ref] = sent, True, None
+                self.slips.append(f"{ref} was left out: {error}")
+                return None
             return Unwell(f"The cluster refused {ref}: {error}", failing=not is_passing(error), refused=True)
 
     async def _apply(self, obj: Object, before: Object | None, entry: Entry, sent: str) -> Object:

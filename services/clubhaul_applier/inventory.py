@@ -21,7 +21,7 @@ class Entry(msgspec.Struct, omit_defaults=True):
     # Digests of what was last sent, and of those same fields as the server then held them. Empty before that.
     sent: str = ""
     held: str = ""
-    # A Job that has completed is not run again when it is cleaned up.
+    # It need not exist: a Job that has completed, or a stray sample that was refused.
     finished: bool = False
 
 

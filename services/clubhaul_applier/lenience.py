@@ -9,7 +9,9 @@ from copy import deepcopy
 from typing import Any
 
 from clubhaul.documents import Object
-from clubhaul.kube import Kube, KubeError
+from clubhaul.kube import Kube, KubeError, Ref
+from clubhaul.render.manifests import kind_of
+from clubhaul_applier.placing import defined_kinds
 
 _SLIP = re.compile(
     r"(?:^|\s)(\.[^\n]*?): (?:field not declared in schema|duplicate entries for key (\[[^\n]*\]))", re.M
@@ -17,6 +19,10 @@ _SLIP = re.compile(
 _KEY = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"|[^,\]]+)')
 _STEP = re.compile(r'\[((?:"(?:[^"\\]|\\.)*"|[^\]"])*)\]')
 _ROUNDS = 20
+_BUILT_IN = {
+    *("ConfigMap", "Secret", "Service", "ServiceAccount", "NetworkPolicy"),
+    *("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"),
+}
 
 
 async def send(kube: Kube, obj: Object, *, lenient: bool, dry_run: bool = False) -> tuple[Object, list[str]]:
@@ -31,6 +37,15 @@ async def send(kube: Kube, obj: Object, *, lenient: bool, dry_run: bool = False)
                 raise
             dropped += found
     return await kube.apply(obj, dry_run=dry_run), dropped
+
+
+def stray_samples(objects: list[Object]) -> set[Ref]:
+    """Objects of the bundle's own CRDs that are named like a built-in kind.
+
+    Bundle tools and OLM v0 go by the kind's name alone, so these were packed by mistake and never validated.
+    """
+    defined = defined_kinds(objects)
+    return {Ref.of(obj) for obj in objects if kind_of(obj) in defined and obj["kind"] in _BUILT_IN}
 
 
 def without_slips(obj: Object, refusal: str) -> tuple[Object, list[str]]:

@@ -128,7 +128,8 @@ class Applier(Service):
             to_deadline = run.extension.spec.progress_deadline_minutes * 60 - age
             pause = min(1 + age / 5, self.context.settings.max_retry_seconds)
             return Done(min(pause, to_deadline + 0.1) if to_deadline > 0 else pause)
-        return Done(10 if unwell or status.skipped else None)
+        memory = self._memories.get(run.name)
+        return Done(10 if unwell or (memory and memory.skipped) else None)
 
     async def _start(self, run: Run, resolution: Resolution) -> ClubhaulError | None:
         before, target = run.status.pivot, resolution.target

@@ -73,6 +73,7 @@ class Tending:
         )
         try:
             await sweep.run(objects)
+            run.status.skipped += (f"{ref}: a sample that the bundle's own CRD refuses" for ref in sweep.left_out)
             if mode is Mode.ROLL_OUT:
                 sweep.unwell += self._trial(objects, available=not sweep.unwell)
                 await (self._clear_webhooks(sweep.unwell) if sweep.unwell else self._prune(objects))

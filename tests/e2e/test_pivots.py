@@ -295,6 +295,27 @@ def test_an_optional_object_is_applied_when_its_api_appears(stack):
     eventually(lambda: stack.get(*monitor))
 
 
+def test_an_invalid_sample_is_left_out_only_if_it_is_named_like_a_built_in_kind(stack):
+    def sample_of(kind, name):
+        return Ref("stray.example.com/v1", kind, name, "stray").stub()
+
+    schema = {"type": "object", "required": ["colour"], "properties": {"colour": {"type": "string"}}}
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+    spec = {"group": "stray.example.com", "scope": "Namespaced", "versions": [version]}
+    roles = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", "roles.stray.example.com").stub()
+    roles["spec"] = spec | {"names": {"kind": "Role", "plural": "roles"}}
+    valid = sample_of("Role", "valid") | {"colour": "red"}
+    extra = [roles, valid, sample_of("Role", "example")]
+    op = Releases(stack, "stray").add("1.0.0", extra=extra).publish()
+    note = ["Role stray/example: a sample that the bundle's own CRD refuses"]
+    assert op.install("1.0.0").status.skipped == note
+    stack.run(stack.kube.delete(Ref.of(valid)))
+    eventually(lambda: stack.get(*Ref.of(valid)))
+    assert stack.wait_ready("stray", "1.0.0").status.skipped == note
+    op.add("1.1.0", extra=[*extra, sample_of("Lantern", "meant") | {"spec": {"colour": 1}}]).publish()
+    stack.wait_for(ClusterExtension, "stray", "Progressing", reason="Retrying", saying="Lantern stray/meant")
+
+
 def test_a_bad_configuration_is_refused_or_rolled_back(stack):
     def configured(**inline):
         return {"onFailure": "Rollback", "config": {"configType": "Inline", "inline": inline}}

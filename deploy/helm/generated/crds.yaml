@@ -2421,7 +2421,8 @@
                   type: object
                   description: Of the revision in flight, or else the installed one.
                 skipped:
-                  description: Optional objects whose API the cluster lacks. They are applied when it appears.
+                  description: Optional objects whose API the cluster lacks, which are applied when it appears, and invalid
+                    stray samples.
                   items:
                     type: string
                   type: array

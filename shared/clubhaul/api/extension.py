@@ -138,7 +138,7 @@ class ExtensionStatus(Conditioned):
     scope: Scope | None = None
     """Of the revision in flight, or else the installed one."""
     skipped: list[str] = []
-    """Optional objects whose API the cluster lacks. They are applied when it appears."""
+    """Optional objects whose API the cluster lacks, which are applied when it appears, and invalid stray samples."""
 
 
 class ClusterExtension(Resource):
