@@ -39,6 +39,8 @@ class Lease:
         self._replica = settings.replica_name
         self._holder = f"{self._replica or socket.gethostname()}_{secrets.token_hex(4)}"
         self._seen: tuple[str, float] = ("", 0)
+        # The Lease as this replica last wrote it. Renewing is conditional, so it needs no read first.
+        self._written: Object | None = None
         self.held = asyncio.Event()
         self.tried = asyncio.Event()
         # Why the last call to the API server failed, if it did.
@@ -72,7 +74,10 @@ class Lease:
         self._fence.lift(self._ref.name)
 
     async def _claim(self) -> bool:
-        found = await self._kube.get(self._ref)
+        written, self._written = self._written, None
+        return bool(written and await self._take(written)) or await self._take(await self._kube.get(self._ref))
+
+    async def _take(self, found: Object | None) -> bool:
         spec = found.get("spec", {}) if found else {}
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         claim: Object = {"holderIdentity": self._holder, "leaseDurationSeconds": self._seconds, "renewTime": now}
@@ -84,9 +89,11 @@ class Lease:
                 return False
             claim |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         try:
-            await (self._write(found, claim) if found else self._kube.create(self._ref.stub() | {"spec": claim}))
+            self._written = await (
+                self._write(found, claim) if found else self._kube.create(self._ref.stub() | {"spec": claim})
+            )
         except KubeError as error:
-            if error.status != 409:
+            if error.status not in ((404, 409) if found else (409,)):
                 raise
             return False
         return True
@@ -105,6 +112,6 @@ class Lease:
             return False
         return bool(time.monotonic() - since > found["spec"].get("leaseDurationSeconds", self._seconds))
 
-    async def _write(self, found: Object, spec: Object) -> None:
+    async def _write(self, found: Object, spec: Object) -> Object:
         unchanged = {"resourceVersion": found["metadata"]["resourceVersion"]}
-        await self._kube.patch(self._ref, {"metadata": unchanged, "spec": spec})
+        return await self._kube.patch(self._ref, {"metadata": unchanged, "spec": spec})

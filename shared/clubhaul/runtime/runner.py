@@ -1,6 +1,7 @@
 """Wire services to NATS and the API server, and keep them running until a signal."""
 
 import asyncio
+import ctypes
 import gc
 import random
 import signal
@@ -35,6 +36,8 @@ def serve(kinds: Sequence[type[Service]]) -> None:
     configure_metrics(name, settings)
     # Modules live for ever, so collections need not walk them.
     gc.freeze()
+    # Decoding one large object allocates thousands of containers, and would start several collections.
+    gc.set_threshold(5000)
     try:
         asyncio.run(_Process(kinds, settings).run())
     except ExceptionGroup as group:
@@ -136,6 +139,13 @@ async def _resync(service: Service, delivery: Delivery) -> None:
             await asyncio.wait_for(context.bus.reconnected.wait(), pause)
         context.bus.reconnected.clear()
         await _prepare(context.bus, delivery)
+        _return_memory()
+
+
+def _return_memory() -> None:
+    """glibc keeps what a large catalog or bundle once needed, unless it is asked."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 async def _measure(replica: Replica) -> None:
