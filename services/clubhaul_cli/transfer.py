@@ -9,10 +9,10 @@ from typing import IO, Any
 import aiohttp
 from yarl import URL
 
+from clubhaul.addresses import is_loopback, proxy_for
 from clubhaul.api.policies.content import ACCOUNTS, AUDIENCE, TOKEN_HEADER
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.kube import Kube, KubeError
-from clubhaul.sources.addresses import is_loopback
 from clubhaul.sources.limits import CHUNK
 from clubhaul_cli.output import note
 
@@ -55,7 +55,8 @@ async def _request(kube: Kube, address: str, namespace: str, body: Any = None) -
             headers |= await kube.transport.credentials()
             options = {"proxy": configuration.proxy, "server_hostname": configuration.tls_server_name}
         else:
-            session = await stack.enter_async_context(aiohttp.ClientSession(trust_env=not is_loopback(url.host or "")))
+            session = await stack.enter_async_context(aiohttp.ClientSession())
+            options = {"proxy": proxy_for(url)}
         options |= {"timeout": aiohttp.ClientTimeout(sock_connect=15, sock_read=900), "allow_redirects": False}
         try:
             async with session.request(

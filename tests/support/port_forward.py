@@ -3,6 +3,7 @@
 import asyncio
 import ssl
 from contextlib import contextmanager
+from urllib.parse import urlsplit
 
 from aiohttp import web
 
@@ -13,7 +14,7 @@ from tests.support.self_signed import self_signed
 @contextmanager
 def nats_behind_a_pod(stack, namespace):
     """Lay out the Secret, the Service and the ready Pod that the chart has, in front of the stack's NATS."""
-    host, port = stack.env["CLUBHAUL_NATS_URL"].rpartition("/")[2].split(":")
+    nats, password = urlsplit(stack.env["CLUBHAUL_NATS_URL"]), stack.privileges.passwords["reader"]
 
     async def forward(request):
         socket = web.WebSocketResponse(protocols=["v4.channel.k8s.io"])
@@ -21,7 +22,7 @@ def nats_behind_a_pod(stack, namespace):
         assert (request.match_info["pod"], request.query["port"]) == ("nats-1", "4222"), request.url
         for channel in (b"\0", b"\1"):
             await socket.send_bytes(channel + (4222).to_bytes(2, "little"))
-        reader, writer = await asyncio.open_connection(host, port)
+        reader, writer = await asyncio.open_connection(nats.hostname, nats.port)
 
         async def downstream():
             while data := await reader.read(2**15):
@@ -53,7 +54,7 @@ def nats_behind_a_pod(stack, namespace):
         endpoints = {"kubeletEndpoint": {"Port": runner.addresses[0][1]}}
         addresses = [{"type": "InternalIP", "address": "127.0.0.1"}]
         create("Node", "forwarder", {"addresses": addresses, "daemonEndpoints": endpoints})
-        create("Secret", "clubhaul-nats-reader", stringData={"user": "reader", "password": "reads"})
+        create("Secret", "clubhaul-nats-reader", stringData={"user": "reader", "password": password})
         create("Service", "clubhaul-nats", spec={"selector": {"app": "nats"}, "ports": [{"port": 4222}]})
         for number, (tag, ready) in enumerate([("broken", "False"), ("2", "True")]):
             spec = {"nodeName": "forwarder", "containers": [{"name": "nats", "image": f"registry.example/nats:{tag}"}]}

@@ -9,8 +9,8 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from clubhaul.addresses import check_address
 from clubhaul.errors import InputError
-from clubhaul.sources.addresses import check_address
 from clubhaul.sources.archive import Selection, read_archive
 from clubhaul.sources.limits import Budget
 from clubhaul.sources.references import parse_reference

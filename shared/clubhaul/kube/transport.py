@@ -16,7 +16,9 @@ import aiohttp
 import msgspec
 from kubernetes.aio import config
 from kubernetes.aio.client import ApiClient, Configuration
+from yarl import URL
 
+from clubhaul.addresses import proxy_for
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.kube.errors import KubeError
 
@@ -32,7 +34,8 @@ class Transport:
         self._loaded = time.monotonic()
         tls = ApiClient(configuration).rest_client.ssl_context
         # Watches hold connections, so a pool with a limit would starve the requests.
-        self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls, limit=0), trust_env=True)
+        self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls, limit=0))
+        configuration.proxy = configuration.proxy or proxy_for(URL(configuration.host))
 
     @classmethod
     async def open(cls, kubeconfig: str | None = None) -> Self:

@@ -10,12 +10,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from clubhaul.addresses import check_address, literal, proxy_for
 from clubhaul.errors import InputError, UnreachableError
-from clubhaul.sources.addresses import check_address, literal
 from clubhaul.sources.credentials import basic_login
 from clubhaul.sources.http import refusal
 from clubhaul.sources.settings import SourceSettings
-from clubhaul.sources.web import Web, parse_url, proxy_for, same_origin
+from clubhaul.sources.web import Web, parse_url, same_origin
 
 _USER_AND_HOST = r"(?:(?P<user>\w[\w.-]*)@)?(?P<host>[a-zA-Z0-9][\w.-]*|\[[0-9a-fA-F:.]+\])"
 _PATH = r"[\w.~/+%@ -]+"

@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 import aiohttp
 from yarl import URL
 
+from clubhaul.addresses import is_loopback
 from clubhaul.errors import ClubhaulError, InputError, UnreachableError
-from clubhaul.sources.addresses import is_loopback
 from clubhaul.sources.credentials import Keychain, Login
 from clubhaul.sources.limits import Budget
 from clubhaul.sources.oci import MANIFEST_TYPES, Descriptor

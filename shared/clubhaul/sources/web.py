@@ -8,7 +8,6 @@ import re
 import socket
 import ssl
 import time
-import urllib.request
 from collections.abc import AsyncIterator, Mapping
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -17,8 +16,8 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
+from clubhaul.addresses import check_address, proxy_for
 from clubhaul.errors import InputError, UnreachableError
-from clubhaul.sources.addresses import check_address, is_loopback
 from clubhaul.sources.limits import CHUNK, Budget
 from clubhaul.sources.settings import SourceSettings
 
@@ -52,14 +51,6 @@ def parse_url(text: str) -> URL:
 
 def same_origin(one: URL, other: URL) -> bool:
     return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
-
-
-def proxy_for(url: URL) -> str | None:
-    """From HTTPS_PROXY, HTTP_PROXY and NO_PROXY. aiohttp's own reading would also send what ~/.netrc holds."""
-    proxies = urllib.request.getproxies_environment()
-    bypass = urllib.request.proxy_bypass_environment(f"{url.host}:{url.port}", proxies)  # type: ignore[attr-defined]
-    proxy = None if bypass or is_loopback(url.host or "") else proxies.get(url.scheme)
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
 @functools.lru_cache(maxsize=4)

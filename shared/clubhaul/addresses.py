@@ -1,9 +1,15 @@
-"""Which network addresses a source may name. Link-local ones are where clouds hand out the node's credentials."""
+"""Which network addresses a source may name, and which go through a proxy.
+
+Link-local ones are where clouds hand out the node's credentials.
+"""
 
 import contextlib
 import socket
+import urllib.request
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address
+
+from yarl import URL
 
 from clubhaul.errors import InputError
 
@@ -30,6 +36,14 @@ def literal(host: str) -> IPv4Address | IPv6Address | None:
 def is_loopback(host: str) -> bool:
     address = literal(host)
     return address.is_loopback if address else host == "localhost" or host.endswith(".localhost")
+
+
+def proxy_for(url: URL) -> str | None:
+    """From HTTPS_PROXY, HTTP_PROXY and NO_PROXY. aiohttp's own reading would also send what ~/.netrc holds."""
+    proxies = urllib.request.getproxies_environment()
+    bypass = urllib.request.proxy_bypass_environment(f"{url.host}:{url.port}", proxies)  # type: ignore[attr-defined]
+    proxy = None if bypass or is_loopback(url.host or "") else proxies.get(url.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
 def check_address(host: str, blocked: Iterable[Network]) -> None:
