@@ -24,6 +24,8 @@ touch network-is-up
 
 while [ ! -e control-plane-is-up ]; do sleep 0.2; done
 containerd --config containerd.toml >containerd.log 2>&1 &
+# The kubelet exits if it finds no runtime.
+while [ ! -S /run/containerd/containerd.sock ]; do sleep 0.2; done
 ./kube-proxy --config kube-proxy.yaml >kube-proxy.log 2>&1 &
 ./kubelet --config kubelet.yaml --kubeconfig kubeconfig --hostname-override "$address" --node-ip "$address" \
     --root-dir "$folder/kubelet-data" >kubelet.log 2>&1 &
