@@ -142,7 +142,7 @@ class Pass:
             return ""
         labels = ",".join(f"{key}={value}" for key, value in selector.items())
         try:
-            pods = await self.kube.items(Ref("v1", "Pod", namespace=live["metadata"]["namespace"]), labels=labels)
+            pods = await self.kube.recent(Ref("v1", "Pod", namespace=live["metadata"]["namespace"]), labels=labels)
         except ClubhaulError:
             # A service account need not be allowed to see pods.
             return ""

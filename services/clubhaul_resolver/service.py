@@ -4,6 +4,7 @@ Any change can join or split groups, so there is one key and one pass. Within it
 """
 
 import asyncio
+import time
 from collections.abc import Iterable
 from graphlib import TopologicalSorter
 
@@ -32,6 +33,8 @@ from clubhaul_resolver.observed import Observed, State, bearing
 from clubhaul_resolver.publish import Publisher
 
 _KEY = "cluster"
+# A pass costs more with every extension. Resting in proportion keeps a busy cluster from costing the square.
+_REST_SECONDS_EACH = 0.005
 _log = structlog.get_logger()
 
 
@@ -46,6 +49,7 @@ class Resolver(Service):
         self._decider, self._publisher = Decider(), Publisher(context)
         # Why a dependency could not be created, by its name.
         self._uncreated: dict[str, str] = {}
+        self._rested = 0.0
 
     def keys(self) -> Iterable[str]:
         return [_KEY]
@@ -57,6 +61,7 @@ class Resolver(Service):
         await self._observed.follow_olm_v0()
 
     async def reconcile(self, key: str) -> Outcome:
+        await asyncio.sleep(self._rested - time.monotonic())
         state = await self._observed.state()
         groups = await asyncio.to_thread(self._decider.groups, state.request, state.snapshots)
         turns = asyncio.Semaphore(self.context.settings.workers)
@@ -66,6 +71,7 @@ class Resolver(Service):
                 await self._settle(group, state)
 
         faults = [fault for fault in await asyncio.gather(*map(settle, groups), return_exceptions=True) if fault]
+        self._rested = time.monotonic() + _REST_SECONDS_EACH * len(state.extensions)
         for fault in faults:
             if not isinstance(fault, ClubhaulError):
                 _log.error("a group could not be settled", exc_info=fault)

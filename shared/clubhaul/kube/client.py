@@ -103,6 +103,11 @@ class Kube:
         pages = self.pages(ref, labels=labels, fields=fields, metadata_only=metadata_only)
         return [item async for page in pages for item in page["items"]]
 
+    async def recent(self, ref: Ref, *, labels: str) -> list[Object]:
+        """From the API server's cache, which may lag. A current list can make it decode every object of the kind."""
+        found = await self.call("GET", await self.path(ref), labelSelector=labels, resourceVersion="0")
+        return [item | {"apiVersion": ref.api_version, "kind": ref.kind} for item in found["items"] or ()]
+
     async def watch(
         self, ref: Ref, version: str, *, labels: str = "", metadata_only: bool = False
     ) -> AsyncIterator[tuple[str, Object]]:

@@ -26,7 +26,7 @@ _PROSE = {
     "one-provider": ("{subject} and {other} both provide the API {detail}", "Keep only one of them"),
     "conflicts": ("{subject} conflicts with {detail}", "Keep only one of them"),
     "overlap": ("the controllers {subject} and {other} both watch {detail}", "Give them namespaces that differ"),
-    "scope": ("{subject} does not run a controller that watches {detail}", "Let it watch there too"),
+    "scope": ("{subject} does not run a controller that watches {detail}", "Let it watch there too, or watch less"),
     "kube-version": ("{subject} needs Kubernetes {detail}, and the cluster has {other}", "Upgrade the cluster"),
     "native-api": ("{subject} needs the API {detail}, which the cluster does not serve", "Enable that API"),
     "platform": ("{subject} runs on {detail}, and the nodes are {other}", "Add a node that it supports"),

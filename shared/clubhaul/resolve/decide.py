@@ -38,11 +38,11 @@ def split(request: Request, snapshots: Snapshots) -> list[Part]:
     served: dict[str, list[str]] = {}
     for api in facts.apis or ():
         served.setdefault(kinds(frozenset([api])).pop(), []).append(api)
-    parts = []
+    parts, managed = [], set(facts.managed_apis)
+    places = {item.name: place for place, item in enumerate(request.installed)}
     for group in groups_of(slots_of(request, world), world):
-        members = {slot.name for slot in group.slots}
-        wants = tuple(want for want in request.wants if want.key in members)
-        installed = tuple(item for item in request.installed if item.name in members)
+        wants = tuple(slot.want for slot in group.slots if slot.wanted)
+        installed = tuple(sorted((s.installed for s in group.slots if s.installed), key=lambda item: places[item.name]))
         bundles = [
             b for _, found in world.loaded for n in group.names & found.keys() for b in found[n].bundles.values()
         ]
@@ -50,7 +50,7 @@ def split(request: Request, snapshots: Snapshots) -> list[Part]:
         asked = {api for name in group.names for api in served.get(name, ())}
         asked |= {api for bundle in bundles for api in bundle.native_apis} & (world.cluster.apis or set())
         apis = None if facts.apis is None else tuple(sorted(asked))
-        narrow = replace(facts, apis=apis, managed_apis=tuple(sorted(asked.intersection(facts.managed_apis))))
+        narrow = replace(facts, apis=apis, managed_apis=tuple(sorted(asked & managed)))
         parts.append(Part(replace(request, wants=wants, installed=installed, facts=narrow), frozenset(group.names)))
     return parts
 

@@ -26,6 +26,7 @@ from clubhaul.runtime.telemetry import configure_metrics, configure_telemetry, e
 # How long handlers that are under way may take to finish after SIGTERM.
 _GRACE_SECONDS = 4
 _MEASURE_SECONDS = 60
+_RESYNC_OBJECTS = 60
 _log = structlog.get_logger()
 
 
@@ -130,15 +131,21 @@ async def _prepare(bus: Bus, delivery: Delivery) -> None:
 
 
 async def _resync(service: Service, delivery: Delivery) -> None:
-    context = service.context
+    """Objects take turns, so that resting costs the same for any number. After an outage of NATS, all are due."""
+    context, bus = service.context, service.context.bus
+    due, everything = list[str](), True
     while True:
-        for key in list(service.keys()):
-            context.wake(key)
+        due = list(service.keys()) if everything or not due else due
+        for _ in range(len(due) if everything else min(len(due), _RESYNC_OBJECTS)):
+            context.wake(due.pop(0))
+        history = bus.history
         with suppress(TimeoutError):
             pause = context.settings.resync_seconds * random.uniform(0.8, 1.2)
-            await asyncio.wait_for(context.bus.reconnected.wait(), pause)
-        context.bus.reconnected.clear()
-        await _prepare(context.bus, delivery)
+            await asyncio.wait_for(bus.reconnected.wait(), pause)
+        everything = bus.reconnected.is_set()
+        bus.reconnected.clear()
+        await _prepare(bus, delivery)
+        everything |= bus.history != history
         _return_memory()
 
 

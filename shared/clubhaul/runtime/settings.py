@@ -15,7 +15,7 @@ class Settings(BusSettings):
     system_namespace: str = "clubhaul-system"
     """Where Clubhaul keeps its own objects."""
     resync_seconds: PositiveFloat = 60
-    """How often every object is looked at, whether or not anything woke it."""
+    """How often objects are looked at, whether or not anything woke them. Beyond 60, they take turns."""
     max_retry_seconds: PositiveFloat = 60
     """The longest pause between tries of something that fails."""
     workers: PositiveInt = 4
