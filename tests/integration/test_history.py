@@ -194,6 +194,12 @@ def test_a_server_without_room(tmp_path):
         assert "Give it more storage" in on_bus(f"nats://{found}", fill)
 
 
+def test_a_stream_that_cannot_be_made_gives_the_cause(empty):
+    on_bus(empty, lambda bus: bus.jetstream.add_stream(name="THEIRS", subjects=["clubhaul.>"]))
+    with pytest.raises(nats.errors.Error, match="subjects overlap"):
+        on_bus(empty, Bus.ensure)
+
+
 def test_the_resolver_applies_a_changed_retention(empty):
     audit(empty, "import", EXPORT)
     on_bus(empty, Bus.ensure, "applier", history_days=1e-5)

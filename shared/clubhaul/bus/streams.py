@@ -26,6 +26,7 @@ BUCKET = "clubhaul"
 OBJECTS = f"OBJ_{BUCKET}"
 ACK_SECONDS = 30
 _REPEAT_SECONDS = 600
+_NAME_IN_USE = 10058
 
 
 async def ensure_streams(jetstream: JetStreamContext, settings: BusSettings, history: str = "") -> str:
@@ -79,7 +80,9 @@ async def _ensure(jetstream: JetStreamContext, config: StreamConfig) -> StreamIn
     except NotFoundError:
         try:
             return await jetstream.add_stream(config)
-        except BadRequestError:
+        except BadRequestError as error:
+            if error.err_code != _NAME_IN_USE:
+                raise
             # Another service made it first.
             return await jetstream.stream_info(str(config.name))
 
