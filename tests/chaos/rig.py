@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 import nats.errors
 
@@ -37,6 +37,13 @@ class Rig:
         for name in (*NODES, *(f"{node}-routes" for node in NODES)):
             self._ports[name] = free_port(taken | set(self._ports.values()))
         self.nats_url = ",".join(f"nats://127.0.0.1:{self._ports[node]}" for node in NODES)
+
+    def hold_ports(self, held):
+        """A bound socket that does not listen keeps other seeds off the port of a server that is down."""
+        for port in (*self.layout.ports.values(), *self._ports.values()):
+            holder = held.enter_context(socket.socket())
+            holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            holder.bind(("127.0.0.1", port))
 
     def log(self, name):
         return self.folder / f"{name}.log"
@@ -120,7 +127,9 @@ def running_rig(folder, lease_seconds):
     rig, stop = Rig(folder, lease_seconds), threading.Event()
     supervisor = threading.Thread(target=rig.supervise, args=[stop])
     supervisor.start()
+    ports = ExitStack()
     try:
+        rig.hold_ports(ports)
         rig.layout.write()
         for name in ("etcd", "registry", *NODES):
             rig.start(name)
@@ -141,6 +150,7 @@ def running_rig(folder, lease_seconds):
         stop.set()
         supervisor.join()
         rig.kill(*rig.processes)
+        ports.close()
 
 
 def crashing(service, point):

@@ -107,4 +107,13 @@ def free_port(taken: set[int]) -> int:
         with socket.socket() as probe, suppress(OSError):
             probe.bind(("127.0.0.1", port))
             if port not in taken:
+                _reserve(probe)
                 return port
+
+
+def _reserve(probe: socket.socket) -> None:
+    """Leave the port in TIME_WAIT. For a minute a server can bind it, and another stack's probe cannot."""
+    probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    probe.listen()
+    with socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
