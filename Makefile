@@ -4,7 +4,7 @@ READY := .venv/.ready
 ACCEPTANCE := ../shared/acceptance/check.py
 CHECKS := ranges render crds resolve cases
 
-.PHONY: install demo test lint format acceptance generate lock bench chains sweep clean record-release
+.PHONY: install demo test lint format acceptance generate lock bench sweep clean record-release
 
 install: $(READY)
 
@@ -52,9 +52,6 @@ clean:
 
 sweep: $(READY)
 	$(BIN)/python -m tests.sweep $(PACKAGES)
-
-chains: $(READY)
-	$(BIN)/pytest tests/chains.py
 
 BUILDER ?= docker
 TAG ?= $(shell sed -n 's/^appVersion: //p' deploy/helm/Chart.yaml)

@@ -1,4 +1,4 @@
-"""Real operators climb their real upgrade chains. Their CRDs are large, so `make chains` runs this apart."""
+"""Real operators climb their real upgrade chains."""
 
 import pytest
 
