@@ -1,15 +1,14 @@
 """Read an untrusted tar as a stream: plain, gzip or zstd, on its own or as a layer of an image."""
 
-import gzip
 import posixpath
 import tarfile
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
 import zstandard
+from zlib_ng import gzip_ng, zlib_ng
 
 from clubhaul.errors import InputError
 from clubhaul.sources.limits import CHUNK, Budget
@@ -19,7 +18,8 @@ from clubhaul.sources.tree import Parts, Tree, split_path
 _MAX_HEADER_BYTES = 2**20
 _WHITEOUT = ".wh."
 _OPAQUE = ".wh..wh..opq"
-_DAMAGED = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError, RecursionError)
+_DeflateError = cast(type[Exception], zlib_ng.error)
+_DAMAGED = (tarfile.TarError, EOFError, _DeflateError, gzip_ng.BadGzipFile, zstandard.ZstdError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,8 @@ def _decompressed(file: IO[bytes]) -> IO[bytes]:
     magic = file.read(4)
     file.seek(0)
     if magic[:2] == b"\x1f\x8b":
-        return cast(IO[bytes], gzip.GzipFile(fileobj=file))
+        # Three times as fast as the standard library's.
+        return cast(IO[bytes], gzip_ng.open(file))  # type: ignore[no-untyped-call]
     if magic == b"\x28\xb5\x2f\xfd":
         return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
     return file
