@@ -1,7 +1,9 @@
 """Dropping events and content, on the oldest NATS and on the local stack's."""
 
 import asyncio
+import io
 import random
+import weakref
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -17,10 +19,15 @@ from clubhaul.bus.collection import collect
 from clubhaul.bus.history import each_entry
 from clubhaul.bus.restore import restore
 from clubhaul.bus.room import days_left, usage
-from clubhaul.bus.store import chunk_subject
+from clubhaul.bus.snapshots import Snapshots
+from clubhaul.bus.store import Store, chunk_subject
 from clubhaul.bus.streams import EVENTS, OBJECTS
 from clubhaul.bus.trim import drop_events, reopen
+from clubhaul.catalog.providers import providers_in
+from clubhaul.catalog.snapshot import take_snapshot
+from clubhaul.digests import canonical
 from clubhaul.events.catalog import CatalogFailed
+from tests.support.blobs import catalog, package
 from tests.support.histories import EXPORT, nats_server
 from tests.support.newer_nats import newer_nats
 
@@ -103,6 +110,42 @@ async def test_only_what_nobody_needs_is_collected_and_nothing_is_left_of_it(bus
     await collect(bus.jetstream, [needed], soon())
     assert await messages() == 4
     assert (await bus.store.get(needed), await bus.store.get(labelled)) == (b"needed", b"a bundle")
+
+
+async def test_labelled_content_is_followed_through_another_writer_and_a_wipe(bus):
+    async def put(data, label="mine"):
+        return await other.put_file(io.BytesIO(data), label)
+
+    other = Store(bus.jetstream)
+    first, second, _ = await put(b"first"), await put(b"second"), await put(b"third", "theirs")
+    assert await bus.store.labelled("mine") == {first, second}
+    await other.put(b"unlabelled")
+    sent = bus.client.stats["out_msgs"]
+    assert await bus.store.labelled("mine") == {first, second}
+    assert bus.client.stats["out_msgs"] - sent == 2, "only the stream's state and the one new record are asked for"
+
+    await other.delete(first)
+    assert await bus.store.labelled("mine") == {second}
+    await bus.store.delete(second)
+    await collect(bus.jetstream, [], soon())
+    assert await bus.store.labelled("mine") == set()
+    assert {await put(b"first")} == await bus.store.labelled("mine")
+
+    await bus.jetstream.delete_stream(OBJECTS)
+    assert await bus.store.labelled("mine") == set()
+    await bus.ensure()
+    assert {await put(b"%d" % number) for number in range(20)} == await bus.store.labelled("mine")
+
+
+async def test_a_snapshot_that_is_let_go_takes_its_packages_along(bus):
+    snapshot, indexes = take_snapshot(catalog(package("a", ["1.0.0"])).packages)
+    await asyncio.gather(*map(bus.store.put, indexes.values()))
+    snapshots = Snapshots(bus.store)
+    index = weakref.ref(providers_in(await snapshots.load(name := await bus.store.put(canonical(snapshot)))))
+    snapshots.keep_only([name])
+    assert index().packages["a"].name == "a"
+    snapshots.keep_only([])
+    assert index() is None
 
 
 async def test_content_that_is_stored_again_during_a_collection_stays(bus):

@@ -8,8 +8,8 @@ from datetime import datetime
 from nats.js import JetStreamContext
 from nats.js.errors import NotFoundError
 
-from clubhaul.bus.store import chunk_subject, record_subject
-from clubhaul.bus.streams import BUCKET, OBJECTS
+from clubhaul.bus.store import RECORDS, chunk_subject, record_subject
+from clubhaul.bus.streams import OBJECTS
 
 # The server lists no more subjects at once.
 _LISTED = 100_000
@@ -20,7 +20,7 @@ async def collect(jetstream: JetStreamContext, needed: Iterable[str], before: da
 
     Labelled objects are left to whoever labelled them.
     """
-    chunks, records = await _subjects(jetstream, chunk_subject(">")), await _subjects(jetstream, f"$O.{BUCKET}.M.>")
+    chunks, records = await _subjects(jetstream, chunk_subject(">")), await _subjects(jetstream, RECORDS)
     # Each object has one subject of either kind, so reading every record is rarely needed.
     seek_strays = len(chunks) != len(records) and len(records) < _LISTED
     kept, dropped = set(map(record_subject, needed)), 0

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from clubhaul.bus.store import Store
 from clubhaul.catalog import Package
+from clubhaul.catalog.providers import forget_providers
 from clubhaul.catalog.snapshot import decode_package, decode_snapshot
 
 
@@ -26,7 +27,8 @@ class Snapshots:
         return self._snapshots[digest][1]
 
     def keep_only(self, digests: Collection[str]) -> None:
-        if set(self._snapshots) - set(digests):
-            self._snapshots = {digest: held for digest, held in self._snapshots.items() if digest in digests}
+        if dropped := set(self._snapshots) - set(digests):
+            for digest in dropped:
+                forget_providers(self._snapshots.pop(digest)[1])
             used = set().union(*(indexes for indexes, _ in self._snapshots.values()))
             self._packages = {digest: package for digest, package in self._packages.items() if digest in used}

@@ -7,6 +7,7 @@ import hashlib
 import io
 import json
 import tempfile
+from datetime import datetime
 from typing import IO, cast
 
 import zstandard
@@ -20,6 +21,7 @@ from clubhaul.bus.streams import BUCKET, OBJECTS
 from clubhaul.digests import digest, short
 from clubhaul.errors import ClubhaulError
 
+RECORDS = f"$O.{BUCKET}.M.>"
 _CHUNK = 2**20
 _OTHER_SEQUENCE = 10071
 
@@ -34,6 +36,9 @@ class Store:
         self._jetstream, self._max_bytes = jetstream, max_bytes
         # The stored copies that failed their check, which the next `put` replaces.
         self._damaged: set[str] = set()
+        # The label of each object that has one, as of this sequence number in the stream created at this time.
+        self._labels: dict[str, str] = {}
+        self._listed, self._created = 0, cast(datetime | None, None)
 
     async def has(self, name: str) -> bool:
         try:
@@ -92,15 +97,27 @@ class Store:
             await self.objects.put(name, data, ObjectMeta(description=label))
 
     async def labelled(self, label: str) -> set[str]:
+        """Only the records written since the last call are read. A year of decisions leaves tens of thousands."""
         try:
-            found = await self.objects.list(ignore_deletes=True)
+            stream = await self._jetstream.stream_info(OBJECTS)
         except NotFoundError:
             return set()
-        return {info.name for info in found if info.description == label and not info.deleted}
+        if stream.created != self._created or stream.state.last_seq < self._listed:
+            self._labels, self._listed, self._created = {}, 0, stream.created
+        with contextlib.suppress(NotFoundError):
+            while self._listed < stream.state.last_seq:
+                record = await self._jetstream.get_msg(OBJECTS, self._listed + 1, RECORDS, next=True)
+                info, self._listed = json.loads(record.data or b""), record.seq or 0
+                self._labels.pop(info["name"], None)
+                if info.get("description") and not info.get("deleted"):
+                    self._labels[info["name"]] = info["description"]
+        return {name for name, found in self._labels.items() if found == label}
 
     async def delete(self, name: str) -> None:
         with contextlib.suppress(NotFoundError):
             await self.objects.delete(name)
+        # Its last record may be collected before `labelled` reads it.
+        self._labels.pop(name, None)
 
     async def get(self, name: str) -> bytes:
         sink = io.BytesIO()

@@ -121,3 +121,9 @@ def providers_in(packages: Mapping[str, Package]) -> Providers:
         if len(_indexes) > _KEPT_INDEXES:
             _indexes.popitem(last=False)
     return index
+
+
+def forget_providers(packages: Mapping[str, Package]) -> None:
+    """Let go of a mapping that is out of use, and so of the packages that only it has."""
+    with _lock:
+        _indexes.pop(id(packages), None)
