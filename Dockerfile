@@ -35,8 +35,7 @@ FROM system
 COPY --from=dependencies /opt/programs/bin/helm /opt/programs/bin/cosign /usr/local/bin/
 COPY --from=dependencies /opt/clubhaul /opt/clubhaul
 COPY --from=build /built /opt/clubhaul
-# Each thread would otherwise keep an arena of freed memory.
-ENV PATH=/opt/clubhaul/bin:/usr/local/bin:/usr/bin:/bin HOME=/tmp MALLOC_ARENA_MAX=2
+ENV PATH=/opt/clubhaul/bin:/usr/local/bin:/usr/bin:/bin HOME=/tmp
 USER 10001:10001
 ENTRYPOINT ["clubhaul"]
 CMD ["serve", "all"]

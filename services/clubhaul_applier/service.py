@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 import structlog
 from pydantic import ValidationError
@@ -11,6 +12,7 @@ from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.api.conditions import ConditionUpdate
 from clubhaul.api.extension_policy import ExtensionPolicy, read_policy
 from clubhaul.api.model import now
+from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
 from clubhaul.events import Event
 from clubhaul.events.bundle import BundleFailed, BundleUnpacked
@@ -35,6 +37,13 @@ _POLICY = "ExtensionPolicy/"
 _log = structlog.get_logger()
 
 
+class _HeldBundle(NamedTuple):
+    """Every revision has one, and a reconcile reads only the decided one."""
+
+    name: str
+    packed: bytes
+
+
 class Applier(Service):
     NAME = "applier"
     CONSUMES = (BundleUnpacked, BundleFailed)
@@ -43,8 +52,8 @@ class Applier(Service):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         kube = context.kube
-        self._extensions = Informer(kube, Ref.to(ClusterExtension), ClusterExtension.trimmed, self._changed)
-        self._bundles = Informer(kube, Ref.to(Bundle), Bundle.trimmed, self._bundle_changed)
+        self._extensions = Informer(kube, Ref.to(ClusterExtension), _held_extension, self._changed)
+        self._bundles = Informer(kube, Ref.to(Bundle), _held_bundle, self._bundle_changed)
         self._policies = Informer(kube, Ref.to(ExtensionPolicy), read_policy, self._policy_changed)
         self.informers = [self._extensions, self._bundles, self._policies]
         self._settings = load_settings(ApplierSettings)
@@ -57,10 +66,18 @@ class Applier(Service):
         self._waiting: set[str] = set()
         # The UID of each extension that is known to have its dependent.
         self._with_dependent: dict[str, str] = {}
+        # The extensions whose decisions name each Bundle.
+        self._users: dict[str, set[str]] = {}
 
     def _changed(self, old: ClusterExtension | None, new: ClusterExtension | None) -> None:
         changed = new or old
         assert changed
+        if before := _decided_bundle(old):
+            self._users[before].discard(changed.name)
+            if not self._users[before]:
+                del self._users[before]
+        if after := _decided_bundle(new):
+            self._users.setdefault(after, set()).add(changed.name)
         if not old or not new or _asked(old) != _asked(new):
             self.context.wake(changed.name)
         self._waiting.discard(changed.name)
@@ -73,8 +90,8 @@ class Applier(Service):
                 # Its provider may have become ready before this status arrived here.
                 self.context.wake(new.name)
 
-    def _bundle_changed(self, old: Bundle | None, new: Bundle | None) -> None:
-        for key in self._users(new.name) if new else ():
+    def _bundle_changed(self, old: _HeldBundle | None, new: _HeldBundle | None) -> None:
+        for key in self._users.get(new.name, ()) if new else ():
             self.context.wake(key)
 
     def _policy_changed(self, old: ExtensionPolicy | None, new: ExtensionPolicy | None) -> None:
@@ -84,15 +101,11 @@ class Applier(Service):
             for name in self._extensions.items:
                 self.context.wake(name)
 
-    def _users(self, bundle: str) -> list[str]:
-        decided = ((name, extension.decided) for name, extension in self._extensions.items.items())
-        return [name for name, found in decided if found and found.target and found.target.bundle == bundle]
-
     def keys(self) -> Iterable[str]:
         return [*self._extensions.items, *(_POLICY + name for name in self._policies.items)]
 
     def keys_for(self, event: Event) -> Iterable[str]:
-        return self._users(event.subject)
+        return sorted(self._users.get(event.subject, ()))
 
     async def serve(self) -> None:
         await self._watches.supervise()
@@ -116,8 +129,10 @@ class Applier(Service):
         run = Run(self.context, self._settings, extension, self._history)
         preparation = Preparation(run, self._claims, self._blockages[key])
         reconciler = Reconciler(run, preparation, RunningRevision(run, self._watches, self._memories[key]))
+        held = self._bundles.items.get(_decided_bundle(extension))
+        bundles = {held.name: Bundle.model_validate_json(held.packed)} if held else {}
         try:
-            outcome = await reconciler.reconcile(self._bundles.items, self._extensions.items)
+            outcome = await reconciler.reconcile(bundles, self._extensions.items)
         finally:
             if not run.status.pivot:
                 self._release(key)
@@ -162,6 +177,25 @@ class Applier(Service):
         self._blockages.pop(name, None)
         self._with_dependent.pop(name, None)
         self._watches.follow(name, self.context.kube, ())
+
+
+def _held_bundle(obj: Object) -> _HeldBundle:
+    bundle = Bundle.trimmed(obj)
+    return _HeldBundle(bundle.name, bundle.packed())
+
+
+def _held_extension(obj: Object) -> ClusterExtension:
+    """A reconcile reads its own extension anew, and nothing of another's past."""
+    extension = ClusterExtension.trimmed(obj)
+    extension.status.revisions = []
+    if install := extension.status.install:
+        install.previous = None
+    return extension
+
+
+def _decided_bundle(extension: ClusterExtension | None) -> str:
+    decided = extension.decided if extension else None
+    return decided.target.bundle if decided and decided.target else ""
 
 
 def _asked(extension: ClusterExtension) -> object:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 
-import msgspec
-
 from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.api.bundle import INTERNAL_LABEL
 from clubhaul.documents import Object
@@ -11,7 +9,7 @@ from clubhaul.documents import Object
 
 def hold_bundle(obj: Object) -> Bundle | bytes:
     bundle = Bundle.trimmed(obj)
-    return msgspec.json.encode(bundle.to_object()) if INTERNAL_LABEL in bundle.metadata.labels else bundle
+    return bundle.packed() if INTERNAL_LABEL in bundle.metadata.labels else bundle
 
 
 def bundles_for(extensions: Iterable[ClusterExtension], held: Mapping[str, Bundle | bytes]) -> dict[str, Bundle]:

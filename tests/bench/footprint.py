@@ -1,6 +1,5 @@
 """Memory and CPU at rest, with the community catalog loaded and 50 extensions installed."""
 
-import os
 import sys
 import tempfile
 import time
@@ -79,8 +78,6 @@ if __name__ == "__main__":
     if not CHECK.exists():
         print("Skipped: the community catalog is absent.")
         sys.exit()
-    # As in the image.
-    os.environ["MALLOC_ARENA_MAX"] = "2"
     with tempfile.TemporaryDirectory() as scratch, running_stack(Path(scratch), **fleet.AS_SHIPPED) as stack:
         separate(stack)
         all_in_one(stack)

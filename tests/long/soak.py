@@ -5,7 +5,6 @@ snapshot keeps, since pulling them a thousand times would take hours.
 """
 
 import json
-import os
 import random
 import sys
 import tempfile
@@ -109,8 +108,6 @@ def live(stack, days, archives):
 def main(years):
     if not CHECK.exists():
         return print("Skipped: the community catalog is absent.")
-    # As in the image.
-    os.environ["MALLOC_ARENA_MAX"] = "2"
     settings = {"collect_seconds": 60, "resync_seconds": RESYNC_SECONDS}
     with tempfile.TemporaryDirectory() as scratch, running_stack(Path(scratch, "stack"), **settings) as stack:
         (archives := Path(scratch, "archives")).mkdir()

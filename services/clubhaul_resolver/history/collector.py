@@ -18,6 +18,8 @@ from clubhaul.documents import Object
 from clubhaul.kube import Ref
 from clubhaul.runtime import Context
 
+# An extension takes 100 KiB once it is decoded, and Python keeps much of what it once needed.
+_PAGE = 10
 _log = structlog.get_logger()
 
 
@@ -48,7 +50,7 @@ class Collector:
         # A bundle with no image is unpacked from its snapshot, and again if its content is lost.
         inline: set[tuple[str, str]] = set()
         for resource in (Bundle, ClusterExtension):
-            async for page in self._kube.pages(Ref.to(resource), limit=100):
+            async for page in self._kube.pages(Ref.to(resource), limit=_PAGE):
                 inline.update(found for obj in page["items"] for found in _snapshot_sources(obj))
         for digest, package in inline:
             yield digest

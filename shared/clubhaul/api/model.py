@@ -113,6 +113,10 @@ class Resource(Model):
         metadata.managed_fields = [entry for entry in metadata.managed_fields if "subresource" not in entry]
         return resource
 
+    def packed(self) -> bytes:
+        """For an informer to hold what is rarely read, in a tenth of the memory. `model_validate_json` reads it."""
+        return self.model_dump_json(by_alias=True, exclude_none=True).encode()
+
     @property
     def name(self) -> str:
         return self.metadata.name

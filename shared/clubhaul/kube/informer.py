@@ -14,6 +14,8 @@ from clubhaul.kube.errors import KubeError
 from clubhaul.kube.ref import Ref
 
 T = TypeVar("T")
+# Python keeps much of the memory that its largest page once took.
+_METADATA_A_PAGE, _OBJECTS_A_PAGE = 200, 25
 _log = structlog.get_logger()
 
 
@@ -56,7 +58,9 @@ class Informer(Generic[T]):
 
     async def _list(self) -> str:
         gone, version = set(self.items), ""
-        async for page in self._kube.pages(self._ref, labels=self._labels, metadata_only=self._metadata_only):
+        limit = _METADATA_A_PAGE if self._metadata_only else _OBJECTS_A_PAGE
+        pages = self._kube.pages(self._ref, labels=self._labels, metadata_only=self._metadata_only, limit=limit)
+        async for page in pages:
             version = page["metadata"]["resourceVersion"]
             for obj in page["items"]:
                 gone.discard(_key(obj))

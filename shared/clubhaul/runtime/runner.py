@@ -1,8 +1,6 @@
 """Wire services to NATS and the API server, and keep them running until a signal."""
 
 import asyncio
-import ctypes
-import gc
 import signal
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
@@ -17,6 +15,7 @@ from clubhaul.runtime.delivery import Delivery
 from clubhaul.runtime.fence import Fence
 from clubhaul.runtime.lease import Lease
 from clubhaul.runtime.login import with_nats_login
+from clubhaul.runtime.memory import economize, return_memory
 from clubhaul.runtime.queue import WorkQueue
 from clubhaul.runtime.replica import Replica
 from clubhaul.runtime.resync import resync
@@ -39,10 +38,7 @@ def serve(kinds: Sequence[type[Service]]) -> None:
     name = kinds[0].NAME if len(kinds) == 1 else "all"
     configure_telemetry(name, settings)
     configure_metrics(name, settings)
-    # Modules live for ever, so collections need not walk them.
-    gc.freeze()
-    # Decoding one large object allocates thousands of containers, and would start several collections.
-    gc.set_threshold(5000)
+    economize()
     try:
         asyncio.run(_Process(kinds, settings).run())
     except ExceptionGroup as group:
@@ -69,7 +65,7 @@ class _Process:
                 await exits.enter_async_context(serving_health(address, self._replicas))
             async with asyncio.TaskGroup() as tasks:
                 running = [tasks.create_task(supervised(k.NAME, partial(self._connect, k))) for k in self._kinds]
-                running.append(tasks.create_task(_return_memory(self._settings.resync_seconds)))
+                running.append(tasks.create_task(return_memory(self._settings.resync_seconds)))
                 await stop.wait()
                 queues = [replica.queue for replica in self._replicas.values() if replica]
                 with suppress(TimeoutError):
@@ -136,13 +132,6 @@ class _Process:
         await prepared
         start("streams", partial(keep_streams, service, delivery))
         await delivery.start()
-
-
-async def _return_memory(seconds: float) -> None:
-    """glibc keeps what a large catalog or bundle once needed, unless it is asked."""
-    while trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        await asyncio.sleep(seconds)
-        trim(0)
 
 
 async def _measure(replica: Replica) -> None:

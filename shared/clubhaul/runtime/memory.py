@@ -1,0 +1,29 @@
+"""Keep a service's memory close to what it uses."""
+
+import asyncio
+import asyncio.sslproto
+import ctypes
+import gc
+
+_LIBC = ctypes.CDLL(None)
+_M_ARENA_MAX = -8
+
+
+def economize() -> None:
+    """Call it once the modules are loaded, and before the event loop starts."""
+    # Modules live for ever, so collections need not walk them.
+    gc.freeze()
+    # Decoding one large object allocates thousands of containers, and would start several collections.
+    gc.set_threshold(5000)
+    # Every TLS connection holds a buffer of this size, 256 KiB by default, and every watch holds a connection.
+    asyncio.sslproto.SSLProtocol.max_size = 2**15
+    # glibc would give threads arenas of their own, whose free ends `malloc_trim` does not return.
+    if mallopt := getattr(_LIBC, "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+
+
+async def return_memory(seconds: float) -> None:
+    """glibc keeps what a large catalog or bundle once needed, unless it is asked."""
+    while trim := getattr(_LIBC, "malloc_trim", None):
+        await asyncio.sleep(seconds)
+        trim(0)
