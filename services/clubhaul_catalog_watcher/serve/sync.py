@@ -58,7 +58,9 @@ class Syncer:
         self._unstage(name)
         self._staged[name] = stack
         for digest, path in files.items():
-            path.replace(self.cache.path(digest))
+            # Replacing a file makes the file system write the new one to disk at once.
+            if not self.cache.path(digest).exists():
+                path.replace(self.cache.path(digest))
 
     def _unstage(self, name: str) -> None:
         if stack := self._staged.pop(name, None):
