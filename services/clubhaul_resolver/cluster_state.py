@@ -99,16 +99,25 @@ class Observer:
         self._discovered = self._settles = 0.0
         # A deleted CRD stays here, since discovery may list it a moment longer.
         self._managed: set[str] = set()
+        self._with_bundle_source: set[str] = set()
+        # Somebody has written a spec since the last look, and may be waiting for the answer.
+        self.asked = asyncio.Event()
 
     def _any_changed(self, old: object, new: object) -> None:
         self._changed()
 
     def _ext_changed(self, old: ClusterExtension | None, new: ClusterExtension | None) -> None:
+        if old:
+            self._with_bundle_source.discard(old.name)
+        if new and new.spec.source.bundle:
+            self._with_bundle_source.add(new.name)
+        if new and not (old and old.metadata.generation == new.metadata.generation):
+            self.asked.set()
         if not old or not new or basis_of(old) != basis_of(new) or old.status.resolution != new.status.resolution:
             self._changed()
 
     def _bundle_changed(self, old: object, new: object) -> None:
-        if any(extension.spec.source.bundle for extension in self._extensions.items.values()):
+        if self._with_bundle_source:
             self._changed()
 
     def _crd_changed(self, old: Definition | None, new: Definition | None) -> None:
@@ -137,6 +146,7 @@ class Observer:
         catalogs = [catalog for _, catalog in sorted(self._catalogs.items.items()) if catalog.offered]
         refs, snapshots = await load_catalogs(catalogs, self._snapshots)
         extensions = dict(self._extensions.items)
+        self.asked.clear()
         bundles = bundles_for(extensions.values(), self._bundles.items)
         selecting = [name for name, extension in extensions.items() if selects_namespaces(extension, bundles)]
         namespaces = await self._namespaces.items(wanted=bool(selecting), seconds=_SYNC_SECONDS)

@@ -6,6 +6,7 @@ Any change can join or split groups, so there is one key and one pass. Within it
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from graphlib import TopologicalSorter
 
@@ -43,6 +44,7 @@ from clubhaul_resolver.publish import Publisher
 
 _KEY = "cluster"
 # A pass costs more with every extension. Resting in proportion keeps a busy cluster from costing the square.
+# A new spec ends the rest.
 _REST_SECONDS_EACH = 0.005
 _OUTAGES = (UnreachableError, nats.errors.Error, TimeoutError)
 _log = structlog.get_logger()
@@ -75,7 +77,8 @@ class Resolver(Service):
         await Keeper(self.context, self._publisher.signer).run()
 
     async def reconcile(self, key: str) -> Outcome:
-        await asyncio.sleep(self._rested - time.monotonic())
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._observer.asked.wait(), self._rested - time.monotonic())
         state = await self._observer.state()
         groups = await asyncio.to_thread(self._decisions.groups, state.request, state.snapshots)
         self._first_attempts.keep_only(state.extensions.values())
@@ -261,8 +264,7 @@ class Resolver(Service):
 
 
 def _differs(extension: ClusterExtension, updates: list[ConditionUpdate]) -> bool:
-    conditions = extension.status.stated(extension.metadata.generation, updates)
-    return any(extension.status.condition(condition.type) != condition for condition in conditions)
+    return not extension.status.says(extension.metadata.generation, updates)
 
 
 def _cause(extension: ClusterExtension, group: Group, state: State) -> Cause:

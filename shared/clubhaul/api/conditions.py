@@ -31,12 +31,18 @@ class Conditioned(Model):
     def is_true(self, kind: str) -> bool:
         return (condition := self.condition(kind)) is not None and condition.status == "True"
 
+    def says(self, generation: int, verdicts: Iterable["ConditionUpdate"]) -> bool:
+        """Whether stating these would change nothing."""
+        said = {c.type: (c.status, c.reason, c.message, c.observed_generation) for c in self.conditions}
+        return all(
+            said.get(kind) == (_status(holds), why, clip(text), generation) for kind, holds, why, text in verdicts
+        )
+
     def stated(self, generation: int, verdicts: Iterable["ConditionUpdate"]) -> list[Condition]:
         """Turn verdicts into conditions, keeping the transition time of those whose status stays."""
         conditions = []
         for kind, holds, reason, message in verdicts:
-            status: Literal["True", "False", "Unknown"] = "Unknown" if holds is None else "True" if holds else "False"
-            before = self.condition(kind)
+            status, before = _status(holds), self.condition(kind)
             conditions.append(
                 Condition(
                     type=kind,
@@ -60,6 +66,10 @@ class Observed(Conditioned):
 # A condition's type, whether it holds (None when unknown), its reason and its message.
 ConditionUpdate = tuple[str, bool | None, str, str]
 Verdict = ConditionUpdate  # Its name in 0.1.0.
+
+
+def _status(holds: bool | None) -> Literal["True", "False", "Unknown"]:
+    return "Unknown" if holds is None else "True" if holds else "False"
 
 
 def clip(message: str, limit: int = MAX_MESSAGE_BYTES) -> str:

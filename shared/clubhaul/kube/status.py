@@ -27,11 +27,10 @@ async def write_status(
     With `if_unchanged`, the API server answers 409 if anyone has written the object since it was read.
     """
     status: Conditioned = vars(resource)["status"]
-    conditions = status.stated(resource.metadata.generation, verdicts)
-    if all(getattr(status, name) == value for name, value in fields.items()) and all(
-        status.condition(condition.type) == condition for condition in conditions
-    ):
+    generation, verdicts = resource.metadata.generation, list(verdicts)
+    if all(getattr(status, name) == value for name, value in fields.items()) and status.says(generation, verdicts):
         return resource
+    conditions = status.stated(generation, verdicts)
     share = {to_camel(name): value for name, value in fields.items() if value is not None} | {"conditions": conditions}
     body = Ref.to(type(resource), resource.name).stub()
     # With the UID, the write fails on a new object of the same name.
