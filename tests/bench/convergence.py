@@ -5,12 +5,15 @@ import sys
 import tempfile
 import time
 import urllib.request
+from collections import Counter
 from pathlib import Path
 
+import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from clubhaul.api.extension_policy import ExtensionPolicy
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.layout import Layout
+from clubhaul_cli.dev.layout import SERVICES, Layout
 from tests.support import fleet
 from tests.support.data import CHECK
 from tests.support.stack import running_stack
@@ -23,6 +26,15 @@ def seconds(work, *arguments):
     start = time.monotonic()
     work(*arguments)
     return time.monotonic() - start
+
+
+def processor_seconds(stack):
+    def of(*names):
+        return sum(sum(psutil.Process(stack.pid(name)).cpu_times()[:2]) for name in names)
+
+    return Counter(
+        Clubhaul=of(*SERVICES, "nats-server"), Kubernetes=of("kube-apiserver", "kube-controller-manager", "etcd")
+    )
 
 
 def install(stack, packages):
@@ -57,19 +69,20 @@ def with_kubectl(folder, definition, objects):
         return took
 
 
-def reconciling(stack):
-    """The applier's seconds for one extension at rest. It has four workers."""
+def applier_metrics(stack):
+    """How many reconciles have ended, and how many objects wait for one."""
+    with urllib.request.urlopen(f"http://{Layout(stack.folder, {}).address('applier')}/metrics") as response:
+        samples = [s for family in text_string_to_metric_families(response.read().decode()) for s in family.samples]
+    names = "clubhaul_reconcile_duration_seconds_count", "clubhaul_queue_depth"
+    return [sum(sample.value for sample in samples if sample.name == name) for name in names]
 
-    def totals():
-        with urllib.request.urlopen(f"http://{Layout(stack.folder, {}).address('applier')}/metrics") as response:
-            samples = [s for family in text_string_to_metric_families(response.read().decode()) for s in family.samples]
-        name = "clubhaul_reconcile_duration_seconds"
-        return [sum(sample.value for sample in samples if sample.name == f"{name}_{part}") for part in ("sum", "count")]
 
-    before = totals()
-    time.sleep(1.5 * RESYNC_SECONDS)
-    took, count = (later - earlier for earlier, later in zip(before, totals(), strict=True))
-    return took / count
+def resync(stack, count):
+    """A new policy wakes every extension at once, and this one holds nothing."""
+    before = applier_metrics(stack)[0]
+    stack.apply(Ref.to(ExtensionPolicy, "all").stub() | {"spec": {"automaticUpTo": "Minor"}})
+    while (now := applier_metrics(stack))[0] < before + count or now[1]:
+        time.sleep(1)
 
 
 def measure(scratch, most):
@@ -77,13 +90,16 @@ def measure(scratch, most):
         fleet.load_community(stack)
         *packages, early, late = fleet.offer(stack, most + 2, "1.0.0")
         few, one = seconds(install, stack, packages[:FEW]), seconds(install, stack, [early])
+        before = processor_seconds(stack)
         many = few + seconds(install, stack, packages[FEW:MANY])
+        used = processor_seconds(stack) - before
         print(f"{FEW} extensions: {few:.0f} s. {MANY}: {many:.0f} s. One more at {FEW}: {one:.1f} s.", flush=True)
+        print("Processor seconds:", ", ".join(f"{name} {took:.0f}" for name, took in used.items()), flush=True)
         yield f"{MANY} against {FEW}", many / few, 12
         yield f"{MANY} against kubectl", many / with_kubectl(scratch / "kubectl", *installed_objects(stack)), 2
-        install(stack, packages[MANY:])
+        print(f"{most} extensions: {many + seconds(install, stack, packages[MANY:]):.0f} s.", flush=True)
         yield f"one more at {most} against one more at {FEW}", seconds(install, stack, [late]) / one, 2
-        yield f"a resync of all {most} against its period", reconciling(stack) * most / 4 / RESYNC_SECONDS, 1
+        yield f"a resync of all {most} against its period", seconds(resync, stack, most) / RESYNC_SECONDS, 1
 
 
 def main(most):
