@@ -14,6 +14,7 @@ from clubhaul.api.model import now
 from clubhaul.bus import MissingContentError
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.catalog import Package
+from clubhaul.documents import Object
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.kube import Informer, Kube, Ref
 from clubhaul.kube.informer import OnDemand
@@ -81,11 +82,19 @@ def basis_of(extension: ClusterExtension | None) -> object:
         return identity
 
 
+def _held_extension(obj: Object) -> ClusterExtension:
+    """Only a rollback and a Bundle source look back at revisions."""
+    extension = ClusterExtension.trimmed(obj)
+    if not (extension.spec.rollback or extension.spec.source.bundle):
+        extension.status.revisions = []
+    return extension
+
+
 class Observer:
     def __init__(self, kube: Kube, snapshots: Snapshots, changed: Callable[[], object]) -> None:
         self._kube, self._snapshots, self._changed = kube, snapshots, changed
         self._catalogs = Informer(kube, Ref.to(ClusterCatalog), ClusterCatalog.model_validate, self._any_changed)
-        self._extensions = Informer(kube, Ref.to(ClusterExtension), ClusterExtension.trimmed, self._ext_changed)
+        self._extensions = Informer(kube, Ref.to(ClusterExtension), _held_extension, self._ext_changed)
         self._bundles = Informer(kube, Ref.to(Bundle), hold_bundle, self._bundle_changed)
         self._crds = Informer(kube, CRDS, definition_of, self._crd_changed, metadata_only=True)
         self._nodes = Informer(kube, NODES, platform_of, self._any_changed, metadata_only=True)

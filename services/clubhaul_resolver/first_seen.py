@@ -50,6 +50,8 @@ class FirstSeen:
     async def note(self, snapshots: Mapping[str, Mapping[str, Package]]) -> None:
         """While the ConfigMap cannot be used, bundles count as younger than they are, and nothing else suffers."""
         if snapshots.keys() <= self._noted.keys() and not self.unsaved:
+            # A deleted catalog's packages are let go.
+            self._noted = dict(snapshots)
             return
         # Snapshots share the objects of the packages that did not change.
         known = set(map(id, _packages(self._noted)))

@@ -18,11 +18,13 @@ class Snapshots:
     async def load(self, digest: str) -> dict[str, Package]:
         if digest not in self._snapshots:
             indexes = decode_snapshot(await self._store.get(digest)).packages
-            missing = sorted(set(indexes.values()) - set(self._packages))
+            earlier = {package.name: package for package in self._packages.values()}
+            missing = sorted(name for name, index in indexes.items() if index not in self._packages)
             for start in range(0, len(missing), 16):
                 batch = missing[start : start + 16]
-                for name, data in zip(batch, await asyncio.gather(*map(self._store.get, batch)), strict=True):
-                    self._packages[name] = decode_package(data)
+                found = await asyncio.gather(*(self._store.get(indexes[name]) for name in batch))
+                for name, data in zip(batch, found, strict=True):
+                    self._packages[indexes[name]] = decode_package(data, earlier.get(name))
             self._snapshots[digest] = set(indexes.values()), {name: self._packages[i] for name, i in indexes.items()}
         return self._snapshots[digest][1]
 

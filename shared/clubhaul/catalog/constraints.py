@@ -1,6 +1,7 @@
 """What a bundle's properties say that it provides, needs and cannot stand."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from clubhaul.catalog.cel import TOO_MANY_ITERATIONS, TooCostlyError, compile_rule
@@ -57,7 +58,13 @@ def api_name(value: Any) -> str:
 
 def traits_of(bundle: Bundle) -> Traits:
     if (traits := bundle.__dict__.get("traits")) is None:
-        traits = bundle.__dict__["traits"] = _read(bundle)
+        traits = bundle.__dict__["traits"] = _shared(_read(bundle))
+    return traits
+
+
+@lru_cache(maxsize=256)
+def _shared(traits: Traits) -> Traits:
+    """Most releases have the traits of the one before, and their sets take more memory than the bundle does."""
     return traits
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from clubhaul.catalog.model import Package, Record
+from clubhaul.catalog.model import Bundle, Entry, Package, Record
 from clubhaul.digests import canonical, digest
 from clubhaul.errors import InputError
 
@@ -51,23 +51,35 @@ def decode_snapshot(data: bytes) -> Snapshot:
     return snapshot
 
 
-def decode_package(data: bytes) -> Package:
-    """Its bundles repeat most of their properties, which are held once."""
-    package, held = _PACKAGE.decode(data), dict[bytes, Any]()
+def decode_package(data: bytes, earlier: Package | None = None) -> Package:
+    """What its bundles and channels repeat is held once, and so is what an `earlier` edition of it has too."""
+    package, held, texts = _PACKAGE.decode(data), dict[bytes, Any](), dict[str, str]()
 
     def once(value: T) -> T:
         found: T = held.setdefault(msgspec.json.encode(value), value)
         return found
 
-    bundles = {
-        once(name): replace(
+    def text(value: str) -> str:
+        return texts.setdefault(value, value)
+
+    def lean(bundle: Bundle) -> Bundle:
+        return replace(
             bundle,
-            package=once(bundle.package),
-            name=once(bundle.name),
+            package=text(bundle.package),
+            name=text(bundle.name),
             properties=tuple(map(once, bundle.properties)),
             install_modes=once(bundle.install_modes),
             platforms=once(bundle.platforms),
         )
+
+    def linked(entry: Entry) -> Entry:
+        return replace(entry, name=text(entry.name), replaces=text(entry.replaces), skips=tuple(map(text, entry.skips)))
+
+    # Equal in Python is not enough, since there 1 equals True.
+    known = {msgspec.json.encode(lean(old)): old for old in earlier.bundles.values()} if earlier else {}
+    bundles = {
+        text(name): (known.get(msgspec.json.encode(bundle)) if known else None) or lean(bundle)
         for name, bundle in package.bundles.items()
     }
-    return replace(package, bundles=bundles)
+    channels = {name: tuple(map(linked, entries)) for name, entries in package.channels.items()}
+    return replace(package, bundles=bundles, channels=channels)

@@ -53,6 +53,9 @@ def split(request: Request, snapshots: Snapshots) -> list[Part]:
         apis = None if facts.apis is None else tuple(sorted(asked))
         narrow = replace(facts, apis=apis, managed_apis=tuple(sorted(asked & managed)))
         parts.append(Part(replace(request, wants=wants, installed=installed, facts=narrow), frozenset(group.names)))
+    # Slots and options refer to each other. Left so, they would hold these snapshots until a full collection.
+    for slot in world.slots:
+        slot.options, slot.stay, slot.rollback = [], None, None
     return parts
 
 

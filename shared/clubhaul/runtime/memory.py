@@ -23,7 +23,10 @@ def economize() -> None:
 
 
 async def return_memory(seconds: float) -> None:
-    """glibc keeps what a large catalog or bundle once needed, unless it is asked."""
-    while trim := getattr(_LIBC, "malloc_trim", None):
+    """Python rarely looks for cycles among older objects, and glibc keeps what is freed unless it is asked."""
+    trim = getattr(_LIBC, "malloc_trim", None)
+    while True:
         await asyncio.sleep(seconds)
-        trim(0)
+        gc.collect()
+        if trim:
+            trim(0)
