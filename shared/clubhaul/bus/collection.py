@@ -23,13 +23,13 @@ async def collect(jetstream: JetStreamContext, needed: Iterable[str], before: da
     chunks, records = await _subjects(jetstream, chunk_subject(">")), await _subjects(jetstream, RECORDS)
     # Each object has one subject of either kind, so reading every record is rarely needed.
     seek_strays = len(chunks) != len(records) and len(records) < _LISTED
-    kept, dropped = set(map(record_subject, needed)), 0
-    for subject in records if seek_strays else records - kept:
+    unneeded, dropped = records.difference(map(record_subject, needed)), 0
+    for subject in records if seek_strays else unneeded:
         with suppress(NotFoundError):
             record = await jetstream.get_last_msg(OBJECTS, subject)
             info = json.loads(record.data or b"")
             chunks.discard(own := chunk_subject(info["nuid"]))
-            wanted = not info.get("deleted") and (subject in kept or info.get("description"))
+            wanted = not info.get("deleted") and (subject not in unneeded or info.get("description"))
             if not wanted and record.time and record.time < before:
                 # Only the record that was seen is purged, so content that is stored again meanwhile stays whole.
                 await jetstream.purge_stream(OBJECTS, seq=(record.seq or 0) + 1, subject=subject)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from clubhaul.catalog.model import Bundle, Entry, Package, Record
 from clubhaul.digests import canonical, digest
@@ -15,7 +15,17 @@ from clubhaul.errors import InputError
 
 FORMAT = 1
 T = TypeVar("T")
-_PACKAGE = msgspec.json.Decoder(Package)
+
+
+class _StoredPackage(Package, frozen=True):
+    """Built whole, a large package would take megabytes before its repeats are shared, and Python would keep them."""
+
+    channels: dict[str, list[msgspec.Raw]] = {}  # type: ignore[assignment]
+    bundles: dict[str, msgspec.Raw] = {}  # type: ignore[assignment]
+
+
+_PACKAGE = msgspec.json.Decoder(_StoredPackage)
+_BUNDLE, _ENTRY = msgspec.json.Decoder(Bundle), msgspec.json.Decoder(Entry)
 
 
 class Snapshot(Record, frozen=True):
@@ -75,11 +85,14 @@ def decode_package(data: bytes, earlier: Package | None = None) -> Package:
     def linked(entry: Entry) -> Entry:
         return replace(entry, name=text(entry.name), replaces=text(entry.replaces), skips=tuple(map(text, entry.skips)))
 
+    old = earlier.bundles if earlier else {}
+    # Its parts come first, and so are the ones that are shared.
+    for bundle in old.values():
+        lean(bundle)
     # Equal in Python is not enough, since there 1 equals True.
-    known = {msgspec.json.encode(lean(old)): old for old in earlier.bundles.values()} if earlier else {}
     bundles = {
-        text(name): (known.get(msgspec.json.encode(bundle)) if known else None) or lean(bundle)
-        for name, bundle in package.bundles.items()
+        text(name): old[name] if name in old and canonical(old[name]) == bytes(raw) else lean(_BUNDLE.decode(raw))
+        for name, raw in package.bundles.items()
     }
-    channels = {name: tuple(map(linked, entries)) for name, entries in package.channels.items()}
-    return replace(package, bundles=bundles, channels=channels)
+    channels = {name: tuple(linked(_ENTRY.decode(raw)) for raw in raws) for name, raws in package.channels.items()}
+    return Package(**asdict(replace(package, bundles=bundles, channels=channels)))
