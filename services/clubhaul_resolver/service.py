@@ -53,6 +53,7 @@ _log = structlog.get_logger()
 class Resolver(Service):
     NAME = "resolver"
     CONSUMES = (CatalogPublished, CatalogRemoved, PivotCompleted, PivotFailed)
+    READS_FILES = False
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

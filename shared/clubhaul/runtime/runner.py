@@ -38,7 +38,7 @@ def serve(kinds: Sequence[type[Service]]) -> None:
     name = kinds[0].NAME if len(kinds) == 1 else "all"
     configure_telemetry(name, settings)
     configure_metrics(name, settings)
-    economize()
+    economize(streaming=any(kind.READS_FILES for kind in kinds))
     try:
         asyncio.run(_Process(kinds, settings).run())
     except ExceptionGroup as group:

@@ -28,6 +28,8 @@ class Service(ABC):
     CONSUMES: ClassVar[tuple[type[Fact], ...]] = ()
     # Whether it has work to do while NATS is down, and so starts or takes over without it.
     WORKS_WITHOUT_NATS: ClassVar[bool] = False
+    # Whether the files of catalogs or bundles pass through it.
+    READS_FILES: ClassVar[bool] = True
 
     def __init__(self, context: Context) -> None:
         self.context = context
