@@ -135,6 +135,10 @@ class Observer:
         self._settles = time.monotonic() + _SETTLE_SECONDS
         self._changed()
 
+    def forget_snapshots(self) -> None:
+        self._snapshots.keep_only(())
+        self._changed()
+
     async def follow_olm_v0(self) -> None:
         """Its API may be absent, or come later."""
         await self._csvs.run()

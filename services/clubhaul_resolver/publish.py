@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from clubhaul.api import ClusterExtension
 from clubhaul.api.model import Cause
 from clubhaul.audit.anchor import FORMAT, Anchor, Head, Receipt, seal
-from clubhaul.bus import HistoryFullError
+from clubhaul.bus import HistoryFullError, MissingContentError
 from clubhaul.bus.connection import compose
-from clubhaul.digests import canonical, digest, digest_of
+from clubhaul.digests import canonical, digest, digest_of, short
 from clubhaul.errors import UnreachableError
 from clubhaul.events.resolution import Link, ResolutionDecided, SpecChange
 from clubhaul.kube.anchor import AnchorStore
@@ -40,6 +40,10 @@ class Publisher:
             if history != self._bus.history:
                 self._bus.reconnected.set()
                 raise UnreachableError("NATS has begun a new history. The decision is made again in a moment.")
+            # Snapshots are held in memory, and a decision on one that NATS has lost might never be replayed.
+            for ref in request.catalogs:
+                if ref.snapshot and not await self._bus.store.has(ref.snapshot):
+                    raise MissingContentError(f"NATS has lost the snapshot {short(ref.snapshot)} of {ref.name}.")
             return await self._chain(await self._fact(extension, request, choice), extension.name, cause, history)
 
     async def _fact(self, extension: ClusterExtension, request: Request, choice: Choice) -> ResolutionDecided:

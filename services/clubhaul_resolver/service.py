@@ -17,7 +17,7 @@ from clubhaul.api import ClusterExtension
 from clubhaul.api.conditions import ConditionUpdate, clip
 from clubhaul.api.model import Cause, latest
 from clubhaul.api.resolution import Resolution
-from clubhaul.bus import HistoryFullError
+from clubhaul.bus import HistoryFullError, MissingContentError
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.digests import digest_of
 from clubhaul.errors import ClubhaulError, UnreachableError
@@ -164,7 +164,7 @@ class Resolver(Service):
         return is_due(extension, choice, group.decision, self.context.bus.history)
 
     async def _report(self, extension: ClusterExtension, choice: Choice, group: Group, state: State) -> bool:
-        """Returns False if the informer is behind, in which case its catching up brings another pass."""
+        """Returns False if `state` is out of date, in which case its catching up brings another pass."""
         kube = self.context.kube
         due = self._due(extension, choice, group)
         if due and (awaited := self._first_attempts.awaited(extension, choice, state)) is not None:
@@ -185,6 +185,9 @@ class Resolver(Service):
         with caused_by(_cause(current, group, state), "decide") as cause:
             try:
                 resolution = await self._publish(current, choice, group, state, cause)
+            except MissingContentError:
+                self._observer.forget_snapshots()
+                return False
             except HistoryFullError as error:
                 others = self._conditions(current, choice, state)[1:]
                 full: ConditionUpdate = ("Resolved", False, "HistoryFull", str(error))

@@ -102,6 +102,19 @@ def test_a_wiped_nats_loses_history_and_nothing_else(stack):
     stack.clubhaul("audit", "replay")
 
 
+def test_nothing_is_decided_on_a_snapshot_that_was_wiped_and_never_comes_back(stack):
+    stack.kill("catalog-watcher")
+    moved = stack.push_catalog("registry.example/test/main:moved", stack.push_sample("buoy", "1.1.0", "1.2.0", "1.3.0"))
+    stack.apply_catalog("main", moved)
+    stack.kill("nats-server")
+    shutil.rmtree(stack.folder / "nats")
+    stack.up()
+
+    stack.wait_ready("buoy", "1.3.0")
+    eventually(lambda: stack.bus.client.is_connected)
+    stack.clubhaul("audit", "replay")
+
+
 def test_repeated_late_and_made_up_events_change_nothing(stack):
     settle(stack)
     history = [event.to_object() for event in stack.events()]
