@@ -11,7 +11,7 @@ import obstore
 import structlog
 from obstore.store import LocalStore, S3Store
 
-from clubhaul.bus.streams import EVENTS, history_id
+from clubhaul.bus.streams import EVENTS, first_sequence, history_id
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.runtime import Context
 from clubhaul.runtime.archiving import Archiver
@@ -66,7 +66,8 @@ class Archives:
             await self._store.put_async(part.name, file)
             _log.info("archived", to=part.name)
         if (days := self._config.trim_after_days) is not None:
-            old = [part for part in parts if part.last >= stream.state.first_seq and now - part.time >= timedelta(days)]
+            first = first_sequence(stream)
+            old = [part for part in parts if part.last >= first and now - part.time >= timedelta(days)]
             if old:
                 await self._archiver.verify(self._config.accept)
             for part in old:

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import random
+import shutil
 import weakref
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -16,7 +17,7 @@ from clubhaul.audit.archive_files import save
 from clubhaul.audit.parts import Stretch
 from clubhaul.bus import Bus, BusSettings, HistoryFullError
 from clubhaul.bus.collection import collect
-from clubhaul.bus.history import each_entry
+from clubhaul.bus.history import StreamHistory, each_entry
 from clubhaul.bus.restore import restore
 from clubhaul.bus.room import days_left, usage
 from clubhaul.bus.snapshots import Snapshots
@@ -75,6 +76,26 @@ async def test_a_drop_takes_exactly_what_was_asked_while_others_publish(bus):
     assert await sequences(bus) == [stored + 1]
     with pytest.raises(nats.errors.Error, match="not permitted"):
         await bus.jetstream.purge_stream(EVENTS)
+
+
+async def test_what_was_dropped_stays_out_of_the_history_after_nats_crashes(bus, tmp_path):
+    for number in range(20):
+        await publish(bus, number)
+    await drop_events(bus.jetstream, 12)
+    await publish(bus, "after")
+    # The files of a running server are what a crash would leave.
+    shutil.copytree(tmp_path / "nats/jetstream", tmp_path / "crashed/jetstream")
+    with nats_server(tmp_path / "crashed", newer_nats()) as found:
+        async with Bus.connect(BusSettings(nats_url=f"nats://{found}")) as again:
+
+            async def read():
+                history = await StreamHistory.open(again)
+                assert history.origin.history == bus.history
+                return [entry.sequence async for entry in history.entries()]
+
+            assert await read() == list(range(13, 22))
+            await drop_events(again.jetstream, 15)
+            assert await read() == await sequences(again) == list(range(16, 22))
 
 
 async def test_a_drop_that_was_cut_short_is_undone(bus):

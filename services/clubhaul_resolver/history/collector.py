@@ -12,7 +12,7 @@ from clubhaul.audit.history import DECIDED, MissingInputError
 from clubhaul.audit.inputs import needed_by
 from clubhaul.bus.collection import collect
 from clubhaul.bus.history import StreamHistory, each_entry
-from clubhaul.bus.streams import EVENTS
+from clubhaul.bus.streams import EVENTS, first_sequence
 from clubhaul.catalog.snapshot import FORMAT, Snapshot, decode_snapshot
 from clubhaul.documents import Object
 from clubhaul.kube import Ref
@@ -36,9 +36,9 @@ class Collector:
         before, now = datetime.now(UTC) - timedelta(seconds=self._grace), time.monotonic()
         self._named = {name: seen for name, seen in self._named.items() if now - seen < 2 * self._grace}
         self._named |= {name: now async for name in self._named_by_resources(history)}
-        state = (await self._bus.jetstream.stream_info(EVENTS)).state
-        await self._read_decisions(history, state.first_seq)
-        needed = [*self._named, *self._decided, *[name async for name in _pages(history, state.first_seq)]]
+        first = first_sequence(await self._bus.jetstream.stream_info(EVENTS))
+        await self._read_decisions(history, first)
+        needed = [*self._named, *self._decided, *[name async for name in _pages(history, first)]]
         if dropped := await collect(self._bus.jetstream, needed, before):
             _log.info("collected", objects=dropped)
 

@@ -14,7 +14,7 @@ from clubhaul.audit.history import Entry
 from clubhaul.audit.signing import SigningKey
 from clubhaul.bus import HistoryFullError
 from clubhaul.bus.history import StreamHistory, each_entry
-from clubhaul.bus.streams import EVENTS, history_id
+from clubhaul.bus.streams import EVENTS, first_sequence, history_id
 from clubhaul.digests import canonical
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.kube.anchor import AnchorStore
@@ -48,7 +48,7 @@ class Signer:
             head = anchor.head(history := history_id(stream))
             checkpoint = head.checkpoint or Checkpoint(history, datetime.now(UTC))
             checkpoint = await self._realign(
-                checkpoint, StreamHistory(self._bus, stream, anchor), stream.state.first_seq
+                checkpoint, StreamHistory(self._bus, stream, anchor), first_sequence(stream)
             )
             checkpoint = await self._extend(checkpoint)
             if not (key.has_signed(head.checkpoint) if head.checkpoint else head.length == 0):

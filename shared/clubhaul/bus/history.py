@@ -16,7 +16,7 @@ from clubhaul.audit.anchor import Anchor
 from clubhaul.audit.history import Entry, History, MissingInputError, Origin
 from clubhaul.bus.connection import Bus
 from clubhaul.bus.store import MissingContentError
-from clubhaul.bus.streams import EVENTS, history_id
+from clubhaul.bus.streams import EVENTS, first_sequence, history_id
 from clubhaul.digests import canonical
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.events import SUBJECTS, Event, subject_token
@@ -31,7 +31,7 @@ class StreamHistory(History):
     """The stream as it was when it was opened, unless it is followed."""
 
     def __init__(self, bus: Bus, stream: StreamInfo, anchor: Anchor | None = None, unanchored: str = "") -> None:
-        self._bus, self._last = bus, stream.state.last_seq
+        self._bus, self._first, self._last = bus, first_sequence(stream), stream.state.last_seq
         retention = stream.config.max_age or None
         self.origin = Origin(history_id(stream), datetime.now(UTC), retention, anchor, unanchored)
 
@@ -68,6 +68,7 @@ class StreamHistory(History):
             raise MissingInputError(str(error)) from None
 
     async def _read(self, subject: str, after: int, last: int | None) -> AsyncIterator[Entry]:
+        after = max(after, self._first - 1)
         # The server drops a consumer whose reader pauses for long, as under a pager, so there may be several.
         while last is None or after < last:
             config = ConsumerConfig(

@@ -1,6 +1,7 @@
 """The streams and consumers that Clubhaul needs, using only what NATS 2.9 has."""
 
 import math
+import re
 import uuid
 from dataclasses import replace
 
@@ -66,12 +67,19 @@ def _retaining(config: StreamConfig, settings: BusSettings) -> StreamConfig:
     return replace(config, max_age=seconds, duplicate_window=min(_REPEAT_SECONDS, seconds or _REPEAT_SECONDS))
 
 
-def description_of(history: str) -> str:
-    return f"Clubhaul history {history}"
+def description_of(history: str, trimmed: int = 0) -> str:
+    """The id comes last, where 0.1.0 reads it."""
+    return f"Trimmed through {trimmed}: " * bool(trimmed) + f"Clubhaul history {history}"
 
 
 def history_id(stream: StreamInfo) -> str:
     return (stream.config.description or "").rpartition(" ")[2]
+
+
+def first_sequence(stream: StreamInfo) -> int:
+    """Where the history begins. After a crash, NATS brings back dropped messages that share a file with others."""
+    trimmed = re.match(r"Trimmed through (\d+):", stream.config.description or "")
+    return max(stream.state.first_seq, int(trimmed[1]) + 1 if trimmed else 0)
 
 
 async def _ensure(jetstream: JetStreamContext, config: StreamConfig) -> StreamInfo:

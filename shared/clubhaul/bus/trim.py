@@ -6,7 +6,7 @@ from dataclasses import replace
 from nats.js import JetStreamContext
 from nats.js.api import DiscardPolicy
 
-from clubhaul.bus.streams import EVENTS
+from clubhaul.bus.streams import EVENTS, description_of, first_sequence, history_id
 
 # Long enough for a cluster to store what it has already accepted.
 _DRAIN_SECONDS = 0.25
@@ -24,8 +24,9 @@ async def drop_events(jetstream: JetStreamContext, through: int) -> None:
             last = stream.state.last_seq
             await asyncio.sleep(_DRAIN_SECONDS)
             stream = await jetstream.stream_info(EVENTS)
+        usual.description = description_of(history_id(stream), max(through, first_sequence(stream) - 1))
         # Newer servers apply a lower limit to what they hold only if they may discard the old.
-        dropping, kept = replace(closed, discard=DiscardPolicy.OLD), last - through
+        dropping, kept = replace(usual, max_msg_size=1, discard=DiscardPolicy.OLD), last - through
         await jetstream.update_stream(replace(dropping, max_msgs=kept) if kept > 0 else replace(dropping, max_bytes=1))
         await asyncio.sleep(_DRAIN_SECONDS)
     finally:
