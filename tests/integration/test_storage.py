@@ -98,6 +98,19 @@ async def test_what_was_dropped_stays_out_of_the_history_after_nats_crashes(bus,
             assert await read() == await sequences(again) == list(range(16, 22))
 
 
+async def test_a_read_ends_though_the_events_that_it_was_promised_are_dropped(bus):
+    for _ in range(600):
+        await bus.jetstream.publish("clubhaul.v1.a.b.c", b"{}")
+    found = []
+    async with asyncio.timeout(60):
+        async for entry in (await StreamHistory.open(bus)).entries():
+            found.append(entry.sequence)
+            if entry.sequence == 1:
+                await asyncio.sleep(0.5)
+                await drop_events(bus.jetstream, 600)
+    assert found == list(range(1, 513))
+
+
 async def test_a_drop_that_was_cut_short_is_undone(bus):
     config = (await bus.jetstream.stream_info(EVENTS)).config
     await bus.jetstream.update_stream(replace(config, max_msg_size=1, max_msgs=1))

@@ -84,23 +84,34 @@ class StreamHistory(History):
             try:
                 if last is not None and not consumer.num_pending:
                     return
-                async with aclosing(_pull(self._bus, consumer.name)) as messages:
+                async with aclosing(_pull(self._bus, consumer.name, waits=last is None)) as messages:
                     async for after, pending, message in messages:
                         if last is not None and after > last:
                             return
                         yield Entry.read(after, message.subject, message.data)
-                        if last is not None and not pending:
+                        if last is not None and (after == last or not pending):
                             return
             finally:
                 with suppress(nats.errors.Error, TimeoutError):
                     await self._bus.jetstream.delete_consumer(EVENTS, consumer.name)
             if history_id(await _stream(self._bus)) != self.origin.history:
                 raise UnreachableError("NATS has lost this history and begun another. Run `clubhaul audit verify`.")
+            # A consumer's count of what follows can be too high, as after a trim, so the stream is asked.
+            if last is not None and not await _holds(self._bus, subject, after + 1, last):
+                return
 
 
-async def _pull(bus: Bus, consumer: str) -> AsyncGenerator[tuple[int, int, Msg], None]:
+async def _holds(bus: Bus, subject: str, first: int, last: int) -> bool:
+    try:
+        return ((await bus.jetstream.get_msg(EVENTS, first, subject, next=True)).seq or 0) <= last
+    except NotFoundError:
+        return False
+
+
+async def _pull(bus: Bus, consumer: str, *, waits: bool) -> AsyncGenerator[tuple[int, int, Msg], None]:
     """Messages with their sequence number and how many follow, until one is lost or the consumer is.
 
+    Unless it `waits`, it also ends when a request runs out of time.
     nats-py's `fetch` sets a timer for each message, which takes longer than reading it.
     """
     arrived: list[Msg] = []
@@ -130,8 +141,9 @@ async def _pull(bus: Bus, consumer: str) -> AsyncGenerator[tuple[int, int, Msg],
                     # NATS 2.10 says this after the last message of a request, which has been counted already.
                     if status.get("Description") == "Batch Completed":
                         continue
-                    # Unless the request ran out of time or of bytes, the consumer is gone.
-                    if status.get("Status") != "408" and "MaxBytes" not in status.get("Description", ""):
+                    expired, full = status.get("Status") == "408", "MaxBytes" in status.get("Description", "")
+                    # Any other status means that the consumer is gone.
+                    if not (full or (expired and waits)):
                         return
                     asked = 0
                     continue
