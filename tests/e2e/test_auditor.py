@@ -11,6 +11,8 @@ from tests.support.programs import CLUBHAUL, clubhaul
 from tests.support.releases import Releases
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", autouse=True)
 def _installed(stack):

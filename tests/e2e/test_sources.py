@@ -140,6 +140,7 @@ def test_each_source_installs_and_pivots(stack, servers, kind):
     assert len(stack.events(kind, "pivot.completed")) == 2
 
 
+@pytest.mark.slow
 def test_a_real_bundle_has_one_digest_from_every_source(stack, servers, data):
     folder = data / "bundles/sn-operator/0.19.7"
     expected = json.loads(clubhaul("bundle", "validate", folder, "-o", "json").stdout)["digest"]

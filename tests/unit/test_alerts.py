@@ -39,7 +39,9 @@ def check(tmp_path, series, *firing, minutes=180):
         "input_series": [{"series": f"clubhaul_{name}", "values": values} for name, values in series.items()],
         "promql_expr_test": [{"expr": expression, "eval_time": f"{minutes}m", "exp_samples": samples}],
     }
-    (tmp_path / "tests.yaml").write_text(yaml.safe_dump({"rule_files": [str(RULES)], "tests": [test]}))
+    # Evaluating two weeks minute by minute is slow.
+    tests = {"rule_files": [str(RULES)], "evaluation_interval": "1m" if minutes <= 180 else "10m", "tests": [test]}
+    (tmp_path / "tests.yaml").write_text(yaml.safe_dump(tests))
     run(debian_program("prometheus", "usr/bin/promtool"), "test", "rules", tmp_path / "tests.yaml")
 
 
