@@ -215,6 +215,7 @@ def test_a_scoped_operator_group_keeps_its_account(stack):
     assert not any(uids(stack, generated).values())
 
 
+@pytest.mark.slow
 def test_the_cluster_wide_setting_takes_all_that_have_not_opted_out(stack):
     created = sample_under_v0(stack, "swept", "swept")
     sample_under_v0(stack, "spared", "spared")

@@ -27,6 +27,7 @@ SERVICES = ("catalog-watcher", "resolver", "unpacker", "applier")
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.slow
 def test_one_history_through_crashes_a_full_store_a_wipe_and_a_restore(tmp_path):
     (archives := tmp_path / "archives").mkdir()
     with running_stack(tmp_path / "stack") as stack:

@@ -329,6 +329,7 @@ def test_a_folder_is_rolled_back_and_run_again(stack):
     assert stack.wait_ready("local", "1.1.0").spec.rollback is None
 
 
+@pytest.mark.slow
 def test_an_orphan_runs_on_also_if_the_applier_was_down_and_is_then_renamed_and_moved(stack):
     op = Releases(stack, "nomad").add("1.0.0", extra=[config_map("settings")]).publish()
     op.install("1.0.0", uninstall={"crds": "Delete"})

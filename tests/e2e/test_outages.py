@@ -45,6 +45,7 @@ def fault(stack, name, reason):
     return found(stack.wait_until(ClusterExtension, name, found))
 
 
+@pytest.mark.slow
 def test_trouble_that_is_not_the_bundles_costs_no_hop(stack):
     def unschedulable(op, pod):
         condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}

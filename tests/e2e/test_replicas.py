@@ -145,6 +145,7 @@ def test_metrics_and_the_doctor_show_what_is_wrong(stack):
     eventually(lambda: ("clubhaul_pivot_stuck", "nowhere") not in readings())
 
 
+@pytest.mark.slow
 def test_traces_and_metrics_reach_a_collector(stack):
     received = {}
 

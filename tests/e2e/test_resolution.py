@@ -112,6 +112,7 @@ def test_a_bundle_without_an_image_is_installed_from_its_objects(stack):
 
 
 @pytest.mark.skipif(not CHECK.exists(), reason="no real operator data")
+@pytest.mark.slow
 def test_kuadrant_installs_and_upgrades_with_its_dependencies(stack):
     before = {"kuadrant": "0.10.0", "authorino": "0.12.0", "dns": "0.6.0", "limitador": "0.10.0"}
     after = {"kuadrant": "0.11.1", "authorino": "0.13.0", "dns": "0.6.0", "limitador": "0.11.0"}
