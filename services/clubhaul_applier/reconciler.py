@@ -30,7 +30,7 @@ from clubhaul_applier.pivot.observations import Failure, Observation, Pruned, Pu
 from clubhaul_applier.pivot.state import State, Timing
 from clubhaul_applier.pivot.target import is_installed, unpacked
 from clubhaul_applier.prepare.preparation import Preparation
-from clubhaul_applier.run import Run
+from clubhaul_applier.run import Run, SupersededError
 from clubhaul_applier.storage.dependent import Dependent
 from clubhaul_applier.storage.revisions import LostRevisionError
 from clubhaul_applier.uninstall import dependents, orphan, uninstall
@@ -46,7 +46,12 @@ class Reconciler:
         )
 
     async def reconcile(self, bundles: Mapping[str, Bundle], extensions: Mapping[str, ClusterExtension]) -> Outcome:
-        await self.drive(self.step(await self.observe(bundles, extensions)))
+        try:
+            await self.drive(self.step(await self.observe(bundles, extensions)))
+        except SupersededError:
+            _log.info("pivot not started, as its decision was replaced")
+            self._run.status = self._run.extension.status
+            return Done(1)
         if not self.state.removed:
             await self._record()
         for notice in notices(self.state, _now()):
@@ -98,6 +103,8 @@ class Reconciler:
         try:
             with self._traced(action):
                 return await self._act(action)
+        except SupersededError:
+            raise
         except EXPECTED as error:
             return Failure(action, fault_of(error), error.number if isinstance(error, LostRevisionError) else None)
         except Exception as error:
@@ -119,7 +126,7 @@ class Reconciler:
             case do.Begin():
                 return await self._preparation.begin(action)
             case do.Record():
-                await self._record()
+                await run.write_start(conditions(self.state))
             case do.Apply(mode):
                 return await self._revision.apply(mode)
             case do.SuspendWebhooks():

@@ -10,7 +10,7 @@ from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.model import now
 from clubhaul.api.resolution import Target
 from clubhaul.api.rollout import Install, Pivot, Revision
-from clubhaul.kube import Kube, Ref
+from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.notices import leave_notice
 from clubhaul.kube.status import write_status
 from clubhaul.runtime import Context
@@ -33,6 +33,10 @@ class NoAccountError(FaultError):
 
     def __init__(self, message: str = "") -> None:
         super().__init__(message, Reason.MISSING_OBJECT)
+
+
+class SupersededError(Exception):
+    """The spec or its decision has changed since the reconcile read them."""
 
 
 @dataclass
@@ -99,8 +103,27 @@ class Run:
     def facts(self, decision: str, target: Target, digest: str) -> dict[str, Any]:
         return records.pivot_facts(self.extension, self.status, decision, target, digest)
 
-    async def write(self, verdicts: list[ConditionUpdate], generation: int | None = None) -> None:
-        """`generation` is the one that the conditions speak of, if not the present one."""
+    async def check_decision(self) -> str:
+        """The resource version at which the extension still asks for the step that was read."""
+        current = await self.context.kube.read(ClusterExtension, self.name)
+        if not current or _step(current) != _step(self.extension):
+            raise SupersededError
+        return current.metadata.resource_version
+
+    async def write_start(self, verdicts: list[ConditionUpdate]) -> None:
+        """A decision that was made without knowing of this pivot would undo it, so the two writes must not cross."""
+        while True:
+            try:
+                return await self.write(verdicts, version=await self.check_decision())
+            except KubeError as error:
+                if error.status != 409:
+                    raise
+
+    async def write(self, verdicts: list[ConditionUpdate], generation: int | None = None, *, version: str = "") -> None:
+        """`generation` is the one that the conditions speak of, if not the present one.
+
+        With `version`, the API server answers 409 unless that is still the extension's resource version.
+        """
         before = self.extension.status
         fields = {
             name: getattr(self.status, name) or None
@@ -108,12 +131,21 @@ class Run:
             if getattr(self.status, name) or getattr(before, name)
         }
         metadata = self.extension.metadata.model_copy(update={} if generation is None else {"generation": generation})
+        metadata.resource_version = version
         fields["observed_generation"] = metadata.generation
         stated = self.extension.model_copy(update={"metadata": metadata})
-        written = await write_status(self.context.kube, stated, fields, verdicts)
+        written = await write_status(self.context.kube, stated, fields, verdicts, if_unchanged=bool(version))
         mine = {name: getattr(written.status, name) for name in (*_OWNED, "conditions")}
         self.extension = self.extension.model_copy(update={"status": before.model_copy(update=mine)})
 
     async def notice(self, reason: str, message: str, identity: Any, *, warning: bool = False) -> None:
         """Leave a Kubernetes Event, once for each `identity`. Failing to is no reason to stop."""
         await leave_notice(self.context.kube, "applier", self.extension, reason, message, identity, warning=warning)
+
+
+def _step(extension: ClusterExtension) -> object:
+    """Another decision for the same step does not stop it."""
+    if not (decided := extension.decided):
+        return None
+    target = decided.target and decided.target.bundle
+    return decided.uid, decided.generation, target, decided.refused, decided.approved, decided.watch

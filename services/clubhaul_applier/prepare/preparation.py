@@ -107,6 +107,8 @@ class Preparation:
         scope = await asyncio.to_thread(scope_of, rendering, plan.watch)
         images = await asyncio.to_thread(rendering.images, plan.target)
         fact = action.fact.model_copy(update={"images": images if len(str(images)) <= _IMAGES_LENGTH else None})
+        # The history should not tell of a start that cannot be recorded.
+        await run.check_decision()
         event = await run.history.publish(fact, run.name, plan.cause, [plan.decision, action.revision])
         return Begun(plan, action.revision, event, scope)
 
