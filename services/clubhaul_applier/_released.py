@@ -26,7 +26,7 @@ from clubhaul_applier.pivot.observations import Observation, Pruned
 from clubhaul_applier.pivot.state import State
 from clubhaul_applier.prepare.preparation import Blockage, Claims, Preparation
 from clubhaul_applier.reconciler import Reconciler
-from clubhaul_applier.run import Run, SupersededError
+from clubhaul_applier.run import Run
 from clubhaul_applier.storage.inventory import Inventory
 
 
@@ -94,10 +94,7 @@ class Start:
     async def attempt(self) -> None:
         machine = _Partial(self.run, self.claims, Watches(self.run.context.wake), Memory())
         bundles: Mapping[str, Bundle] = {self.target.bundle: self.bundle} if self.bundle else {}
-        try:
-            await machine.drive(machine.step(await machine.observe(bundles, {})))
-        except SupersededError:
-            self.run.status = self.run.extension.status.model_copy(deep=True)
+        if not await machine.drive(machine.step(await machine.observe(bundles, {}))):
             return
         await machine.drive([Publish()])
         if fault := machine.state.obstacle:

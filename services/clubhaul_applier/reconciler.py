@@ -46,11 +46,7 @@ class Reconciler:
         )
 
     async def reconcile(self, bundles: Mapping[str, Bundle], extensions: Mapping[str, ClusterExtension]) -> Outcome:
-        try:
-            await self.drive(self.step(await self.observe(bundles, extensions)))
-        except SupersededError:
-            _log.info("pivot not started, as its decision was replaced")
-            self._run.status = self._run.extension.status
+        if not await self.drive(self.step(await self.observe(bundles, extensions))):
             return Done(1)
         if not self.state.removed:
             await self._record()
@@ -80,11 +76,18 @@ class Reconciler:
             read, late=tuple(late), provider_held=any(map(is_held, late.values())), not_upgradeable=objection
         )
 
-    async def drive(self, actions: Iterable[do.Action]) -> None:
+    async def drive(self, actions: Iterable[do.Action]) -> bool:
+        """False if the decision was replaced before its pivot began. Then `state` must not be recorded."""
         queue = deque(actions)
-        while queue:
-            if observation := await self._attempt(queue.popleft()):
-                queue.extend(self.step(observation))
+        try:
+            while queue:
+                if observation := await self._attempt(queue.popleft()):
+                    queue.extend(self.step(observation))
+        except SupersededError:
+            _log.info("pivot not started, as its decision was replaced")
+            self._run.status = self._run.extension.status.model_copy(deep=True)
+            return False
+        return True
 
     def step(self, observation: Observation) -> list[do.Action]:
         before = self.state.stage
