@@ -152,3 +152,21 @@ def test_every_key_is_found_on_its_line(documents, as_json):
     for document in parse_documents(text.encode(), "f"):
         check(document, document.value, ())
     assert lines == sorted(set(lines))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "crd check {big} {big}",
+        "catalog curate {catalog} -f {big}",
+        "catalog template {big}",
+        "plan --catalog {catalog} -f {big}",
+        "audit verify --from {catalog} --key {big}",
+        "passwords reader --ca-file {big}",
+    ],
+)
+def test_a_file_past_the_limit_is_refused(command, tmp_path):
+    with (big := tmp_path / "big.yaml").open("wb") as file:
+        file.truncate(64 * 2**20 + 1)
+    done = clubhaul(*command.format(big=big, catalog=save(tmp_path / "c.json", SOURCE)).split(), expect=2)
+    assert f"{big} is over the limit of 64 MiB" in done.stderr

@@ -14,7 +14,7 @@ from clubhaul.audit.history import History
 from clubhaul.audit.signing import key_id, read_public_key
 from clubhaul.audit.verify import Finding, Verifier
 from clubhaul.digests import short
-from clubhaul.documents.reader import decode_text
+from clubhaul.documents.reader import read_text
 from clubhaul.errors import InputError
 from clubhaul_cli.arguments import Archives
 from clubhaul_cli.audit.source import open_history
@@ -51,7 +51,7 @@ class Standard:
     def read(cls, keys: Sequence[Path], head: str | None, accept: list[str] | None) -> Self:
         if head is not None and len(short(head, 64)) < _SHORTEST_HEAD:
             raise InputError(f"--head is too short to prove anything. Give at least {_SHORTEST_HEAD} digits, or all.")
-        return cls([read_public_key(decode_text(key.read_bytes(), str(key)), key) for key in keys], head, accept or ())
+        return cls([read_public_key(read_text(key), key) for key in keys], head, accept or ())
 
     async def check(self, history: History) -> Verification:
         verifier = await Verifier.of(history, self.keys)

@@ -22,9 +22,10 @@ def command(
     Examples:
       clubhaul passwords reader admin
     """
+    from clubhaul.documents.reader import read_text
     from clubhaul_cli.connect.passwords import ensure_passwords
 
-    route = {"url": url, "ca.crt": ca_file.read_text().strip() if ca_file else ""}
+    route = {"url": url, "ca.crt": read_text(ca_file).strip() if ca_file else ""}
     written = asyncio.run(ensure_passwords(users, system_namespace, route))
     if output == Format.json:
         say_json({"written": written})

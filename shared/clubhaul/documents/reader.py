@@ -11,15 +11,30 @@ from clubhaul.documents.document import MAX_DEPTH, MAX_NODES, Allowance, Documen
 from clubhaul.documents.json_stream import NotJsonError, check_depth, json_values, too_deep
 from clubhaul.errors import InputError
 
+MAX_FILE_BYTES = 64 * 2**20
+
 
 def read_documents(path: Path, source: str | None = None) -> Iterator[Document]:
     """Read a file. `source` is what errors call it."""
     source = source or str(path)
+    return parse_documents(read_file(path, source), source)
+
+
+def read_file(path: Path, source: str | None = None) -> bytes:
+    """The whole of a file that a user names. It may be a pipe, which has no size to ask for and may never end."""
+    source = source or str(path)
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise UnreadableError(f"{source} cannot be read: {error.strerror}. Check the path.") from None
-    return parse_documents(data, source)
+    if len(data) > MAX_FILE_BYTES:
+        raise UnreadableError(f"{source} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Check the path, or split it.")
+    return data
+
+
+def read_text(path: Path) -> str:
+    return decode_text(read_file(path), str(path))
 
 
 def decode_text(data: bytes, source: str) -> str:
