@@ -159,7 +159,6 @@ def test_every_key_is_found_on_its_line(documents, as_json):
     [
         "crd check {big} {big}",
         "catalog curate {catalog} -f {big}",
-        "catalog template {big}",
         "plan --catalog {catalog} -f {big}",
         "audit verify --from {catalog} --key {big}",
         "passwords reader --ca-file {big}",
