@@ -1,4 +1,4 @@
-"""Record what this release promises to keep working: an export that must replay, its event schemas and its names.
+"""Record what this release promises to keep working: an export that must replay and its event schemas.
 
 It also writes the example events in `contracts/`, which come from the same run.
 """
@@ -15,7 +15,6 @@ from clubhaul.events import Fact
 from clubhaul.events.adoption import AdoptionCompleted, AdoptionStarted
 from clubhaul_cli.dev.contracts import event_schema
 from tests.support.data import ROOT
-from tests.support.public_names import public_names
 from tests.support.stack import running_stack
 from tests.support.voyage import meet_every_event, sail
 
@@ -45,7 +44,6 @@ def record(stack):
     events += adoption(next(event for event in events if event["subject"] == "lantern"))
     schemas = {name: event_schema(kind) for name, kind in sorted(Fact.KINDS.items())}
     (folder / "schemas.json").write_text(json.dumps(schemas, indent=1) + "\n")
-    (folder / "names.json").write_text(json.dumps(public_names(), indent=0) + "\n")
 
     examples = ROOT / "contracts/examples"
     examples.mkdir(exist_ok=True)

@@ -3,19 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from clubhaul import aliases
 from clubhaul.api import ClusterExtension
 from clubhaul.api.conditions import ConditionUpdate
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.model import now
-from clubhaul.api.resolution import Target
 from clubhaul.api.rollout import Install, Pivot, Revision
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.notices import leave_notice
 from clubhaul.kube.status import write_status
 from clubhaul.runtime import Context
 from clubhaul_applier.history import History
-from clubhaul_applier.pivot import records
 from clubhaul_applier.pivot.faults import FaultError, Reason
 from clubhaul_applier.pivot.state import revision_of
 from clubhaul_applier.settings import ApplierSettings
@@ -25,7 +22,6 @@ from clubhaul_applier.storage.revisions import Revisions
 
 # The rest of the status is the resolver's.
 _OWNED = tuple(ExtensionStatus.model_fields.keys() - {"conditions", "resolution"})
-__getattr__ = aliases.forward(__name__)
 
 
 class NoAccountError(FaultError):
@@ -96,12 +92,6 @@ class Run:
             raise NoAccountError(
                 "This cluster requires spec.serviceAccount. Set it; `clubhaul bundle rbac` prints one."
             )
-
-    def mark_stuck(self, target: Target, message: str) -> None:
-        records.mark_stuck(self.status, target, message)
-
-    def facts(self, decision: str, target: Target, digest: str) -> dict[str, Any]:
-        return records.pivot_facts(self.extension, self.status, decision, target, digest)
 
     async def check_decision(self) -> str:
         """The resource version at which the extension still asks for the step that was read."""

@@ -1,5 +1,1 @@
 """Pulls, indexes and serves catalogs."""
-
-from clubhaul import aliases
-
-aliases.keep(__name__)

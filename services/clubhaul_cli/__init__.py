@@ -1,5 +1,1 @@
 """The `clubhaul` command line."""
-
-from clubhaul import aliases
-
-aliases.keep(__name__)

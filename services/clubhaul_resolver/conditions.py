@@ -4,7 +4,6 @@ from contextlib import suppress
 
 import msgspec
 
-from clubhaul import aliases
 from clubhaul.api import ClusterExtension
 from clubhaul.api.conditions import ConditionUpdate
 from clubhaul.catalog import Bundle, Package
@@ -15,7 +14,6 @@ from clubhaul_resolver.cluster_state import State
 from clubhaul_resolver.inputs import matching
 
 _TYPES = {"package": "PackageDeprecated", "channel": "ChannelDeprecated", "bundle": "BundleDeprecated"}
-__getattr__ = aliases.forward(__name__)
 
 
 def condition_updates(extension: ClusterExtension, choice: Choice, message: str, state: State) -> list[ConditionUpdate]:

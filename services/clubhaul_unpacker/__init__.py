@@ -1,5 +1,1 @@
 """Turns sources into immutable content."""
-
-from clubhaul import aliases
-
-aliases.keep(__name__)

@@ -3,7 +3,6 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from clubhaul import aliases
 from clubhaul.catalog import Catalog
 from clubhaul.errors import ClubhaulError
 from clubhaul.resolve import Decision, Want, resolve
@@ -11,7 +10,6 @@ from clubhaul.versions import satisfies
 
 __all__ = ["Catalog", "ClubhaulError", "Decision", "Want", "check_crd_upgrade", "render_bundle", "resolve", "satisfies"]
 
-aliases.keep(__name__)
 
 if TYPE_CHECKING:
     from clubhaul.crds import check_crd_upgrade

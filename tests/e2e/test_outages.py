@@ -5,7 +5,6 @@ import os
 import signal
 import threading
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -17,10 +16,7 @@ from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.api.model import now
 from clubhaul.documents import dump_yaml
 from clubhaul.kube import Ref
-from clubhaul.runtime import Context, Settings
 from clubhaul_applier.pivot.faults import GRACE_SECONDS
-from clubhaul_applier.run import Run
-from clubhaul_applier.settings import ApplierSettings
 from clubhaul_cli.dev.kubelet_stand_in import NAME, pod_status
 from clubhaul_cli.dev.processes import Process
 from tests.support.objects import config_map, converted, edit_as, notices, pods, service, set_status, waiting
@@ -241,39 +237,3 @@ def test_each_transition_has_a_log_line_and_a_span(stack):
         json.loads(line) for line in (stack.folder / "applier.log").read_text().splitlines() if "transition" in line
     ]
     assert [f"{line['before']} -> {line['after']}" for line in lines if line["object"] == "traced"][-3:] == steps
-
-
-async def released_applier(stack, name):
-    """One reconcile, as a program written against 0.1.0's classes would make it."""
-    from clubhaul_applier.report import verdicts
-    from clubhaul_applier.starting import Start
-    from clubhaul_applier.tending import Memory, Tending
-    from clubhaul_applier.watches import Watches
-
-    from clubhaul_applier.apply import Mode
-
-    context = Context(Settings(), replace(stack.kube, manager="clubhaul-applier"), stack.bus, lambda key: None)
-    run = Run(context, ApplierSettings(), await stack.kube.read(ClusterExtension, name))
-    resolution, watches = run.extension.decided, Watches(context.wake)
-    await Start(
-        run, resolution, resolution.target, await stack.kube.read(Bundle, resolution.target.bundle), {}
-    ).attempt()
-    if run.status.pivot:
-        tending, pivot = Tending(run, watches, Memory()), run.status.pivot
-        unwell = await tending.tend(Mode.ROLL_OUT)
-        await tending.conclude(pivot, unwell)
-        await run.write(verdicts(run.extension, run.status, None, unwell))
-    watches.close()
-    return run.extension.status.is_true("Ready")
-
-
-def test_the_released_classes_still_carry_out_a_pivot(stack):
-    op = Releases(stack, "older").add("1.0.0").publish()
-    stack.kill("applier")
-    try:
-        stack.extension("older")
-        eventually(lambda: [e for e in stack.events(topic="bundle.unpacked") if e.subject.startswith("older")])
-        eventually(lambda: stack.run(released_applier(stack, "older")))
-    finally:
-        stack.up()
-    assert (op.pivots("started"), op.pivots("completed")) == (["1.0.0"], ["1.0.0"])

@@ -12,7 +12,6 @@ class Mode(Enum):
     ROLL_OUT = auto()  # A phase waits for the one before it.
     MAINTAIN = auto()  # One faulty object does not keep the others from being restored.
     OBSERVE = auto()  # Nothing is written.
-    LOOK = OBSERVE  # Its name in 0.1.0.
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 
-from clubhaul import aliases
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.audit.history import History
 from clubhaul.bus import Bus
@@ -18,7 +17,6 @@ from clubhaul_cli.doctor.finding import Finding
 from clubhaul_cli.extension.explanation import trusts_of
 
 _CLUSTER_SECONDS = 5
-__getattr__ = aliases.forward(__name__)
 
 
 @dataclass(frozen=True)

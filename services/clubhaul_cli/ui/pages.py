@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 
-from clubhaul import aliases
 from clubhaul.audit.history import Envelope
 from clubhaul.audit.replay import Verdict
 from clubhaul.audit.story import Story
@@ -44,7 +43,6 @@ _VERDICTS = {"same": "done", "different": "bad", "unreplayable": "busy"}
 _SHOWN_CHARACTERS = 300
 # One freeze may hold every extension.
 _NOTICES = 4
-__getattr__ = aliases.forward(__name__)
 
 
 def frame(title: str, source: str, body: Child, *, tab: str = "", seal: Child = None, refresh: int = 0) -> str:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
-from clubhaul import aliases
 from clubhaul.audit.history import DECIDED, Envelope, MissingInputError
 from clubhaul.audit.replay import Replayer
 from clubhaul.audit.state import Standing
@@ -40,7 +39,6 @@ _CHANGES = {topic for noun in ("pivot", "extension", "adoption") for topic in to
 _TROUBLES = {TROUBLED, "pivot.failed", "extension.unhealthy", "catalog.failed", "bundle.failed"}
 _PIVOTS = {"pivot.started", "pivot.completed", "pivot.failed"}
 _LATEST_TROUBLES, _LATEST_EVENTS, _GRAPHED_EVENTS = 5, 15, 60
-__getattr__ = aliases.forward(__name__)
 
 
 class Site:

@@ -65,7 +65,6 @@ class Observed(Conditioned):
 
 # A condition's type, whether it holds (None when unknown), its reason and its message.
 ConditionUpdate = tuple[str, bool | None, str, str]
-Verdict = ConditionUpdate  # Its name in 0.1.0.
 
 
 def _status(holds: bool | None) -> Literal["True", "False", "Unknown"]:

@@ -5,6 +5,4 @@ from clubhaul.kube.errors import KubeError, UnknownKindError
 from clubhaul.kube.informer import Informer
 from clubhaul.kube.ref import Ref
 
-Mirror = Informer  # Its name in 0.1.0.
-
-__all__ = ["Informer", "Kube", "KubeError", "Mirror", "Ref", "UnknownKindError"]
+__all__ = ["Informer", "Kube", "KubeError", "Ref", "UnknownKindError"]

@@ -36,15 +36,6 @@ class Service(ABC):
         # The runner keeps these current, and reconciles nothing until each has loaded.
         self.informers: Sequence[Informer[Any]] = ()
 
-    @property
-    def mirrors(self) -> Sequence[Informer[Any]]:
-        """The name of `informers` in 0.1.0."""
-        return self.informers
-
-    @mirrors.setter
-    def mirrors(self, informers: Sequence[Informer[Any]]) -> None:
-        self.informers = informers
-
     @abstractmethod
     def keys(self) -> Iterable[str]:
         """Everything to reconcile on a resync."""
