@@ -19,8 +19,8 @@ def require_folder(folder: Path) -> None:
         raise InputError(f"{folder} is not a folder. Check the path.")
 
 
-def list_files(folder: Path, keep: Callable[[str], bool] = lambda name: True) -> list[str]:
-    """The files under a folder, in order, apart from Git's own. `keep` chooses among the top-level entries.
+def list_files(folder: Path, keep: Callable[[Path], bool] = lambda path: True) -> list[str]:
+    """The files under a folder, in order, apart from Git's own. `keep` chooses the files and folders.
 
     A link counts as what it points at, which must be inside the folder: these files get published.
     """
@@ -29,7 +29,7 @@ def list_files(folder: Path, keep: Callable[[str], bool] = lambda name: True) ->
 
     def walk(at: Path, above: tuple[Path, ...]) -> Iterator[str]:
         for path in at.iterdir():
-            if path.name == ".git" or (at is folder and not keep(path.name)):
+            if path.name == ".git" or not keep(path):
                 continue
             real = Path(os.path.realpath(path)) if path.is_symlink() else above[-1] / path.name
             if not real.is_relative_to(root) or real in above or not real.exists():

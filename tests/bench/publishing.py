@@ -14,7 +14,7 @@ from typing import NamedTuple
 from clubhaul.render.formats import open_bundle
 from clubhaul.versions import parse_version
 from clubhaul_cli.bundle.source import checked_bundle
-from clubhaul_cli.connect.registry import push_folders
+from clubhaul_cli.connect.registry import push_folder
 from clubhaul_cli.dev.programs import find_programs
 from tests.support.data import real_data
 from tests.support.mirrors import plain_registry
@@ -67,7 +67,7 @@ def rendering(data, scratch):
     folders, crane, met = sorted(data.glob("bundles/*/*"))[::4][:100], find_programs()["crane"], True
     with plain_registry(scratch / "registry") as registry:
         tags = [f"{registry}/bundles:{number}" for number in range(len(folders))]
-        digests = push_folders((f, list(open_bundle(f)), tag, "", {}) for f, tag in zip(folders, tags, strict=True))
+        digests = [push_folder(f, open_bundle(f), tag, {}) for f, tag in zip(folders, tags, strict=True)]
         for kind, images in (("digest", digests), ("tag", tags)):
             template = {
                 "schema": "olm.template.basic",

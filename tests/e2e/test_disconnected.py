@@ -34,8 +34,9 @@ def test_install_and_upgrade_from_a_mirror(tmp_path):
         # What `catalog mirror` is expected to print. These are longer than the stack's own rule, so they win.
         rules = {f"registry.example/{space}": f"{second}/registry.example/{space}" for space in ("community", "sample")}
         with running_stack(tmp_path / "stack", registry_mirrors=",".join(map("=".join, rules.items()))) as stack:
-            first_only = {"CLUBHAUL_REGISTRY_MIRRORS": f"registry.example={stack.env['CLUBHAUL_REGISTRY']}"}
-            stack.env |= first_only
+            # The real operator's own images are asked for in the stack's registry too, which lacks them.
+            hosts = ("registry.example", "docker.io", "gcr.io")
+            stack.env["CLUBHAUL_REGISTRY_MIRRORS"] = ",".join(f"{h}={stack.env['CLUBHAUL_REGISTRY']}" for h in hosts)
             blobs, spans = upstream(stack)
             source = save(tmp_path / "source.json", blobs)
 
@@ -47,7 +48,7 @@ def test_install_and_upgrade_from_a_mirror(tmp_path):
                 done = stack.clubhaul("catalog", "mirror", tmp_path / edition, second, *settings, "-o", "json")
                 result = json.loads(done.stdout)
                 assert result["mirrors"].items() <= rules.items()
-                assert ("kube-green has bundles that list no related images" in done.stderr) == CHECK.exists()
+                assert ("A bundle names docker.io/kubegreen/kube-green:" in done.stderr) == CHECK.exists()
             assert sample.controller_image("lantern", "1.2.1") in {image["image"] for image in result["images"]}
             stack.kill("registry")
 

@@ -110,8 +110,9 @@ def test_a_registry_with_a_private_authority_and_a_password(env, published, tmp_
     with running_servers(tmp_path) as servers:
         env = env | {"CLUBHAUL_SOURCE_CA_FILE": str(servers.ca), "DOCKER_CONFIG": str(tmp_path)}
         write(tmp_path, {"config.json": docker_config(servers.registry, "not-the-password")})
-        refused = clubhaul("catalog", "mirror", CATALOG, servers.registry, env=env, expect=1)
-        assert "not-the-password" not in refused.stdout + refused.stderr
+        for options, code in (((), 2), (("--overwrite",), 1)):
+            refused = clubhaul("catalog", "mirror", CATALOG, servers.registry, *options, env=env, expect=code)
+            assert "not-the-password" not in refused.stdout + refused.stderr
         write(tmp_path, {"config.json": docker_config(servers.registry, PASSWORD)})
         assert mirror(env, CATALOG, servers.registry)[1] == {"copied"}
 

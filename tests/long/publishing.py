@@ -21,7 +21,7 @@ def test_the_trial_stops_where_an_example_would_break(tmp_path):
     clubhaul("catalog", "build", tmp_path / "lantern", "--out", tmp_path / "old", *IMAGES)
     retype(crd_file(bundle(tmp_path, "1.1.0")), "colour: {type: string}", "colour: {type: string, enum: [red]}")
     clubhaul("catalog", "build", tmp_path / "lantern", "--out", tmp_path / "new", *IMAGES)
-    options = ("--bundles", "lantern", "--allow", "crd", "--upgrade", "-o", "json")
+    options = ("--bundles", "lantern", "--no-pull", "--allow", "crd", "--upgrade", "-o", "json")
     done = programs.clubhaul("catalog", "check", "old", "new", *options, cwd=tmp_path, expect=1)
     refused, stopped = (found for found in json.loads(done.stdout)["findings"] if found["rule"] == "upgrade")
     assert (refused["level"], refused["fix"]) == ("warning", "Correct it in alm-examples.")

@@ -92,10 +92,10 @@ def test_extensions(given_to, command, text, words):
     ],
 )
 def test_bundles_by_name_and_what_is_not_acted_on(given_to, tmp_path, rule, kept):
-    text = f"{IMAGE_SET}    packages:\n    - name: a\n      {rule}\n  additionalImages: [{{name: x}}]\n  helm: {{}}\n"
+    text = f"{IMAGE_SET}    packages:\n    - name: a\n      {rule}\n  blockedImages: [{{name: x}}]\n  helm: {{}}\n"
     done = given_to("curate", text, "-o", "json", "--images", tmp_path / "list")
     assert json.loads(done.stdout)["packages"]["a"]["channels"] == {"stable": kept}
-    assert "not acted on: mirror.additionalImages." in done.stderr
+    assert "not acted on: mirror.blockedImages." in done.stderr
     assert "a has bundles that list no related images" in done.stderr
     assert "no bundle a.x" in given_to("curate", text.replace("a.v", "a.x"), expect=1).stderr
 

@@ -93,13 +93,13 @@ def harm(folder):
 
 def test_a_sound_release_has_no_finding(tmp_path):
     release(tmp_path, lambda folder: None)
-    said = clubhaul("catalog", "check", "old", "new", "--bundles", "in").stdout
+    said = clubhaul("catalog", "check", "old", "new", "--bundles", "in", "--no-pull").stdout
     assert said == "Checked 1 package, 1 new bundle, 2 new edges: 0 errors, 0 warnings.\n"
 
 
 def test_each_finding_along_the_new_edges_has_its_file_line_and_fix(tmp_path):
     folder = release(tmp_path, harm)
-    found = {finding["rule"]: finding for finding in check("old", "new", "--bundles", "in", expect=1)}
+    found = {finding["rule"]: finding for finding in check("old", "new", "--bundles", "in", "--no-pull", expect=1)}
     csv, crd = csv_file(folder), crd_file(folder)
     assert {rule: (f["level"], tmp_path / f["file"], f["line"]) for rule, f in found.items()} == {
         "crd": ("error", crd, line_of(crd, "colour")),
@@ -110,9 +110,9 @@ def test_each_finding_along_the_new_edges_has_its_file_line_and_fix(tmp_path):
         "From 1.0.0, 1.1.0 to lantern.v1.2.0: lanterns.lantern.example.com v1 spec.colour"
     )
     assert "kubectl create secret" in found["pods"]["fix"]
-    (run,) = json.loads(clubhaul("catalog", "check", "old", "new", "--bundles", "in", "-o", "sarif", expect=1).stdout)[
-        "runs"
-    ]
+    (run,) = json.loads(
+        clubhaul("catalog", "check", "old", "new", "--bundles", "in", "--no-pull", "-o", "sarif", expect=1).stdout
+    )["runs"]
     places = {result["ruleId"]: result["locations"][0]["physicalLocation"] for result in run["results"]}
     assert places["crd"] == {
         "artifactLocation": {"uri": found["crd"]["file"]},
@@ -127,9 +127,12 @@ def test_manifests_in_the_catalog_are_checked_too(tmp_path):
     assert {(f["rule"], f["file"], f["line"]) for f in found} == {
         (r, "new/lantern/catalog.json", 5) for r in ("crd", "permissions", "pods")
     }
+    assert {f["file"].partition("/")[0] for f in check("old", "new", "--bundles", "in", expect=1)} == {"in"}
 
 
 def test_a_new_bundle_that_cannot_be_pulled_fails_the_check(tmp_path, monkeypatch):
     monkeypatch.setenv("CLUBHAUL_REGISTRY_MIRRORS", f"registry.example=127.0.0.1:{free_port(set())}")
     release(tmp_path, harm)
     assert [(found["rule"], found["level"]) for found in check("old", "new", expect=1)] == [("unchecked", "error")]
+    found = check("old", "new", "--bundles", "in", expect=1)
+    assert {("unchecked", "warning"), ("crd", "error")} <= {(f["rule"], f["level"]) for f in found}

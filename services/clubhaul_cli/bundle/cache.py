@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from clubhaul.errors import ClubhaulError
+from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.sources.references import DIGEST
 from clubhaul_cli.cache import cache_folder
 from clubhaul_cli.output import progress
@@ -73,7 +73,7 @@ async def _pull(root: Path, refs: list[str]) -> dict[str, Path | ClubhaulError]:
     async def work() -> None:
         for ref in queue:
             if len(found) >= _HOPELESS and not any(isinstance(result, Path) for result in found.values()):
-                found[ref] = next(iter(found.values()))
+                found[ref] = UnreachableError(str(next(iter(found.values()))))
                 continue
             try:
                 found[ref] = await pull(ref)

@@ -3,11 +3,11 @@
 from clubhaul.render.formats import MEDIA_TYPE_KEY
 from clubhaul.render.registry.bundle import read_annotations
 from clubhaul_cli.bundle.source import open_source
-from clubhaul_cli.connect.registry import push
+from clubhaul_cli.connect.registry import push_folder, say_pushed
 from clubhaul_cli.output import Format
 
 
 def push_bundle(folder: str, ref: str, output: Format, catalog: list[str] | None) -> None:
     files, format_, _ = open_source(folder, catalog)
     labels = {key: value for key, value in read_annotations(files).items() if isinstance(value, str)}
-    push(files.root, list(files), ref, "", labels | {MEDIA_TYPE_KEY: format_}, output)
+    say_pushed(push_folder(files.root, files, ref, labels | {MEDIA_TYPE_KEY: format_}), len(files), output)

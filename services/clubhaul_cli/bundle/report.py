@@ -26,7 +26,7 @@ def run_helm(files: Files, options: Options) -> bytes:
 
 def validate_bundle(folder: str, config: Path | None, output: Format, catalog: list[str] | None) -> None:
     root, inline = locate(folder, catalog), read_config(config) if config else None
-    found, facts = _examine(root, inline)
+    found, facts = _examine(root, inline, authored=root == Path(folder))
     if not (root / "manifests").exists():
         # One wrapping folder is looked through.
         found = [replace(f, file=_within(root, f.file)) for f in found]
@@ -47,10 +47,10 @@ def _within(root: Path, file: str) -> str:
     return next((f"{inner.name}/{file}" for inner in root.iterdir() if file and (inner / file).exists()), file)
 
 
-def _examine(root: Path, inline: Object | None) -> tuple[list[Finding], Object]:
+def _examine(root: Path, inline: Object | None, *, authored: bool) -> tuple[list[Finding], Object]:
     found: list[Finding] = []
     try:
-        files = open_bundle(root)
+        files = open_bundle(root, authored=authored)
         found += check_annotations(files)
         format_, facts = check_files(files)
         content = Content(files, inline, run_helm)

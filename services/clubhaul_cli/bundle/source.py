@@ -36,16 +36,17 @@ def locate(source: str | Path, catalogs: list[str] | None) -> Path:
     raise InputError(f"{text} is not a folder. Name one, an image as host/name:tag, or package@version in a catalog.")
 
 
-def checked_bundle(folder: Path, label: str = "") -> Checked:
+def checked_bundle(folder: Path, label: str = "", *, authored: bool = False) -> Checked:
     """`label` is what errors call it."""
     require_folder(folder)
     with about(label or str(folder)):
-        files = open_bundle(folder)
+        files = open_bundle(folder, authored=authored)
         return Checked(files, *check_files(files))
 
 
 def open_source(source: str | Path, catalogs: list[str] | None) -> Checked:
-    return checked_bundle(locate(source, catalogs), str(source))
+    folder = locate(source, catalogs)
+    return checked_bundle(folder, str(source), authored=folder == Path(source))
 
 
 def check_name(name: str) -> str:

@@ -54,7 +54,7 @@ def build(
         if push:
             images = taken if bundle_image else {}
             if not overwrite:
-                check_catalog_image(written, push)
+                check_catalog_image(written, push, "Add to that catalog's folder with --out")
                 images = check_bundle_images(images)
             push_bundles(images)
             pushed = push_catalog(written, push, sign)

@@ -16,7 +16,7 @@ from clubhaul.curate.subset import write_curated
 from clubhaul.documents.text import one_line
 from clubhaul.errors import InputError
 from clubhaul.resolve import parse_want
-from clubhaul_cli.catalog.destination import push_catalog, stop_if_invalid
+from clubhaul_cli.catalog.destination import check_catalog_image, push_catalog, stop_if_invalid
 from clubhaul_cli.catalog.images import images_in
 from clubhaul_cli.catalog.rules import cluster_rules, file_rules, installed_rules
 from clubhaul_cli.catalog.source import blame_unread_files, opened
@@ -56,15 +56,20 @@ def curate_catalog(
             raise typer.Exit(1) from None
         parts = split(root, Path(scratch), lambda problem: note(f"warning: {problem}"), {"", *curation.packages})
         written = Path(scratch, "catalog")
-        needed = sorted(write_curated({name: part.path for name, part in parts.items()}, curation, written))
+        needed = sorted(
+            write_curated({name: part.path for name, part in parts.items()}, curation, written, rules.images)
+        )
         for warning in curation.warnings:
             note(f"warning: {warning}")
         stop_if_invalid(written, "The source has these faults too: correct it, or keep other versions.")
+        if push and not overwrite:
+            check_catalog_image(written, push, "Push to another tag")
         if out:
             _check_losses(out, catalog, curation, overwrite)
             replace_folder(written, out)
         if images:
             images.write_text("".join(f"{image}\n" for image in images_in(written)))
+            note(f"{images} has what the catalog lists. `catalog mirror` also copies images that only bundles name.")
         pushed = push_catalog(written, push) if push else None
     if output is Format.json:
         say_json({**msgspec.to_builtins(curation), "images": needed, "pushed": pushed})

@@ -1,19 +1,27 @@
 """Hand over a catalog: check it, see that it destroys nothing, push it and sign it."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from clubhaul.catalog import Catalog
+from clubhaul.catalog.blobs import catalog_files
 from clubhaul.catalog.validate import validate
 from clubhaul.content import list_files
 from clubhaul.curate.bundle_blob import Described
+from clubhaul.curate.losses import Packages, dropped
 from clubhaul.errors import InputError
+from clubhaul.release.findings import listing
 from clubhaul.render.formats import open_bundle
 from clubhaul.sources.references import parse_reference
 from clubhaul_cli.catalog.source import opened
-from clubhaul_cli.output import Format, note, say, say_json
+from clubhaul_cli.output import Format, note
+
+if TYPE_CHECKING:
+    from clubhaul.sources.settings import SourceSettings
 
 
 def stop_if_invalid(folder: Path, advice: str) -> None:
@@ -24,23 +32,20 @@ def stop_if_invalid(folder: Path, advice: str) -> None:
         raise typer.Exit(1)
 
 
-def check_catalog_image(folder: Path, ref: str) -> None:
-    """Refuse to push a catalog over one that has more in it."""
+def published_at(ref: str, settings: "SourceSettings | None" = None) -> Packages:
     from clubhaul_cli.connect.registry import present
     from clubhaul_cli.mirror.crane import spell
 
-    for pinned in present([ref]).values():
-        with opened(spell(parse_reference(pinned))) as root:
-            there, here = (_names(Catalog.load(path)) for path in (root, folder))
-        if lost := sorted(there - here):
-            raise InputError(
-                f"{ref} has {', '.join(lost[:5])}{', ...' * bool(lost[5:])}, which this push would drop. "
-                "Add to that catalog's folder with --out, or add --overwrite."
-            )
+    for pinned in present([ref], settings).values():
+        with opened(spell(parse_reference(pinned)), settings) as root:
+            return Catalog.load(root).packages
+    return {}
 
 
-def _names(catalog: Catalog) -> set[str]:
-    return {name for package in catalog.packages.values() for name in package.bundles}
+def check_catalog_image(folder: Path, ref: str, advice: str) -> None:
+    """Refuse to push a catalog over one that has more in it."""
+    if lost := dropped(published_at(ref), Catalog.load(folder).packages):
+        raise InputError(f"{ref} has {listing(lost)}, which this push would drop. {advice}, or add --overwrite.")
 
 
 def check_bundle_images(bundles: Mapping[Path, Described]) -> dict[Path, Described]:
@@ -52,7 +57,7 @@ def check_bundle_images(bundles: Mapping[Path, Described]) -> dict[Path, Describ
     pulled = pull_all(pinned.values())
     for folder, bundle in bundles.items():
         if bundle.image in pinned:
-            ours, theirs = open_bundle(folder), open_bundle(pulled[pinned[bundle.image]])
+            ours, theirs = (open_bundle(f, authored=True) for f in (folder, pulled[pinned[bundle.image]]))
             if changed := [name for name in sorted({*ours, *theirs}) if ours.get(name) != theirs.get(name)]:
                 raise InputError(
                     f"{bundle.image} is published, and {folder} differs from it in {changed[0]}. "
@@ -62,36 +67,38 @@ def check_bundle_images(bundles: Mapping[Path, Described]) -> dict[Path, Describ
 
 
 def push_bundles(bundles: Mapping[Path, Described]) -> None:
-    from clubhaul_cli.connect.registry import push_folders
+    from clubhaul_cli.connect.registry import push_folder
 
     for folder, bundle in bundles.items():
         note(f"Pushing {bundle.image}")
-        push_folders([(folder, list(open_bundle(folder)), bundle.image, "", bundle.labels)])
+        push_folder(folder, open_bundle(folder, authored=True), bundle.image, bundle.labels)
 
 
-def push_catalog(folder: Path, ref: str, key: str = "", names: list[str] | None = None) -> str:
+def files_to_publish(path: Path) -> tuple[Path, list[str]]:
+    """A catalog's folder and the files in it that are read, which leaves out what .indexignore lists."""
+    if path.is_file():
+        return path.parent, [path.name]
+    read = set(catalog_files(path))
+    names = list_files(path, lambda found: found in read or found.is_dir())
+    if not names:
+        raise InputError(f"{path} has no files. Check the path.")
+    return path, names
+
+
+def push_catalog(path: Path, ref: str, key: str = "") -> str:
     from clubhaul.sources.images import CATALOG_FOLDER, CATALOG_LABEL
     from clubhaul_cli.connect.cosign import check_key, sign
-    from clubhaul_cli.connect.registry import push_folders
+    from clubhaul_cli.connect.registry import push_folder
 
     if key:
         check_key(key)
-    (pinned,) = push_folders(
-        [(folder, names or list_files(folder), ref, CATALOG_FOLDER, {CATALOG_LABEL: CATALOG_FOLDER})]
-    )
-    if key:
-        sign(pinned, key)
-    return pinned
+    signer = partial(sign, key=key) if key else None
+    return push_folder(*files_to_publish(path), ref, {CATALOG_LABEL: CATALOG_FOLDER}, CATALOG_FOLDER, signer)
 
 
 def push_as_it_is(path: Path, ref: str, key: str, output: Format) -> None:
-    folder, names = (path.parent, [path.name]) if path.is_file() else (path, list_files(path))
-    if not names:
-        raise InputError(f"{path} has no files. Check the path.")
-    if errors := validate(path).errors:
-        note(f"warning: {path} is not valid, and `clubhaul catalog validate` says why. First: {errors[0]}")
-    pinned = push_catalog(folder, ref, key, names)
-    if output is Format.json:
-        say_json({"ref": pinned, "files": len(names)})
-    else:
-        say(pinned)
+    from clubhaul_cli.connect.registry import say_pushed
+
+    _, names = files_to_publish(path)
+    stop_if_invalid(path, "Correct it, and push again.")
+    say_pushed(push_catalog(path, ref, key), len(names), output)

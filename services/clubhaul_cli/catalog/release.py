@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import typer
@@ -122,6 +123,7 @@ def _check_bundles(release: Release, contents: Contents) -> Iterator[Finding]:
         if isinstance(failure := folders[new.package, new.name], ClubhaulError):
             yield unchecked(new, failure, needed=True)
             continue
+        yield from _doubts(new, release, contents)
         earlier, found = {}, list[Finding]()
         for old in olds:
             try:
@@ -135,6 +137,17 @@ def _check_bundles(release: Release, contents: Contents) -> Iterator[Finding]:
         except InputError as error:
             found.append(finding_of("invalid", "error", str(error), "manifests"))
         yield from (_placed(finding, new, release, contents) for finding in found)
+
+
+def _doubts(bundle: Bundle, release: Release, contents: Contents) -> Iterator[Finding]:
+    """Where the author's folder may not be what users get."""
+    key, at = (bundle.package, bundle.name), partial(release.at, bundle.package, "olm.bundle", bundle.name)
+    if folder := contents.differing.get(key):
+        message = f"{folder} differs from the {bundle.name} that the catalog offers, so that one is checked."
+        yield at("changed", "warning", message, "If the folder is right, push it and render the catalog again.")
+    if error := contents.uncompared.get(key):
+        message = f"Only the folder of {bundle.name} is checked, and not its image. {error}"
+        yield at("unchecked", "warning", message, "Check again once it is pushed, or add --no-pull.")
 
 
 def _placed(finding: Finding, bundle: Bundle, release: Release, contents: Contents) -> Finding:

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from clubhaul.catalog import Catalog
 from clubhaul.documents.near_names import nearest_names, one_of
@@ -13,9 +14,12 @@ from clubhaul.errors import InputError
 from clubhaul_cli.arguments import image_in
 from clubhaul_cli.output import note
 
+if TYPE_CHECKING:
+    from clubhaul.sources.settings import SourceSettings
+
 
 @contextlib.contextmanager
-def opened(source: str) -> Iterator[Path]:
+def opened(source: str, settings: "SourceSettings | None" = None) -> Iterator[Path]:
     """The catalog on disk. Of an image, only the catalog's folder is unpacked."""
     if source and Path(source).exists():
         yield Path(source)
@@ -29,7 +33,7 @@ def opened(source: str) -> Iterator[Path]:
 
     with tempfile.TemporaryDirectory(prefix="clubhaul-") as scratch:
         note(f"Pulling {without_login(image)}")
-        asyncio.run(_pull(image, Path(scratch, "catalog")))
+        asyncio.run(_pull(image, Path(scratch, "catalog"), settings))
         yield Path(scratch, "catalog")
 
 
@@ -56,9 +60,9 @@ def blame_unread_files(catalogs: Sequence[Catalog], packages: Iterable[str]) -> 
         raise InputError(f"{absent[0]} was not found, and may be in what could not be read. {unread[0]}")
 
 
-async def _pull(ref: str, target: Path) -> None:
+async def _pull(ref: str, target: Path, settings: "SourceSettings | None") -> None:
     from clubhaul.sources.images import CATALOG_LABEL
     from clubhaul_cli.connect.registry import open_images
 
-    async with open_images() as images:
+    async with open_images(settings) as images:
         await images.pull(ref, target, folder_label=CATALOG_LABEL)

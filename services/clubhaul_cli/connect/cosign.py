@@ -29,4 +29,4 @@ def sign(pinned: str, key: str) -> None:
     authority = {"SSL_CERT_FILE": str(settings.source_ca_file)} if settings.source_ca_file else {}
     # It may ask for the key's password, so it keeps the terminal.
     if subprocess.run([*command, spell(place)], env=os.environ | authority, stdout=sys.stderr.fileno()).returncode:
-        raise ClubhaulError(f"{pinned} is pushed but not signed. Mend what cosign reports above, and run this again.")
+        raise ClubhaulError("It could not be signed, so the tag has not moved. Mend what cosign reports above.")

@@ -1,52 +1,59 @@
 """Registries, with the user's own logins."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from clubhaul.errors import ClubhaulError, UnreachableError
+from clubhaul.errors import UnreachableError
 from clubhaul.sources.credentials import user_keychain
 from clubhaul.sources.images import Images
+from clubhaul.sources.references import parse_reference
 from clubhaul.sources.settings import SourceSettings
-from clubhaul_cli.output import Format, note, say, say_json
+from clubhaul_cli.output import Format, say, say_json
 
 
-def open_images() -> Images:
-    return Images(SourceSettings.from_environment(), user_keychain())
+def open_images(settings: SourceSettings | None = None) -> Images:
+    return Images(settings or SourceSettings.from_environment(), user_keychain())
 
 
-def present(refs: Iterable[str]) -> dict[str, str]:
-    """The pinned reference of each that exists."""
+def present(refs: Iterable[str], settings: SourceSettings | None = None) -> dict[str, str]:
+    """The pinned reference of each that exists, for those who are about to push there."""
 
     async def run() -> dict[str, str]:
         found = {}
-        async with open_images() as images:
+        async with open_images(settings) as images:
             for ref in refs:
-                try:
-                    found[ref] = await images.resolve(ref)
-                except UnreachableError as error:
-                    # Some registries answer as if the login were wrong until the repository exists.
-                    note(f"warning: What is there now could not be compared. {error}")
-                except ClubhaulError:
-                    continue
+                # Some registries deny a repository that does not exist yet to those who ask only to pull.
+                async with images.repository(ref, "pull,push") as repository:
+                    if digest := await repository.find((image := parse_reference(ref)).version):
+                        found[ref] = image.pinned(digest)
         return found
 
-    return asyncio.run(run())
+    try:
+        return asyncio.run(run())
+    except UnreachableError as error:
+        raise UnreachableError(f"{error} To push without comparing what is there, add --overwrite.") from None
 
 
-def push_folders(pushes: Iterable[tuple[Path, list[str], str, str, dict[str, str]]]) -> list[str]:
-    """Each is a folder, its files, a reference, their place in the image and its labels. Returns pinned references."""
+def push_folder(
+    folder: Path,
+    names: Iterable[str],
+    ref: str,
+    labels: Mapping[str, str],
+    prefix: str = "",
+    sign: Callable[[str], None] | None = None,
+) -> str:
+    """Returns the pinned reference."""
 
-    async def run() -> list[str]:
+    async def run() -> str:
         async with open_images() as images:
-            return [await images.push(f, names, ref, prefix=at, labels=labels) for f, names, ref, at, labels in pushes]
+            return await images.push(folder, names, ref, prefix=prefix, labels=labels, sign=sign)
 
     return asyncio.run(run())
 
 
-def push(folder: Path, names: list[str], ref: str, prefix: str, labels: Mapping[str, str], output: Format) -> None:
-    (pinned,) = push_folders([(folder, names, ref, prefix, dict(labels))])
+def say_pushed(pinned: str, files: int, output: Format) -> None:
     if output is Format.json:
-        say_json({"ref": pinned, "files": len(names)})
+        say_json({"ref": pinned, "files": files})
     else:
         say(pinned)

@@ -51,6 +51,11 @@ def record_of(layout: Layout, digests: Mapping[str, str], since: Mapping[str, Ca
     return Cargo(1, "", images=known | carried, earlier=earlier, omitted=tuple(sorted(omitted)), attached=attached)
 
 
+def images_of_parcel(layout: Layout) -> list[str]:
+    """Its record also has those that only bundles name."""
+    return sorted({*images_in(layout.catalog, warn=False), *layout.cargo().images})
+
+
 def faults_of(layout: Layout) -> Iterator[str]:
     """Hash all that would be pushed."""
     cargo = layout.cargo()
@@ -58,7 +63,7 @@ def faults_of(layout: Layout) -> Iterator[str]:
         yield f"The files in {layout.catalog} have changed since the parcel was made."
         return
     sound: dict[str, bool] = {}
-    for ref in [*images_in(layout.catalog, warn=False), *filter(None, [cargo.image]), *cargo.attached]:
+    for ref in [*images_of_parcel(layout), *filter(None, [cargo.image]), *cargo.attached]:
         digest = layout.digest(ref)
         if digest is None and ref in cargo.images and cargo.earlier.get(ref) == cargo.images[ref].digest:
             continue

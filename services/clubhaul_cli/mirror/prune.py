@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from clubhaul.errors import ClubhaulError, InputError
+from clubhaul.errors import ClubhaulError, InputError, UnreachableError
 from clubhaul.sources.credentials import user_keychain
 from clubhaul.sources.images import Images
 from clubhaul.sources.references import Reference, parse_reference
@@ -18,6 +18,8 @@ from clubhaul_cli.catalog.source import opened
 from clubhaul_cli.mirror.crane import Crane, spell
 from clubhaul_cli.mirror.layout import PREFIX, Layout, attachment_name
 from clubhaul_cli.mirror.names import check_registry, destination
+from clubhaul_cli.mirror.parcel import images_of_parcel
+from clubhaul_cli.mirror.unlisted import unlisted_images
 from clubhaul_cli.output import Format, note, say, say_json
 
 # `catalog mirror` puts each image under the host that it came from.
@@ -29,9 +31,7 @@ _ATTACHED = re.compile(r"(sha256)-([0-9a-f]{64})(\.\w+)?")
 def prune(target: str, catalogs: Sequence[str], *, delete: bool, output: Format) -> None:
     kept: set[str] = set()
     for source in catalogs:
-        is_parcel = source.startswith(PREFIX)
-        with opened(str(Layout(Path(source.removeprefix(PREFIX))).catalog) if is_parcel else source) as root:
-            kept.update(images_in(root, warn=False))
+        kept.update(_kept_by(source, target))
     if target.startswith(PREFIX):
         unnamed = _prune_layout(Layout(Path(target.removeprefix(PREFIX))), kept, delete)
     else:
@@ -49,9 +49,27 @@ def prune(target: str, catalogs: Sequence[str], *, delete: bool, output: Format)
         note(f"No kept catalog names {count}. Nothing was deleted{'; --yes deletes those listed' * bool(unnamed)}.")
 
 
+def _kept_by(source: str, target: str) -> list[str]:
+    if source.startswith(PREFIX):
+        return images_of_parcel(Layout(Path(source.removeprefix(PREFIX))))
+
+    def in_mirror(ref: str) -> str:
+        """Behind an air gap, a bundle's own registry cannot be reached."""
+        if target.startswith(PREFIX):
+            return ref
+        image = parse_reference(ref)
+        return spell(replace(destination(check_registry(target), image), version=image.version))
+
+    with opened(source) as root:
+        listed, unlisted = images_in(root, warn=False), unlisted_images(root, in_mirror)
+    for image, error in unlisted.unread.items():
+        raise UnreachableError(f"Nothing is pruned, since the images that {image} names are not known. {error}")
+    return [*listed, *unlisted.needed, *unlisted.likely]
+
+
 def _prune_layout(layout: Layout, kept: Collection[str], delete: bool) -> list[str]:
     """The folder's own catalog is always kept."""
-    own = {layout.cargo().image, *images_in(layout.catalog, warn=False)}
+    own = {layout.cargo().image, *images_of_parcel(layout)}
     unnamed = [ref for ref in layout.refs if ref not in kept and ref not in own]
     if delete:
         layout.forget([*unnamed, *(attachment_name(ref, v) for ref in unnamed for v in layout.attachments(ref))])

@@ -2,17 +2,20 @@
 
 import asyncio
 import re
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from clubhaul.catalog.blobs import catalog_files
+from clubhaul.catalog import Catalog
 from clubhaul.catalog.model import Record
+from clubhaul.curate.losses import setbacks
 from clubhaul.errors import InputError, about
 from clubhaul.release.findings import listing
 from clubhaul.sources.credentials import user_keychain
 from clubhaul.sources.images import CATALOG_FOLDER, CATALOG_LABEL, Images
 from clubhaul.sources.references import parse_reference
 from clubhaul.sources.settings import SourceSettings
+from clubhaul_cli.catalog.destination import files_to_publish, published_at
 from clubhaul_cli.catalog.images import images_in
 from clubhaul_cli.catalog.source import opened
 from clubhaul_cli.mirror.crane import Crane
@@ -20,6 +23,7 @@ from clubhaul_cli.mirror.layout import PREFIX, Carried, Layout
 from clubhaul_cli.mirror.names import check_registry, mirrors
 from clubhaul_cli.mirror.parcel import brought_by, faults_of, record_of
 from clubhaul_cli.mirror.transfer import Copied, Transfer
+from clubhaul_cli.mirror.unlisted import Unlisted, unlisted_images
 from clubhaul_cli.output import note
 
 
@@ -39,7 +43,9 @@ class _Catalog:
     image: str
 
 
-def mirror(source: str, target: str, name: str, jobs: int, *, settings_wanted: bool, since: str = "") -> Mirrored:
+def mirror(
+    source: str, target: str, name: str, jobs: int, *, settings_wanted: bool, since: str = "", overwrite: bool = False
+) -> Mirrored:
     to = Layout(Path(target.removeprefix(PREFIX))) if target.startswith(PREFIX) else check_registry(target)
     if isinstance(to, Layout) and (source.startswith(PREFIX) or settings_wanted):
         raise InputError(f"With {target} as the target, the source cannot be oci: and there are no --settings yet.")
@@ -52,16 +58,48 @@ def mirror(source: str, target: str, name: str, jobs: int, *, settings_wanted: b
     ):
         raise InputError(f"{target} is the parcel that --since names. Write the new one to another folder.")
     brought = brought_by(since) if since else {}
-    if source.startswith(PREFIX):
-        cargo = (layout := Layout(Path(source.removeprefix(PREFIX)))).cargo()
-        if faults := list(faults_of(layout)):
-            raise InputError(
-                "\n".join([*faults[:10], "The parcel is not sound, so nothing was pushed. Copy it again."])
-            )
-        return asyncio.run(_run(_Catalog(layout.catalog, name or cargo.name, cargo.image), layout, to, jobs, {}))
-    with opened(source) as root:
-        image = "" if Path(source).exists() else source.removeprefix("docker://")
-        return asyncio.run(_run(_Catalog(root, name or _default_name(root, image), image), None, to, jobs, brought))
+    with ExitStack() as exits:
+        layout = Layout(Path(source.removeprefix(PREFIX))) if source.startswith(PREFIX) else None
+        if layout:
+            cargo = layout.cargo()
+            if faults := list(faults_of(layout)):
+                raise InputError(
+                    "\n".join([*faults[:10], "The parcel is not sound, so nothing was pushed. Copy it again."])
+                )
+            catalog = _Catalog(layout.catalog, name or cargo.name, cargo.image)
+        else:
+            root = exits.enter_context(opened(source))
+            image = "" if Path(source).exists() else source.removeprefix("docker://")
+            catalog = _Catalog(root, name or _default_name(root, image), image)
+        with about(f"--name {catalog.name}"):
+            if parse_reference(f"registry.example/{catalog.name}").is_pinned:
+                raise InputError("It needs a tag, not a digest.")
+        listed = images_in(catalog.root, warn=False)
+        if not overwrite:
+            _check_replaced(catalog, to)
+        unlisted = Unlisted(set(layout.cargo().images)) if layout else unlisted_images(catalog.root)
+        return asyncio.run(
+            _run(catalog, sorted({*listed, *unlisted.needed}), unlisted, layout, to, jobs, brought, overwrite)
+        )
+
+
+def _direct(settings: SourceSettings) -> SourceSettings:
+    """The target must be asked itself."""
+    return settings.model_copy(update={"registry_mirrors": {}})
+
+
+def _check_replaced(catalog: _Catalog, target: Layout | str) -> None:
+    if isinstance(target, Layout):
+        place, other = str(target.folder), "name another folder"
+        there = Catalog.load(target.catalog).packages if target.catalog.is_dir() else {}
+    else:
+        place, other = f"{target}/{catalog.name}", "give it a --name of its own"
+        there = published_at(place, _direct(SourceSettings.from_environment()))
+    if there and (lost := setbacks(there, Catalog.load(catalog.root).packages)):
+        raise InputError(
+            f"{place} has {listing(lost)}, which this catalog lacks, so it is an older one or another one. "
+            f"Nothing was copied. For another catalog, {other}. To replace what is there, add --overwrite."
+        )
 
 
 def _default_name(root: Path, image: str) -> str:
@@ -72,21 +110,24 @@ def _default_name(root: Path, image: str) -> str:
 
 
 async def _run(
-    catalog: _Catalog, source: Layout | None, target: Layout | str, jobs: int, since: dict[str, Carried]
+    catalog: _Catalog,
+    refs: list[str],
+    unlisted: Unlisted,
+    source: Layout | None,
+    target: Layout | str,
+    jobs: int,
+    since: dict[str, Carried],
+    overwrite: bool,
 ) -> Mirrored:
-    with about(f"--name {catalog.name}"):
-        if parse_reference(f"registry.example/{catalog.name}").is_pinned:
-            raise InputError("It needs a tag, not a digest.")
-    refs = images_in(catalog.root)
     settings = SourceSettings.from_environment()
     crane = await Crane.find(settings)
     if isinstance(target, Layout):
-        if since and (others := set(target.refs) - {*refs, catalog.image}):
+        if since and (others := set(target.refs) - {*refs, *unlisted.likely, catalog.image}):
             raise InputError(
                 f"{target.folder} holds other images, such as {min(others)}. With --since, name a new folder."
             )
         target.create()
-    async with Images(settings.model_copy(update={"registry_mirrors": {}}), user_keychain()) as images:
+    async with Images(_direct(settings), user_keychain()) as images:
         earlier = (
             source.cargo().earlier if source else {ref: since[ref].digest for ref in since if ref != catalog.image}
         )
@@ -96,9 +137,15 @@ async def _run(
                 f"{target} does not have {listing(lacking)}, which an earlier parcel brought, so nothing was pushed. "
                 "Check the registry and the login. Then push that parcel first, or make this one without --since."
             )
-        copies = await transfer.all(refs, jobs, _progress)
+        if source and not overwrite and (moved := await transfer.moved_on()):
+            raise InputError(
+                f"{target} has had {listing(moved)} as this parcel has it, and the tag has moved on since. "
+                "Nothing was pushed. Push a later parcel, or add --overwrite to go back."
+            )
+        copies = await _copy_images(transfer, refs, unlisted, jobs)
         if any(copy.outcome == "failed" for copy in copies):
             return Mirrored(None, copies, {})
+        digests = {copy.image: copy.digest for copy in copies}
         if catalog.image:
             place = None if isinstance(target, Layout) else parse_reference(f"{target}/{catalog.name}")
             copies.append(await transfer.one(catalog.image, place))
@@ -106,7 +153,6 @@ async def _run(
             if copies[-1].outcome == "failed":
                 return Mirrored(None, copies, {})
         if isinstance(target, Layout):
-            digests = {copy.image: copy.digest for copy in copies[: len(refs)]}
             carried = {copy.image for copy in copies if copy.outcome != "earlier"}
             record = record_of(target, digests, since, catalog.image)
             target.stow(catalog.root, catalog.name, catalog.image, record)
@@ -114,12 +160,27 @@ async def _run(
                 target.forget([ref for ref in target.refs if ref not in carried], record.omitted)
             return Mirrored(f"{PREFIX}{target.folder}", copies, {})
         if not catalog.image:
-            folder = catalog.root.parent if catalog.root.is_file() else catalog.root
-            names = [path.relative_to(folder).as_posix() for path in catalog_files(catalog.root)]
+            folder, names = files_to_publish(catalog.root)
             labels = {CATALOG_LABEL: CATALOG_FOLDER}
             await images.push(folder, names, f"{target}/{catalog.name}", prefix=CATALOG_FOLDER, labels=labels)
     named = f"{target}/{catalog.name}" + ("" if ":" in catalog.name else ":latest")
-    return Mirrored(named, copies, mirrors(target, map(parse_reference, refs)))
+    return Mirrored(named, copies, mirrors(target, map(parse_reference, digests)))
+
+
+async def _copy_images(transfer: Transfer, refs: list[str], unlisted: Unlisted, jobs: int) -> list[Copied]:
+    copies = [
+        Copied(copy.image, "failed", error=unlisted.unread[copy.image]) if copy.image in unlisted.unread else copy
+        for copy in await transfer.all(refs, jobs, _progress)
+    ]
+    for image, error in unlisted.unread.items():
+        note(f"error: The images that {image} names are not known, since it cannot be read. {error}")
+    for ref in sorted(unlisted.likely):
+        if (copy := await transfer.one(ref)).outcome == "failed":
+            note(f"warning: A bundle names {ref}, which its catalog does not list and is not mirrored: {copy.error}")
+        else:
+            _progress(copy)
+            copies.append(copy)
+    return copies
 
 
 def _progress(copy: Copied) -> None:

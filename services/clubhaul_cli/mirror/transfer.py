@@ -130,6 +130,18 @@ class Transfer:
                 found.append(ref)
         return found
 
+    async def moved_on(self) -> list[str]:
+        """The parcel's tags whose image the target registry has, though that tag names another by now."""
+        assert self.source
+        assert isinstance(self.target, str)
+        found = []
+        for ref, carried in sorted(self.source.cargo().images.items()):
+            place = destination(self.target, parse_reference(ref))
+            has_moved = await self._digest_at(ref, place) not in (None, carried.digest)
+            if has_moved and await self._digest_at(ref, replace(place, version=carried.digest)):
+                found.append(ref)
+        return found
+
     async def _digest_of(self, ref: str, origin: Reference) -> str:
         if self.source is None:
             return (await self.images.resolve(spell(origin))).rpartition("@")[2]

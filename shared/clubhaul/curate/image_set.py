@@ -14,7 +14,6 @@ from clubhaul.render.registry.csv import without_nulls
 _BOUNDS = "name minVersion maxVersion minBundle"
 _UNUSED_OPTIONS = "targetCatalog targetName targetTag targetCatalogSourceTemplate originalRef skipDependencies"
 _UNUSED_SECTIONS = {
-    "additionalImages": keys("name targetRepo targetTag"),
     "blockedImages": keys("name"),
     "helm": keys("repositories local"),
     "platform": keys("architectures channels graph kubeVirtContainer release"),
@@ -23,7 +22,11 @@ _UNUSED_SECTIONS = {
 _PACKAGE = keys(f"{_BOUNDS} defaultChannel", channels=keys(_BOUNDS), bundles=keys("name"))
 IMAGE_SET = keys(
     "apiVersion kind metadata archiveSize storageConfig",
-    mirror=keys(operators=keys(f"catalog full {_UNUSED_OPTIONS}", packages=_PACKAGE), **_UNUSED_SECTIONS),
+    mirror=keys(
+        operators=keys(f"catalog full {_UNUSED_OPTIONS}", packages=_PACKAGE),
+        additionalImages=keys("name targetRepo targetTag"),
+        **_UNUSED_SECTIONS,
+    ),
 )
 
 
@@ -57,6 +60,7 @@ class _Catalog(Record, frozen=True):
 
 class _Mirror(Record, frozen=True):
     operators: tuple[_Catalog, ...] = ()
+    additional_images: tuple[_Named, ...] = ()
 
 
 class _ImageSet(Record, frozen=True):
@@ -65,7 +69,8 @@ class _ImageSet(Record, frozen=True):
 
 def image_set_rules(obj: Object, catalog: str) -> Rules:
     obj = without_nulls(obj, 8)
-    listed = msgspec.convert(obj, _ImageSet).mirror.operators
+    mirror = msgspec.convert(obj, _ImageSet).mirror
+    listed, images = mirror.operators, tuple(image.name.removeprefix("docker://") for image in mirror.additional_images)
     names = sorted({item.catalog for item in listed})
     if not names:
         raise InputError("it has no mirror.operators. Add the catalog and its packages.")
@@ -76,7 +81,7 @@ def image_set_rules(obj: Object, catalog: str) -> Rules:
     chosen = [item for item in listed if len(names) == 1 or item.catalog == catalog]
     keeps = [keep for item in chosen for package in item.packages for keep in _keeps(package, item.full)]
     keeps += [Keep(EVERY, heads_only=not item.full) for item in chosen if not item.packages]
-    return Rules(tuple(keeps), notes=tuple(_notes(obj["mirror"], chosen)))
+    return Rules(tuple(keeps), notes=tuple(_notes(obj["mirror"], chosen)), images=images)
 
 
 def _keeps(package: _Package, full: bool) -> Iterator[Keep]:
@@ -98,7 +103,8 @@ def _keeps(package: _Package, full: bool) -> Iterator[Keep]:
 
 def _notes(mirror: Object, chosen: list[_Catalog]) -> Iterator[str]:
     unused = [f"mirror.{section}" for section in _UNUSED_SECTIONS if mirror.get(section)]
-    unused += [key for key in _UNUSED_OPTIONS.split() if any(item.get(key) for item in mirror["operators"])]
+    for section, options in (("operators", _UNUSED_OPTIONS), ("additionalImages", "targetRepo targetTag")):
+        unused += [key for key in options.split() if any(item.get(key) for item in mirror.get(section) or ())]
     if unused:
         yield f"These parts of the ImageSetConfiguration are not acted on: {', '.join(unused)}."
     if not all(item.packages for item in chosen):

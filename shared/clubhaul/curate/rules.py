@@ -48,6 +48,8 @@ class Rules(Record, frozen=True):
     installed: tuple[Running, ...] = ()
     # What their author should know of how they were read.
     notes: tuple[str, ...] = ()
+    # Images to mirror that belong to no bundle.
+    images: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for platform in self.platforms:
@@ -61,6 +63,7 @@ class Rules(Record, frozen=True):
             self.platforms + other.platforms,
             self.installed + other.installed,
             self.notes + other.notes,
+            self.images + other.images,
         )
 
     @property

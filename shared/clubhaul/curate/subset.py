@@ -9,6 +9,9 @@ from clubhaul.curate.folder import ORDER, write_package
 from clubhaul.curate.parts import read_part
 from clubhaul.documents import Object
 
+# A blob of no package, whose relatedImages are mirrored too. opm and OLM pass over schemas that they do not know.
+ADDITIONAL_IMAGES = "clubhaul.additionalImages"
+
 
 def cut(blobs: Iterable[Object], kept: KeptPackage) -> Iterator[Object]:
     """What is left of the blobs of one package."""
@@ -45,18 +48,23 @@ def lacks_runtime_images(blob: Object) -> bool:
 
 
 def images_of(blob: Object) -> set[str]:
-    if blob["schema"] != "olm.bundle":
+    if blob["schema"] not in ("olm.bundle", ADDITIONAL_IMAGES):
         return set()
     return related_images(blob) | ({blob["image"]} if blob.get("image") and isinstance(blob["image"], str) else set())
 
 
-def write_curated(parts: Mapping[str, Path], curation: Curation, folder: Path) -> set[str]:
+def write_curated(
+    parts: Mapping[str, Path], curation: Curation, folder: Path, additional: Iterable[str] = ()
+) -> set[str]:
     """Write the curated catalog from the source's parts, and return the images that it names."""
     images: set[str] = set()
     for name, kept in curation.packages.items():
         blobs = list(cut(read_part(parts[name]), kept))
         images.update(*map(images_of, blobs))
         write_package(folder, name, blobs)
-    if "" in parts and (strays := [blob for blob in read_part(parts[""]) if blob["schema"] not in ORDER]):
+    strays = [blob for blob in read_part(parts[""]) if blob["schema"] not in ORDER] if "" in parts else []
+    if listed := [{"image": image} for image in sorted(set(additional))]:
+        strays.append({"schema": ADDITIONAL_IMAGES, "relatedImages": listed})
+    if strays:
         write_package(folder, "", strays)
-    return images
+    return images.union(*map(images_of, strays))

@@ -12,6 +12,7 @@ from clubhaul.documents import Object
 from clubhaul.errors import InputError, about
 from clubhaul.render.chart import Helm, read_chart, render_chart
 from clubhaul.render.facts import named_facts, plain_facts, registry_facts
+from clubhaul.render.helmignore import packaged_by_helm
 from clubhaul.render.manifests import pieces
 from clubhaul.render.options import Options
 from clubhaul.render.plain import check_plain, render_plain
@@ -30,6 +31,7 @@ _FOLDERS = ("manifests", "metadata")
 # What editors and file managers leave behind. It must not change a bundle's digest.
 _LITTER = re.compile(r"(^|/)(\._[^/]*|\.DS_Store|Thumbs\.db|desktop\.ini|__MACOSX/.*|[^/]*~|\.[^/]*\.sw.)$")
 _NO_MANIFEST = re.compile(r"/\.|\.md$")
+_NO_METADATA = re.compile(r"metadata/(?!.*\.(ya?ml|json)$)")
 _CSV = re.compile(rb"""(^kind|"kind") ?: *["']?ClusterServiceVersion\b""", re.MULTILINE)
 
 
@@ -45,14 +47,21 @@ def _content(names: Collection[str]) -> list[str]:
     return names
 
 
-def open_bundle(folder: Path) -> Folder:
-    """The files of a folder that are its bundle. Packaged charts and downloads wrap theirs in one more folder."""
+def open_bundle(folder: Path, *, authored: bool = False) -> Folder:
+    """The files of a folder that are its bundle. Packaged charts and downloads wrap theirs in one more folder.
+
+    An `authored` folder is one that somebody works in, and may hold more than they mean to publish.
+    """
     if folder.is_dir() and not (folder / "manifests").is_dir():
         inside = [path for path in folder.iterdir() if not _LITTER.search(path.name) and path.name != "__MACOSX"]
         if len(inside) == 1 and inside[0].is_dir():
             folder = inside[0]
-    is_chart = (folder / CHART).is_file()
-    return Folder(folder, _content(list_files(folder, lambda name: is_chart or name in _FOLDERS)))
+    if (folder / CHART).is_file():
+        names = list_files(folder, packaged_by_helm(folder)) if authored else list_files(folder)
+    else:
+        names = list_files(folder, lambda path: path.parent != folder or path.name in _FOLDERS)
+        names = [name for name in names if not (authored and _NO_METADATA.match(name))]
+    return Folder(folder, _content(names))
 
 
 def format_of(files: Files) -> str:

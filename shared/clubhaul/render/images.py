@@ -17,12 +17,16 @@ def images_run(objects: Iterable[Object]) -> list[str]:
     return _sorted(container.get("image") for container in _containers(list(objects)))
 
 
+def related_variables(objects: Iterable[Object]) -> list[str]:
+    variables = (variable for container in _containers(list(objects)) for variable in mappings_in(container.get("env")))
+    return _sorted(variable.get("value") for variable in variables if "RELATED_IMAGE" in str(variable.get("name")))
+
+
 def images_named(objects: Iterable[Object]) -> list[str]:
     """In RELATED_IMAGE variables, and in other variables and arguments that have `image` in their name."""
-    found: list[Any] = []
-    for container in _containers(list(objects)):
+    found = related_variables(objects := list(objects))
+    for container in _containers(objects):
         variables = [(str(v.get("name")), v.get("value")) for v in mappings_in(container.get("env"))]
-        found += [value for name, value in variables if "RELATED_IMAGE" in name]
         words = [str(w) for key in ("command", "args") if isinstance(container.get(key), list) for w in container[key]]
         texts = [str(value) for name, value in variables if "IMAGE" in name.upper()]
         for before, word in zip(["", *words], words, strict=False):

@@ -5,7 +5,7 @@ import contextlib
 import gzip
 import hashlib
 import tempfile
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import IO, Self, cast
@@ -81,9 +81,19 @@ class Images:
             return image.pinned(pinned)
 
     async def push(
-        self, folder: Path, names: Iterable[str], ref: str, *, prefix: str = "", labels: Mapping[str, str] | None = None
+        self,
+        folder: Path,
+        names: Iterable[str],
+        ref: str,
+        *,
+        prefix: str = "",
+        labels: Mapping[str, str] | None = None,
+        sign: Callable[[str], None] | None = None,
     ) -> str:
-        """Push files as an image of one layer, each under `prefix`. The same files give the same digest."""
+        """Push files as an image of one layer, each under `prefix`. The same files give the same digest.
+
+        `sign` is given the pinned reference, and the tag moves only once it has returned.
+        """
         with about_address(ref), tempfile.TemporaryDirectory(prefix="clubhaul-") as scratch:
             image = parse_reference(ref)
             if image.is_pinned:
@@ -110,6 +120,9 @@ class Images:
             repository = self._repository(image, "pull,push")
             await repository.put_blob(packed, layer)
             await repository.put_blob(digest(config), config)
+            if sign:
+                await repository.put_manifest(digest(manifest), oci.MANIFEST, manifest)
+                await asyncio.to_thread(sign, image.pinned(digest(manifest)))
             await repository.put_manifest(image.version, oci.MANIFEST, manifest)
             return image.pinned(digest(manifest))
 

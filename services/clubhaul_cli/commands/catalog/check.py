@@ -14,7 +14,7 @@ def command(
     new: Annotated[str, typer.Argument(help="The catalog that is to replace it.")],
     packages: Packages = None,
     bundles: Annotated[
-        list[Path] | None, typer.Option(metavar="FOLDER", help="Read the bundles that lie here, and do not pull them.")
+        list[Path] | None, typer.Option(metavar="FOLDER", help="Your bundle folders, for findings to point into.")
     ] = None,
     others: Annotated[
         list[str] | None, typer.Option("--with", metavar="CATALOG", help="Another catalog that meets dependencies.")

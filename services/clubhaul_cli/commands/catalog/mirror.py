@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from clubhaul_cli.arguments import Overwrite
 from clubhaul_cli.output import Format, Output
 
 
@@ -21,6 +22,7 @@ def command(
         str,
         typer.Option(metavar="PARCEL", help="Leave out what this parcel brought: its folder, or its clubhaul.json."),
     ] = "",
+    overwrite: Overwrite = False,
 ) -> None:
     """Copy a catalog with its bundle and related images, keeping digests and skipping what is there.
 
@@ -33,6 +35,6 @@ def command(
     from clubhaul_cli.mirror.report import report
     from clubhaul_cli.mirror.run import mirror
 
-    result = mirror(source, target, name, jobs, settings_wanted=settings is not None, since=since)
+    result = mirror(source, target, name, jobs, settings_wanted=settings is not None, since=since, overwrite=overwrite)
     report(result, settings, output)
     raise typer.Exit(0 if result.catalog else 1)

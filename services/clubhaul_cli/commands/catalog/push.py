@@ -13,7 +13,7 @@ def command(
     output: Output = Format.text,
     sign: Sign = "",
 ) -> None:
-    """Push a catalog as an image, and print its reference by digest.
+    """Check a catalog, push it as an image, and print its reference by digest. Exits with 1 if it is not valid.
 
     Examples:
       clubhaul catalog push ./catalog registry.example/catalog:latest
