@@ -14,7 +14,7 @@ from clubhaul.content import list_files, pack
 from clubhaul.errors import ConfigError, InputError
 from clubhaul.render.formats import check_files, open_bundle
 from clubhaul.render.values import check_values
-from tests.support import programs
+from tests.support import in_process, programs
 from tests.support.sources import CHART, config_map, helm, write  # noqa: F401
 
 
@@ -210,3 +210,18 @@ def test_odd_files_give_a_clear_error_or_none(chart, changes, values):
     with contextlib.suppress(InputError):
         assert check_files(files)[0] in ("helm+v3", "plain+v0")
         check_values(files, values)
+
+
+def test_a_file_of_values_merges_its_documents_and_refuses_a_repeated_key_or_too_many_bytes(tmp_path, helm):  # noqa: F811
+    def render(values, **options):
+        (file := tmp_path / "values.yaml").write_text(values)
+        return in_process.clubhaul("bundle", "render", chart, "-n", "a", "--config", file, "-o", "json", **options)
+
+    shown = CHART["templates/map.yaml"].replace(".Values.greeting", ".Values.a | toJson")
+    chart = write(tmp_path / "chart", CHART | {"templates/map.yaml": shown})
+    [merged] = json.loads(render("a: {b: 1, c: [2]}\n---\na: {c: [3], d: 4}\n").stdout)["items"]
+    assert json.loads(merged["data"]["value"]) == {"b": 1, "c": [3], "d": 4}
+    assert "line 3: the key a.b is given twice" in render("a:\n  b: 1\n  b: 2\n", expect=2).stderr
+    assert "the key a is given twice" in render('{"a": 1, "a": 2}', expect=2).stderr
+    assert "not a mapping" in render("- a: 1\n", expect=2).stderr
+    assert "over the limit of 64 MiB" in render("#" * (64 * 2**20 + 1), expect=2).stderr

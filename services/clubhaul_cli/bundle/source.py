@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clubhaul.catalog.model import Bundle
 from clubhaul.content import Folder, require_folder
 from clubhaul.documents import Object, read_documents
+from clubhaul.documents.keys import field_name
 from clubhaul.errors import InputError, about
 from clubhaul.render.formats import check_files, open_bundle
 from clubhaul_cli.arguments import image_in
@@ -56,7 +57,18 @@ def check_name(name: str) -> str:
 
 
 def read_config(path: Path | None) -> Object:
-    documents = list(read_documents(path)) if path else []
-    if len(documents) > 1 or (documents and not isinstance(documents[0].value, dict)):
-        raise InputError(f"{path} is not one mapping. Write in it what config.inline would hold.")
-    return documents[0].value if documents else {}
+    """Several documents are merged, as by Helm."""
+    config: Object = {}
+    for document in read_documents(path) if path else ():
+        if document.steps or not isinstance(document.value, dict):
+            raise InputError(f"{document.where}: this is not a mapping. Write what config.inline would hold.")
+        for steps, line in document.outline.repeats:
+            raise InputError(f"{path}, line {line}: the key {field_name(steps)} is given twice. Remove one.")
+        config = _merged(config, document.value)
+    return config
+
+
+def _merged(earlier: Any, later: Any) -> Any:
+    if not isinstance(earlier, dict) or not isinstance(later, dict):
+        return later
+    return earlier | {key: _merged(earlier.get(key), value) for key, value in later.items()}
