@@ -9,7 +9,6 @@ from clubhaul.olm_v0.catalogs import convert_catalog
 from clubhaul.olm_v0.convert import Cluster, convert
 from clubhaul.olm_v0.providers import not_adopted, package_of, provider_of
 from tests.support.olm_v0 import installed_csv, subscription, v0
-from tests.support.rbac import plain
 
 WIDGETS = {"name": "widgets.example.com", "kind": "Widget", "version": "v1"}
 
@@ -57,12 +56,9 @@ def test_a_group_without_targets_watches_everything(group):
     assert "config" not in converted(cluster(group)).extension["spec"]
 
 
-def test_a_groups_selector_becomes_todays_namespaces():
-    found = cluster({"selector": {"matchLabels": {"team": "x"}}})
-    with pytest.raises(InputError, match="matches no namespace"):
-        converted(found)
-    found.namespaces = [{"metadata": {"name": "b", "labels": {"team": "x"}}}, plain("v1", "Namespace", "c")]
-    assert converted(found).extension["spec"]["config"]["inline"] == {"watchNamespace": "b"}
+def test_a_groups_selector_is_still_followed():
+    found = cluster({"selector": (selector := {"matchLabels": {"team": "x"}})})
+    assert converted(found).extension["spec"]["config"]["inline"] == {"watchNamespaceSelector": selector}
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from clubhaul.olm_v0.marks import ADOPTED_FROM, dig, key_of
 from clubhaul.olm_v0.providers import provider_of
 from clubhaul.render.registry.config import read_config
 from clubhaul.resolve.request import Installed
-from clubhaul.resolve.selectors import matches
 
 CATALOG_NAME_LABEL = "olm.operatorframework.io/metadata.name"
 
@@ -25,7 +24,6 @@ class Cluster:
     csvs: list[Object] = field(default_factory=list)
     groups: list[Object] = field(default_factory=list)
     sources: list[Object] = field(default_factory=list)
-    namespaces: list[Object] = field(default_factory=list)
     catalogs: list[Object] = field(default_factory=list)
     extensions: list[Object] = field(default_factory=list)
 
@@ -40,7 +38,6 @@ KINDS = {
     "csvs": marks.CSVS,
     "groups": marks.OPERATOR_GROUPS,
     "sources": marks.CATALOG_SOURCES,
-    "namespaces": ("v1", "Namespace"),
     "catalogs": (API_VERSION, "ClusterCatalog"),
     "extensions": (API_VERSION, "ClusterExtension"),
 }
@@ -74,7 +71,7 @@ def convert(subscription: Object, cluster: Cluster) -> Conversion:
         )
     running = _running(subscription, cluster)
     group = _group(namespace, cluster)
-    watched = _watched(group, cluster, notes)
+    watched = _watched(group)
     catalog_name, catalog = _catalog(spec, namespace, cluster, notes)
     wanted: Object = {"packageName": package, "selector": {"matchLabels": {CATALOG_NAME_LABEL: catalog_name}}}
     if spec.get("channel"):
@@ -121,16 +118,13 @@ def _group(namespace: str, cluster: Cluster) -> Object:
     return groups[0]
 
 
-def _watched(group: Object, cluster: Cluster, notes: list[str]) -> list[str]:
+def _watched(group: Object) -> Object:
+    """As keys of `config.inline`. There are none for all namespaces."""
     if targets := dig(group, "spec", "targetNamespaces"):
-        return sorted(set(filter(None, targets)))
-    if not (selector := dig(group, "spec", "selector")):
-        return []
-    labelled = (namespace["metadata"] for namespace in cluster.namespaces)
-    if not (names := sorted(found["name"] for found in labelled if matches(selector, found.get("labels") or {}))):
-        raise InputError(f"The selector of the OperatorGroup {key_of(group)} matches no namespace. Label one.")
-    notes.append(f"Its OperatorGroup selects namespaces by label. The extension keeps to {', '.join(names)}.")
-    return names
+        names = sorted(set(filter(None, targets)))
+        return {"watchNamespaces": names} if names[1:] else {"watchNamespace": names[0]} if names else {}
+    selector = dig(group, "spec", "selector") or {}
+    return {"watchNamespaceSelector": selector} if any(selector.values()) else {}
 
 
 def _catalog(spec: Object, namespace: str, cluster: Cluster, notes: list[str]) -> tuple[str, Object | None]:
@@ -152,10 +146,8 @@ def _catalog(spec: Object, namespace: str, cluster: Cluster, notes: list[str]) -
     return catalog["metadata"]["name"], catalog
 
 
-def _inline(watched: list[str], config: object) -> Object:
-    inline: Object = {"watchNamespaces": watched} if watched[1:] else {"watchNamespace": watched[0]} if watched else {}
-    if config:
-        inline["deploymentConfig"] = config
+def _inline(watched: Object, config: object) -> Object:
+    inline = watched | ({"deploymentConfig": config} if config else {})
     try:
         read_config(inline)
     except InputError as error:
