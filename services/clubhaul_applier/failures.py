@@ -44,7 +44,7 @@ def _refusal(error: KubeError) -> Reason:
     # Validation names fields, and decoding gives a reason. A webhook or policy that denies an object does neither.
     invalid = (error.status == 422 and error.invalid_fields) or (error.status, error.reason) == (400, "BadRequest")
     # A value that the schema takes and the type does not, like a quantity, comes back as a bare 500.
-    invalid = invalid or (error.status == 500 and "unable to convert unstructured object to" in str(error))
+    invalid = invalid or (error.status == 500 and "unable to convert unstructured object to" in error.said)
     if invalid or error.status == 413 or is_malformed(error):
         return Reason.INVALID_OBJECT
     by_status = {400: Reason.DENIED, 403: Reason.FORBIDDEN, 404: Reason.MISSING_OBJECT, 422: Reason.DENIED}

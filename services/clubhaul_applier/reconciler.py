@@ -186,7 +186,7 @@ class Reconciler:
             found = [await self._run.kube.get(ref) for ref in refs]
         except ClubhaulError as error:
             return f"the OperatorCondition cannot be read: {error}"
-        return " ".join(filter(None, (objection(live) for live in found if live)))
+        return " ".join(filter(None, (objection(self._run.kube.for_quoting(live)) for live in found if live)))
 
     def _traced(self, action: do.Action) -> AbstractContextManager[object]:
         name = type(action).__name__.lower()

@@ -56,8 +56,9 @@ class Run:
         self.status = self.extension.status.model_copy(deep=True)
         self.history = self.shared_history or History(self.context.bus)
         account = spec.service_account
-        self.kube = own.acting_as(f"system:serviceaccount:{spec.namespace}:{account.name}") if account else own
-        self.revisions = Revisions(own, self.context.settings.system_namespace, self.name)
+        kube = own.acting_as(f"system:serviceaccount:{spec.namespace}:{account.name}") if account else own
+        self.kube = kube.hiding_values_of(self.extension)
+        self.revisions = Revisions(own, self.context.settings.system_namespace, self.name, self.kube.sensitive)
 
     @property
     def name(self) -> str:

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -14,6 +15,11 @@ from clubhaul.olm_v0 import marks
 from clubhaul.render.manifests import ADMISSION, RBAC
 from clubhaul.render.permissions import installer_objects, lifetime_permissions, on_object
 from clubhaul.render.rules import permissions_in
+from clubhaul.runtime import Context, Settings
+from clubhaul_applier.adoption.takeover import take_over
+from clubhaul_applier.history import History
+from clubhaul_applier.run import Run, SupersededError
+from clubhaul_applier.settings import ApplierSettings
 from clubhaul_cli.dev import sample
 from tests.support import olm_v0
 from tests.support.rbac import plain, rule
@@ -159,6 +165,43 @@ def test_an_interrupted_takeover_resumes_and_then_follows_the_default_channel(st
     ]
     assert uids(stack, lasting(created)) == before
     assert len(stack.events("resumed", "adoption.started")) == 1
+    pod = stack.get("apps/v1", "Deployment", "resumed", "resumed")["spec"]["template"]["spec"]
+    assert "OLM_V0_ONLY" not in str(pod)
+
+
+def test_a_takeover_that_is_called_off_at_the_last_moment_leaves_olm_v0_whole(stack):
+    class CalledOff(History):
+        async def publish(self, *arguments):
+            await stack.kube.patch(Ref.to(ClusterExtension, "regret"), {"spec": {"paused": True}})
+            return await super().publish(*arguments)
+
+    async def begin():
+        context = Context(Settings(), replace(stack.kube, manager="clubhaul-applier"), stack.bus, lambda key: None)
+        run = Run(context, ApplierSettings(), extension, CalledOff(stack.bus))
+        with pytest.raises(SupersededError):
+            await take_over(run, extension.decided, [])
+
+    created = sample_under_v0(stack, "regret", "regret", group={"serviceAccountName": "absent"})
+    annotate(stack, "regret", "regret")
+    eventually(lambda: stack.read(ClusterExtension, "regret"))
+    stack.wait_for(ClusterExtension, "regret", "Progressing", saying="ServiceAccount regret/absent does not exist")
+    extension = stack.read(ClusterExtension, "regret")
+    # The applier is held up by the account, and this run acts without one.
+    extension.spec.service_account = None
+    stack.run(begin())
+    assert stack.get(*marks.SUBSCRIPTIONS, "regret", "regret")
+    assert not stack.get(*marks.CSVS, "regret.v1.0.0", "regret")["metadata"].get("deletionTimestamp")
+    assert all("olm.managed" in stack.get(*Ref.of(obj))["metadata"]["labels"] for obj in created)
+
+
+def test_an_operator_groups_selector_is_followed_after_the_takeover(stack):
+    selector = {"matchLabels": {"lit": "yes"}}
+    sample_under_v0(stack, "chosen", "chosen", watched=["chosen"], group={"targetNamespaces": [], "selector": selector})
+    stack.kubectl("label", "namespace", "chosen", "lit=yes")
+    annotate(stack, "chosen", "chosen")
+    assert wait_adopted(stack, "chosen").status.scope.namespaces == ["chosen"]
+    stack.apply(Ref("v1", "Namespace").stub() | {"metadata": {"name": "later", "labels": {"lit": "yes"}}})
+    stack.wait_until(ClusterExtension, "chosen", lambda e: e.status.scope.namespaces == ["chosen", "later"], 30)
 
 
 def test_two_installs_of_one_package_become_one_api_and_two_controllers(stack):

@@ -88,6 +88,7 @@ def _lay_out(stack, csv, objects):
         if obj["kind"] == "Deployment":
             for container in obj["spec"]["template"]["spec"]["containers"]:
                 container["env"] = [*container.get("env", ()), {"name": "OPERATOR_CONDITION_NAME", "value": name}]
+                container["env"].append({"name": "OLM_V0_ONLY", "value": "1"})
         if obj["kind"] in ("CustomResourceDefinition", "ClusterRole") and stack.get(*Ref.of(obj)):
             continue
         created.append(stack.run(olm.create({key: value for key, value in obj.items() if key != "status"})))

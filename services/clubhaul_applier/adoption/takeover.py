@@ -67,6 +67,8 @@ class _Takeover:
             if not begun:
                 await self._record()
             if subscription:
+                # Until here OLM v0 has lost nothing, and deleting the extension backs out.
+                await self.run.check_decision()
                 await own.delete(self.subscription, uid=subscription["metadata"]["uid"])
             await self._cut_loose(taken, generated)
             await self._delete_csv(csv)
@@ -137,7 +139,7 @@ class _Takeover:
         kube, name = self.run.kube, self.run.name
         ours = {OWNER_KIND_LABEL: "ClusterExtension", OWNER_NAME_LABEL: name}
         doomed = replaced(generated)
-        changes = [(obj, handed_over(obj, ours, kube.manager)) for obj in taken]
+        changes = [(obj, handed_over(obj, ours)) for obj in taken]
         changes += [(obj, handed_over(obj, {marks.REPLACED_BY: name} if obj in doomed else {})) for obj in generated]
         for obj, metadata in changes:
             if metadata:

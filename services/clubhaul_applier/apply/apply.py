@@ -18,24 +18,27 @@ from clubhaul_applier.apply import phases
 from clubhaul_applier.apply.drift import fingerprint, ours, restored_fields
 from clubhaul_applier.apply.fights import Fight, rival_of
 from clubhaul_applier.apply.health import holds_up_phases, judge
-from clubhaul_applier.apply.ignored import Path, filled_keys, ignored_paths, with_live, without
+from clubhaul_applier.apply.ignored import Path, filled_keys, ignored_paths, without
 from clubhaul_applier.apply.kept_crds import STRANDED_ANNOTATION
+from clubhaul_applier.apply.managed_fields import former_fields
 from clubhaul_applier.apply.operator_condition import acknowledge
 from clubhaul_applier.apply.ownership import Releases, collision
 from clubhaul_applier.apply.pods import workload_fault
 from clubhaul_applier.apply.sanitize import stray_samples
-from clubhaul_applier.apply.update import write
+from clubhaul_applier.apply.update import claim, give_back, with_carried, write
 from clubhaul_applier.certificates.inject import called_service, clients
 from clubhaul_applier.concurrency import together
 from clubhaul_applier.failures import fault_of
 from clubhaul_applier.pivot.actions import Mode
-from clubhaul_applier.pivot.faults import Fault, Reason
+from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
 from clubhaul_applier.prepare.crd_safety import release_stored_versions
 from clubhaul_applier.storage.inventory import Entry, Inventory
 
 # How many objects of one extension are sent at once.
 AT_ONCE = 8
 _JOB, _TTL = ("batch", "Job"), "ttlSecondsAfterFinished"
+# In place of the digest of what was sent: the object is ours, and its next apply is no correction of drift.
+_CLAIMED = "claimed"
 _tracer = trace.get_tracer("clubhaul")
 
 
@@ -101,6 +104,8 @@ class Pass:
                 return None
             self.refusals.append(error)
             return fault_of(error, f"The cluster refused {ref}: {error}")
+        except FaultError as error:
+            return fault_of(error)
 
     async def _bring_about(self, obj: Object, entry: Entry, sent: str) -> Fault | None:
         ref, live = entry.ref, await self.kube.get(entry.ref)
@@ -115,10 +120,15 @@ class Pass:
                 return None
             return Fault(Reason.NOT_READY, f"{ref} is being deleted, and is made again once it is gone.")
         obj, deferred = _split(obj)
-        entry.filled = filled_keys(obj, live, entry.filled)
+        if live or not entry.carried:
+            entry.filled = filled_keys(obj, live, entry.filled)
         ignored = await ignored_paths(self.kube, obj, live, self.ignore_fields, entry.filled)
         fight = self.fights.get(ref) if entry.sent == sent else None
         same = live is not None and (entry.sent, entry.held) == (sent, _held(obj, live, ignored))
+        # Only in a pivot, since dropping what the former manager left may restart pods.
+        if live and self.mode is Mode.ROLL_OUT and (former := former_fields(obj, live, self.kube.manager, ignored)):
+            entry.sent, same = entry.sent and _CLAIMED, False
+            live = await claim(self.kube, live, former)
         held_back = not same and fight and fight.holds_back(time.monotonic())
         if not same and not held_back and self.mode is not Mode.OBSERVE:
             live = await self._apply(obj, live, entry, sent, ignored)
@@ -130,10 +140,20 @@ class Pass:
         return await self._judge(live, entry, deferred) if live else Fault(Reason.MISSING_OBJECT, f"{ref} is missing.")
 
     async def _apply(self, obj: Object, before: Object | None, entry: Entry, sent: str, ignored: list[Path]) -> Object:
+        async def carry(keys: Object) -> None:
+            entry.carried = keys
+            await self.inventory.save()
+
+        if before and entry.carried:
+            # The last replacement was interrupted.
+            before = await give_back(self.kube, before, entry.carried)
         if before and kind_of(obj) == CRD:
             await release_stored_versions(self.kube, before, obj)
-        live, dropped = await write(self.kube, with_live(obj, before, ignored), before, lenient=self.lenient)
-        self.slips += (f"{entry.ref} was applied without {slip}." for slip in dropped)
+        whole = obj if before else with_carried(obj, entry.carried)
+        live, dropped = await write(self.kube, whole, before, ignored, carry, lenient=self.lenient)
+        if entry.carried:
+            live, entry.carried = await give_back(self.kube, live, entry.carried), {}
+        self.slips += (f"{entry.ref} was applied without {self.kube.hide(slip)}." for slip in dropped)
         if STRANDED_ANNOTATION in (live["metadata"].get("annotations") or {}) and self._has_webhook(live):
             live = await self.kube.patch(entry.ref, {"metadata": {"annotations": {STRANDED_ANNOTATION: None}}})
         fields = restored_fields(obj, before, live) if before else []
@@ -149,9 +169,9 @@ class Pass:
         return all(self.inventory.get(service) for service in services)
 
     async def _judge(self, live: Object, entry: Entry, deferred: Object) -> Fault | None:
-        health = judge(live)
-        if not health.ready:
-            pod = await workload_fault(self.kube, live)
+        if not judge(live).ready:
+            live = self.kube.for_quoting(live)
+            health, pod = judge(live), await workload_fault(self.kube, live)
             reason = pod.reason if pod and pod.reason is not Reason.NOT_READY else health.cause
             return Fault(reason, f"{entry.ref}: {health.reason}{f'; {pod.message}' if pod else ''}.")
         entry.finished = kind_of(live) == _JOB and not live["spec"].get("suspend")

@@ -47,6 +47,19 @@ def holds_users_data(live: Object) -> bool:
     return any(_set(entry) for entry in entries if _is_foreign(entry) and entry["manager"] not in _CONTROLLERS)
 
 
+def others_keys(obj: Object, live: Object, ignored: Sequence[Path]) -> Object:
+    """The part of a ConfigMap's or Secret's data that applying `obj` would leave as it is."""
+    entries = live["metadata"].get("managedFields") or ()
+    ours = {key for entry in entries if not _is_foreign(entry) for key in _set(entry)}
+    ours -= {key for entry in entries if _is_foreign(entry) for key in _set(entry)}
+    found: Object = {}
+    for part in ("data", "binaryData"):
+        for key, value in (live.get(part) or {}).items():
+            if key not in {*ours, *_keys(obj)} or {(part,), (part, key)}.intersection(ignored):
+                found.setdefault(part, {})[key] = value
+    return found
+
+
 def with_live(obj: Object, live: Object | None, paths: Sequence[Path]) -> Object:
     """What to send so that these fields stay as they are. The server refuses it if they change meanwhile."""
     if not live or not paths:

@@ -24,6 +24,7 @@ async def workload_fault(kube: Kube, live: Object) -> Fault | None:
         pods = await kube.recent(Ref("v1", "Pod", namespace=namespace), labels=labels)
         # Other controllers replace a pod that has ended, as by eviction, and leave it lying.
         pods = [pod for pod in pods if live["kind"] == "Job" or pod.get("status", {}).get("phase") != "Failed"]
+        pods = list(map(kube.for_quoting, pods))
         if not (fault := pod_fault(pods)) or fault.blame() is not Blame.BUNDLE:
             return fault
         is_current = await _current(kube, live, labels)

@@ -7,7 +7,7 @@ from itertools import groupby
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, Ref
-from clubhaul.render.manifests import CRD
+from clubhaul.render.manifests import CRD, asks_to_be_kept
 from clubhaul_applier.apply.ignored import HOLD_KEYS, holds_users_data
 from clubhaul_applier.apply.kept_crds import orphaned_finalizers, strand
 from clubhaul_applier.apply.ownership import owner_of
@@ -23,6 +23,10 @@ _HOLD_DATA = {("", "Namespace"), ("", "PersistentVolumeClaim"), ("", "Persistent
 def prunable(inventory: Inventory, wanted: Iterable[Ref]) -> list[Ref]:
     identities = {ref.identity for ref in wanted}
     return [ref for ref in inventory.refs if ref.identity not in identities and _kind(ref) not in _HOLD_DATA]
+
+
+def may_hold_data(ref: Ref, live: Object) -> bool:
+    return _kind(ref) in _HOLD_DATA or (_kind(ref) in HOLD_KEYS and holds_users_data(live))
 
 
 @dataclass
@@ -46,8 +50,8 @@ class Removal:
         """Delete what needs the controller to finish it, while that still runs. Returns what is not gone yet."""
         groups = {ref.name.partition(".")[2] for ref in self._crds()}
         first = [ref for ref in self.inventory.refs if ref.group in groups or (delete_crds and _kind(ref) == CRD)]
-        await self._delete_all(first)
-        return [ref for ref in first if await self._ours(ref)]
+        spared = await self._delete_all(first)
+        return [ref for ref in first if ref not in spared and await self._ours(ref)]
 
     async def uninstall(self, crds: str) -> None:
         refs = self.inventory.refs
@@ -55,7 +59,7 @@ class Removal:
         kept = await self._delete_all(doomed)
         for ref in refs:
             if _kind(ref) in _HOLD_DATA and (live := await self._ours(ref, whole=_kind(ref) == CRD)):
-                if _kind(ref) != CRD or crds == "Keep" or await self._may_be_in_use(live):
+                if _kind(ref) != CRD or crds == "Keep" or asks_to_be_kept(live) or await self._may_be_in_use(live):
                     kept.append(ref)
                 else:
                     await self.kube.delete(ref, uid=live["metadata"]["uid"])
@@ -65,11 +69,11 @@ class Removal:
                 self.warnings += filter(None, [await orphaned_finalizers(self.kube, live)])
         self.kept = list(map(str, kept))
 
-    async def candidates_to_keep(self) -> dict[Ref, Object]:
-        """What an uninstall keeps, as the objects are now. A CRD among them may yet go, as `uninstall.crds` says."""
-        refs = [ref for ref in self.inventory.refs if _kind(ref) in (*_HOLD_DATA, *HOLD_KEYS)]
+    async def owned_objects(self) -> dict[Ref, Object]:
+        """Those of the inventory that exist and are still this extension's. Of all but CRDs, only the metadata."""
+        refs = self.inventory.refs
         found = zip(refs, await together(self._ours(ref, whole=_kind(ref) == CRD) for ref in refs), strict=True)
-        return {ref: live for ref, live in found if live and (_kind(ref) in _HOLD_DATA or holds_users_data(live))}
+        return {ref: live for ref, live in found if live}
 
     async def _may_be_in_use(self, crd: Object) -> bool:
         try:
@@ -88,7 +92,7 @@ class Removal:
                 self.warnings.append(await strand(self.kube, live, self.extension, shipped=ref in shipped))
 
     async def _delete_all(self, refs: Iterable[Ref]) -> list[Ref]:
-        """In the reverse order of the phases. Returns those that are spared, for what someone has put into them."""
+        """In the reverse order of the phases. Returns those that are spared, for their data or their annotation."""
 
         def place(ref: Ref) -> int:
             return -phase_of(_kind(ref))
@@ -100,7 +104,7 @@ class Removal:
 
     async def _delete(self, ref: Ref) -> Ref | None:
         if (live := await self._ours(ref)) and not live["metadata"].get("deletionTimestamp"):
-            if _kind(ref) in HOLD_KEYS and holds_users_data(live):
+            if asks_to_be_kept(live) or (_kind(ref) in HOLD_KEYS and holds_users_data(live)):
                 return ref
             await self.kube.delete(ref, uid=live["metadata"]["uid"])
         return None

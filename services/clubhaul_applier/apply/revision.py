@@ -96,7 +96,7 @@ class RunningRevision:
         for warning in removal.warnings:
             await run.notice("ConversionWebhookRemoved", warning, warning, warning=True)
         for name in removal.kept:
-            message = f"{name} is no longer in the bundle. It is kept, since someone has put data into it."
+            message = f"{name} is no longer in the bundle. It is kept, for its data or its resource policy."
             await run.notice("ObjectKept", message, name)
 
     async def suspend_webhooks(self) -> None:

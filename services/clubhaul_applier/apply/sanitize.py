@@ -33,7 +33,7 @@ async def send(kube: Kube, obj: Object, *, lenient: bool, dry_run: bool = False)
         try:
             return await kube.apply(obj, dry_run=dry_run), dropped
         except KubeError as error:
-            obj, found = without_slips(obj, str(error))
+            obj, found = without_slips(obj, error.said)
             if not found:
                 raise
             dropped += found
@@ -42,7 +42,7 @@ async def send(kube: Kube, obj: Object, *, lenient: bool, dry_run: bool = False)
 
 def is_malformed(error: KubeError) -> bool:
     """Server-side apply answers a field of the wrong type or name with a bare 500, so only its words tell it apart."""
-    return error.status == 500 and _MALFORMED in str(error)
+    return error.status == 500 and _MALFORMED in error.said
 
 
 def stray_samples(objects: list[Object]) -> set[Ref]:

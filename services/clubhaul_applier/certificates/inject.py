@@ -65,10 +65,10 @@ def called_service(client: Object) -> tuple[str, str]:
     return service.get("namespace", ""), service.get("name", "")
 
 
-def unanswering_webhook(error: object, objects: list[Object]) -> Object | None:
+def unanswering_webhook(error: KubeError, objects: list[Object]) -> Object | None:
     """The configuration among these objects whose webhook the API server could not call. Only its words name it."""
     for obj in objects:
-        if any(f'failed calling webhook "{hook.get("name")}"' in str(error) for hook in obj.get("webhooks") or ()):
+        if any(f'failed calling webhook "{hook.get("name")}"' in error.said for hook in obj.get("webhooks") or ()):
             return obj
     return None
 

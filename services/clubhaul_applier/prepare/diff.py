@@ -12,7 +12,7 @@ from clubhaul.crds import compare_crds
 from clubhaul.differences import Change, changes
 from clubhaul.documents import Object
 from clubhaul.render.images import images_named, images_run
-from clubhaul.render.manifests import CRD, RBAC, kind_of
+from clubhaul.render.manifests import CRD, RBAC, asks_to_be_kept, kind_of
 from clubhaul.render.pod_needs import pod_needs
 from clubhaul.render.rules import Permission, allows, permissions_in
 
@@ -64,7 +64,7 @@ def difference(old: Sequence[Object], new: Sequence[Object]) -> Difference:
         changed=[
             line for title in sorted(after.keys() & before.keys()) if (line := change_of(before[title], after[title]))
         ],
-        removed=sorted(before.keys() - after.keys()),
+        removed=sorted(title for title in before.keys() - after.keys() if not asks_to_be_kept(before[title])),
     )
 
 

@@ -11,7 +11,7 @@ import jsonpointer
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from clubhaul.api.extension import Patch, PatchTarget
-from clubhaul.documents import Object, parse_documents
+from clubhaul.documents import Object, UnreadableError, parse_documents
 from clubhaul.errors import ConfigError, InputError
 from clubhaul.kube import Ref
 from clubhaul.resolve.selectors import matches
@@ -58,7 +58,11 @@ def _outcome(old: Object, new: Object | None) -> str:
 
 def _parts(patch: Patch) -> list[tuple[PatchTarget, Any]]:
     """The operations of a JSON patch are read as documents, and so are several strategic-merge patches."""
-    bodies = [document.value for document in parse_documents(patch.patch.encode(), "patch")]
+    try:
+        bodies = [document.value for document in parse_documents(patch.patch.encode(), "patch")]
+    except UnreadableError as error:
+        # The rest of the message may quote the text.
+        raise InputError(f"{str(error).partition(': ')[0]} cannot be read. Correct the YAML.") from None
     if not bodies or not all(isinstance(body, dict) for body in bodies):
         raise InputError("it is neither a mapping to merge nor a list of operations. Write one of them.")
     if any({"op", "path"} & body.keys() for body in bodies):

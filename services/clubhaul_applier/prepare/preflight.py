@@ -10,13 +10,13 @@ from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
 from clubhaul.render.manifests import ADMISSION, CRD, kind_of
 from clubhaul_applier.apply.apply import AT_ONCE
 from clubhaul_applier.apply.drift import fingerprint
-from clubhaul_applier.apply.ignored import filled_keys, ignored_paths, with_live
+from clubhaul_applier.apply.ignored import filled_keys, ignored_paths
 from clubhaul_applier.apply.ownership import Releases, collision
 from clubhaul_applier.apply.update import try_out
 from clubhaul_applier.certificates.inject import unanswering_webhook
 from clubhaul_applier.concurrency import together
 from clubhaul_applier.failures import fault_of, reason_of
-from clubhaul_applier.pivot.faults import Fault, Reason
+from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
 from clubhaul_applier.prepare.crd_safety import dropped_stored_versions, in_use, objections
 from clubhaul_applier.prepare.scope import defined_kinds
 from clubhaul_applier.storage.inventory import Inventory
@@ -52,6 +52,8 @@ class Preflight:
         try:
             async with self._slots:
                 return await self._inspect(obj, await self.kube.get(ref), unchanged=unchanged)
+        except FaultError as error:
+            return [fault_of(error)]
         except UnknownKindError as error:
             return [fault_of(error, f"{ref} cannot be installed. {error}")]
         except KubeError as error:
@@ -78,12 +80,12 @@ class Preflight:
         if kind_of(obj) not in defined_kinds(self.objects):
             filled = filled_keys(obj, live, entry.filled if entry else ())
             ignored = await ignored_paths(self.kube, obj, live, self.ignore_fields, filled)
-            await try_out(self.kube, with_live(obj, live, ignored), live, lenient=self.lenient)
+            await try_out(self.kube, obj, live, ignored, lenient=self.lenient)
         return []
 
     async def _too_early(self, obj: Object, error: KubeError) -> bool:
         """Whether the refusal comes from something that the pivot itself provides, replaces or removes."""
-        said = str(error)
+        said = error.said
         if "does not support dry run" in said or unanswering_webhook(error, self.objects):
             return True
         installed = (ref for ref in self.inventory.refs if ref.group == ADMISSION and error.status >= 500)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 import msgspec
@@ -10,7 +11,7 @@ from opentelemetry import trace
 from clubhaul.api.rollout import Changes, Need
 from clubhaul.documents import Object
 from clubhaul.kube import KubeError, Ref
-from clubhaul.render.formats import REGISTRY
+from clubhaul.render.formats import HELM, REGISTRY
 from clubhaul.render.manifests import kind_of
 from clubhaul.render.registry.operator_condition import CONDITION
 from clubhaul_applier.adoption.takeover import is_adopting, take_over
@@ -26,10 +27,10 @@ from clubhaul_applier.prepare.handover import Handover, foreign_crds, identities
 from clubhaul_applier.prepare.needs import missing_needs, stated, versions_of
 from clubhaul_applier.prepare.permissions import missing_permissions
 from clubhaul_applier.prepare.preflight import Preflight
-from clubhaul_applier.prepare.render import goes_back, keeping_crds, render, scope_of
+from clubhaul_applier.prepare.render import goes_back, keeping_crds, next_revision, render, scope_of
 from clubhaul_applier.prepare.scope import place
 from clubhaul_applier.run import Run
-from clubhaul_applier.storage.revisions import LostRevisionError, Rendering
+from clubhaul_applier.storage.revisions import DRAFT, LostRevisionError, Rendering
 
 # The extension whose pivot in flight has claimed each object, so that two that start together cannot share one.
 Claims = dict[tuple[str, str, str, str], str]
@@ -57,6 +58,11 @@ class Preparation:
         self._handover = Handover(run)
 
     async def preview(self, plan: Plan) -> Previewed:
+        _, rendering = await self._rendered(plan)
+        # A chart may render differently each time. One that only waits for providers is yet to see their APIs.
+        reviewable = (pending := self._run.status.pending) and pending.waiting_for != "Providers"
+        if rendering.bundle_format == HELM and reviewable and not plan.restores and not rendering.draft_of:
+            await self._run.revisions.save(DRAFT, msgspec.structs.replace(rendering, draft_of=self._identity(plan)))
         return Previewed(plan, await self._changes(plan))
 
     async def provide(self, plan: Plan) -> Provided:
@@ -97,6 +103,7 @@ class Preparation:
         run, plan, resolution = self._run, action.plan, self._run.extension.decided
         assert resolution
         _, rendering = await self._rendered(plan)
+        await run.check_decision()
         await take_over(run, resolution, self._objects)
         await run.revisions.save(action.revision, rendering)
         inventory = await run.inventory()
@@ -135,8 +142,8 @@ class Preparation:
         faults += (Fault(Reason.MISSING_OBJECT, need.message) for need in needs)
         if not (faults := faults or self._claim(objects)):
             return Checked(plan)
-        pending = run.status.pending
-        return Checked(plan, tuple(faults), (pending and pending.changes) or await self._changes(plan), needs)
+        shown = run.status.pending.changes if run.status.pending and rendering.bundle_format != HELM else None
+        return Checked(plan, tuple(faults), shown or await self._changes(plan), needs)
 
     async def _needs(self, plan: Plan) -> tuple[Need, ...]:
         """A way back is never barred by what its pods may lack, and nothing can be put into a namespace to come."""
@@ -194,10 +201,19 @@ class Preparation:
         except LostRevisionError:
             return None
 
+    def _identity(self, plan: Plan) -> str:
+        return f"{self._run.extension.metadata.uid} {next_revision(self._run.status)} {plan.compared}"
+
+    async def _draft(self, plan: Plan) -> Rendering | None:
+        with suppress(LostRevisionError):
+            if (draft := await self._run.revisions.load(DRAFT)).draft_of == self._identity(plan):
+                return draft
+        return None
+
     async def _render(self, plan: Plan, present: Rendering | None) -> Rendering:
         run, target, install = self._run, plan.target, self._run.status.install
         stored = await run.revisions.load(plan.restores) if plan.restores else None
-        rendering = stored or await render(run, target, plan.digest, plan.watch)
+        rendering = stored or await self._draft(plan) or await render(run, target, plan.digest, plan.watch)
         undoes = stored and install and install.target.bundle == target.bundle
         if not present or not (undoes or goes_back(run, target, present)):
             return rendering

@@ -1,18 +1,21 @@
 """From a Bundle's content to the objects of a new revision."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from dataclasses import replace
 
 import msgspec
 
-from clubhaul.api.extension import Configuration
+from clubhaul.api.extension import Configuration, ExtensionStatus
 from clubhaul.api.resolution import Target
 from clubhaul.api.rollout import Scope
 from clubhaul.content import Files, unpack
+from clubhaul.digests import canonical
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.kube import Ref
 from clubhaul.kube.discovery import discover
+from clubhaul.kube.lookup import lookup_server
 from clubhaul.render import Options, render_files
 from clubhaul.render.components import select_components
 from clubhaul.render.extras import OPERATOR_CONDITION, USER_ROLES, extra_of, without_extra
@@ -42,14 +45,17 @@ async def render(run: Run, target: Target, digest: str, watch: list[str] | None 
     options = Options(spec.namespace, configuration.inline, run.name).as_installed()
     selected = None if watch is None else tuple(watch)
     options = replace(options, user_roles=spec.install.user_roles, selected_namespaces=selected)
-    if form == HELM:
-        # A chart is told which cluster it is for, as by `helm install`.
-        cluster = await discover(own)
-        options = replace(options, kube_version=cluster.version.removeprefix("v"), api_versions=cluster.api_versions)
-    elif form == REGISTRY:
-        proxy, authorities = await proxy_and_authorities(own, run.settings)
-        options = replace(options, proxy=proxy, trusted_ca=authorities)
-    objects, patched, unmatched = await asyncio.to_thread(objects_of, files, options, configuration)
+    async with AsyncExitStack() as stack:
+        if form == HELM:
+            options = await _as_release(run, options, await stack.enter_async_context(lookup_server(run.kube)))
+        elif form == REGISTRY:
+            proxy, authorities = await proxy_and_authorities(own, run.settings)
+            options = replace(options, proxy=proxy, trusted_ca=authorities)
+        try:
+            objects, patched, unmatched = await asyncio.to_thread(objects_of, files, options, configuration)
+        except InputError as error:
+            error.args = (run.kube.hide(str(error)),)
+            raise
     objects, skipped = await _without_forbidden_extras(run, objects) if form == REGISTRY else (objects, [])
     return Rendering(
         FORMAT,
@@ -64,7 +70,35 @@ async def render(run: Run, target: Target, digest: str, watch: list[str] | None 
         [patch.to_object() for patch in configuration.patches],
         patched,
         [] if configuration.components == "APIs" else await asyncio.to_thread(related_images, files),
+        await asyncio.to_thread(_looked_up, run, objects) if form == HELM else [],
     )
+
+
+def next_revision(status: ExtensionStatus) -> int:
+    return max((revision.number for revision in status.revisions), default=0) + 1
+
+
+async def _as_release(run: Run, options: Options, server: str) -> Options:
+    """What `helm upgrade --install` tells a chart."""
+    await run.check_account()
+    cluster = await discover(run.context.kube)
+    return replace(
+        options,
+        kube_version=cluster.version.removeprefix("v"),
+        api_versions=cluster.api_versions,
+        revision=next_revision(run.status),
+        is_upgrade=bool(run.status.install or (await run.inventory()).orphaned),
+        lookup_server=server,
+    )
+
+
+def _looked_up(run: Run, objects: list[Object]) -> list[str]:
+    """A chart may copy a Secret's value to any place, and whoever loads the revision later must know it for one."""
+    text, sensitive = canonical(objects), run.kube.sensitive
+    assert sensitive
+    for obj in objects:
+        sensitive.note_object(obj)
+    return sorted(value for value in sensitive.values if canonical(value)[1:-1] in text)
 
 
 def objects_of(files: Files, options: Options, configuration: Configuration) -> Patched:

@@ -25,6 +25,8 @@ class Entry(msgspec.Struct, omit_defaults=True):
     finished: bool = False
     # The keys of a ConfigMap or Secret that were shipped empty, and that someone has filled in.
     filled: list[str] = []
+    # While one of those is being replaced: the keys that it inherits, with their values.
+    carried: dict[str, dict[str, str]] = {}
 
 
 class _Stored(msgspec.Struct, omit_defaults=True):

@@ -15,9 +15,12 @@ from clubhaul.documents.text import without_login
 from clubhaul.errors import ClubhaulError
 from clubhaul.events.pivot import Images
 from clubhaul.kube import Kube, Ref
+from clubhaul.kube.sensitive import Sensitive
 from clubhaul.render.images import images_named, images_run
 
 FORMAT = 1
+# The number under which a chart waits at a gate. It is no revision, and has never run.
+DRAFT = 0
 _OF_LABEL = "clubhaul.dev/revision-of"
 _NUMBER_LABEL = "clubhaul.dev/revision"
 # A Secret holds 1 MiB.
@@ -50,6 +53,10 @@ class Rendering(msgspec.Struct, frozen=True, rename="camel"):
     patched: list[str] = []
     # The CSV's relatedImages.
     related_images: list[str] = []
+    # The values in a chart's objects that came from Secrets or `config`.
+    sensitive: list[str] = []
+    # Of a draft: the pivot that it was rendered for.
+    draft_of: str = ""
 
     def images(self, target: Target) -> Images:
         run, own = images_run(self.objects), target.source.image
@@ -62,8 +69,9 @@ class Rendering(msgspec.Struct, frozen=True, rename="camel"):
 
 
 class Revisions:
-    def __init__(self, kube: Kube, namespace: str, extension: str) -> None:
-        self._kube, self._namespace, self._extension = kube, namespace, extension
+    def __init__(self, kube: Kube, namespace: str, extension: str, sensitive: Sensitive | None = None) -> None:
+        """`sensitive` learns the values of each revision that is loaded, which the spec may no longer have."""
+        self._kube, self._namespace, self._extension, self._sensitive = kube, namespace, extension, sensitive
 
     async def save(self, number: int, rendering: Rendering) -> None:
         packed = await asyncio.to_thread(lambda: zstandard.compress(canonical(rendering), 6))
@@ -81,7 +89,7 @@ class Revisions:
             while secret := await self._kube.get(self._secret(number, len(parts))):
                 parts.append(base64.b64decode(secret["data"]["part"]))
                 if len(parts) >= int(base64.b64decode(secret["data"]["parts"])):
-                    return await asyncio.to_thread(_decode, b"".join(parts))
+                    return self._noted(await asyncio.to_thread(_decode, b"".join(parts)))
         except (KeyError, ValueError, zstandard.ZstdError, msgspec.DecodeError):
             pass
         raise LostRevisionError(
@@ -93,10 +101,18 @@ class Revisions:
     async def keep_only(self, numbers: Collection[int]) -> None:
         labels = f"{_OF_LABEL}={self._extension}"
         if numbers:
-            labels += f",{_NUMBER_LABEL} notin ({','.join(map(str, numbers))})"
+            labels += f",{_NUMBER_LABEL} notin ({','.join(map(str, (DRAFT, *numbers)))})"
         secrets = Ref("v1", "Secret", namespace=self._namespace)
         for secret in await self._kube.items(secrets, labels=labels, metadata_only=True):
             await self._kube.delete(Ref.of(secret))
+
+    def _noted(self, rendering: Rendering) -> Rendering:
+        if self._sensitive:
+            self._sensitive.note_configuration(rendering.config, (patch["patch"] for patch in rendering.patches))
+            self._sensitive.values.update(rendering.sensitive)
+            for obj in rendering.objects:
+                self._sensitive.note_object(obj)
+        return rendering
 
     def _secret(self, number: int, part: int) -> Ref:
         return Ref("v1", "Secret", f"clubhaul-revision-{number}-{part}-{self._extension}", self._namespace)

@@ -21,7 +21,7 @@ from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.kube import Kube, Ref, notices
 from clubhaul_cli.connect.cluster import open_bus, system_namespace
 from clubhaul_cli.doctor.finding import Finding
-from clubhaul_cli.doctor.redaction import Redactor
+from clubhaul_cli.doctor.redaction import redacted
 
 _OURS = "app.kubernetes.io/name=clubhaul"
 _LATEST_EVENTS, _LOG_LINES = 500, 2000
@@ -52,20 +52,14 @@ async def write_archive(path: Path, findings: list[Finding]) -> list[str]:
         for name, (ref, labels, fields) in () if gaps else listings.items():
             with optional(name):
                 parts[f"{name}.json"] = await kube.items(ref, labels=labels, fields=fields)
-        # Without the extensions, nothing says which values a log or an event must not quote.
-        extensions = parts.get("clusterextensions.json")
-        for pod in () if extensions is None else parts.get("pods.json", ()):
+        for pod in parts.get("pods.json", ()):
             for container in pod["spec"]["containers"]:
                 with optional(name := f"logs/{pod['metadata']['name']}/{container['name']}.log"):
                     parts[name] = await _log(kube, Ref.of(pod), container["name"])
-    if extensions is None:
-        parts.pop("events.json", None)
-    else:
-        with optional("history"):
-            parts["history.json"] = await _latest_events()
+    with optional("history"):
+        parts["history.json"] = await _latest_events()
     parts["about.json"] = {"clubhaul": version("clubhaul"), "time": now().isoformat(), "missing": gaps}
-    redactor = Redactor(extensions or ())
-    _write(path, {name: redactor.value(part) for name, part in parts.items()})
+    _write(path, {name: redacted(part) for name, part in parts.items()})
     return gaps
 
 

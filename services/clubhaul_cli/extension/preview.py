@@ -22,7 +22,7 @@ from clubhaul.render.pods import mapping_at
 from clubhaul.render.registry.bundle import read_registry_bundle
 from clubhaul.resolve import Request
 from clubhaul_applier.prepare.patches import Patched
-from clubhaul_applier.prepare.render import objects_of
+from clubhaul_applier.prepare.render import next_revision, objects_of
 from clubhaul_cli.bundle.cache import pull_all
 from clubhaul_cli.bundle.catalog_entry import cached
 from clubhaul_cli.bundle.source import checked_bundle
@@ -110,6 +110,7 @@ def rendered(files: Folder, bundle: Bundle, extension: ClusterExtension, watch: 
     spec = extension.spec
     options = Options(spec.namespace, spec.inline, extension.name).as_installed()
     options = replace(options, user_roles=spec.install.user_roles, selected_namespaces=watch)
+    options = replace(options, revision=next_revision(extension.status), is_upgrade=bool(extension.status.install))
     with about(bundle.name):
         return objects_of(files, options, spec.configuration)
 

@@ -10,8 +10,8 @@ from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul.render.manifests import CRD
-from clubhaul_applier.apply.prune import Removal
+from clubhaul.render.manifests import CRD, asks_to_be_kept
+from clubhaul_applier.apply.prune import Removal, may_hold_data
 from clubhaul_applier.prepare.crd_safety import stored_objects
 from clubhaul_applier.storage.inventory import Inventory
 from clubhaul_applier.uninstall import dependents
@@ -139,13 +139,20 @@ async def _forecast(kube: Kube, extension: ClusterExtension, policy: str) -> For
     if inventory.orphaned or (account and not await kube.get(account, metadata_only=True)):
         why = "it never took them over" if inventory.orphaned else f"the {account} is gone"
         return Forecast([], [f"all of its {len(inventory.refs)} objects, since {why}"])
-    forecast, spared = Forecast(), await Removal(kube, inventory, extension.name).candidates_to_keep()
-    for ref, live in spared.items():
-        if (ref.group, ref.kind) == CRD:
+    forecast, others = Forecast(), []
+    owned = await Removal(kube, inventory, extension.name).owned_objects()
+    for ref, live in owned.items():
+        if ref == Ref("v1", "Namespace", spec.namespace):
+            continue
+        if asks_to_be_kept(live):
+            forecast.kept.append(f"{ref}, as its annotation helm.sh/resource-policy asks")
+        elif (ref.group, ref.kind) == CRD:
             await _judge_crd(kube, live, policy, inventory, forecast)
-        elif ref != Ref("v1", "Namespace", spec.namespace):
+        elif may_hold_data(ref, live):
             forecast.kept.append(f"{ref}, which may hold your data")
-    if others := [ref for ref in inventory.refs if ref not in spared]:
+        else:
+            others.append(ref)
+    if others:
         workloads = [str(ref) for ref in others if ref.group == "apps"]
         kinds = ", ".join(sorted({ref.kind for ref in others if ref.group != "apps"}))
         rest = len(others) - len(workloads)
@@ -173,10 +180,10 @@ async def _judge_crd(kube: Kube, crd: Object, policy: str, inventory: Inventory,
 
 
 async def _count(kube: Kube, crd: Object, inventory: Inventory) -> tuple[int, int]:
-    """The objects that the bundle did not ship, and those of them that have finalizers."""
+    """The objects that do not go with the bundle, and those of them that have finalizers."""
     count = guarded = 0
     async for obj in stored_objects(kube, crd):
-        if not inventory.get(Ref.of(obj)):
+        if not inventory.get(Ref.of(obj)) or asks_to_be_kept(obj):
             count, guarded = count + 1, guarded + bool(obj["metadata"].get("finalizers"))
         if count == _COUNTED:
             break

@@ -8,10 +8,12 @@ from urllib.parse import quote
 
 import msgspec
 
+from clubhaul.api.extension import ClusterExtension
 from clubhaul.api.model import Resource
 from clubhaul.documents import Object
 from clubhaul.kube.errors import KubeError, UnknownKindError
 from clubhaul.kube.ref import Ref
+from clubhaul.kube.sensitive import Sensitive
 from clubhaul.kube.transport import Transport
 
 R = TypeVar("R", bound=Resource)
@@ -32,6 +34,8 @@ class Kube:
     manager: str
     headers: Mapping[str, str] = field(default_factory=dict)
     _kinds: dict[tuple[str, str], Served] = field(default_factory=dict)
+    # The values that no refusal may quote.
+    sensitive: Sensitive | None = None
 
     @classmethod
     @asynccontextmanager
@@ -43,13 +47,37 @@ class Kube:
     def acting_as(self, user: str) -> Self:
         return replace(self, headers={"Impersonate-User": user})
 
+    def hiding_values_of(self, extension: ClusterExtension) -> Self:
+        spec, sensitive = extension.spec, Sensitive()
+        for given in (spec.configuration, spec.own_configuration):
+            sensitive.note_configuration(given.inline, (patch.patch for patch in given.patches))
+        sensitive.note_object({"metadata": {"name": extension.name, "namespace": spec.namespace}})
+        return replace(self, sensitive=sensitive)
+
+    def hide(self, text: str) -> str:
+        return self.sensitive.hide(text) if self.sensitive else text
+
+    def for_quoting(self, live: Object) -> Object:
+        """A live object whose messages may be shown."""
+        return self.sensitive.in_messages(live) if self.sensitive else live
+
     async def call(
         self, method: str, path: str, body: Any = None, headers: Mapping[str, str] | None = None, **params: str
     ) -> Any:
         sent = {**self.headers, **(headers or {})}
         given = {key: value for key, value in params.items() if value}
-        async with self.transport.send(method, path, params=given, headers=sent, body=body) as response:
-            return msgspec.json.decode(await response.read())
+        if self.sensitive:
+            self.sensitive.note_object(body)
+        try:
+            async with self.transport.send(method, path, params=given, headers=sent, body=body) as response:
+                answer = msgspec.json.decode(await response.read())
+        except KubeError as error:
+            if (method, error.status) != ("GET", 404):
+                error.args = (self.hide(error.said),)
+            raise
+        if self.sensitive:
+            self.sensitive.note_object(answer)
+        return answer
 
     async def served(self, ref: Ref, *, fresh: bool = False) -> Served:
         key = ref.api_version, ref.kind
@@ -157,9 +185,9 @@ class Kube:
         patched: Object = await self.call("PATCH", path, changes, headers, fieldManager=self.manager)
         return patched
 
-    async def delete(self, ref: Ref, *, uid: str | None = None) -> None:
-        """Delete an object if it exists. With `uid`, only that very object."""
-        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid} if uid else None}
+    async def delete(self, ref: Ref, *, uid: str | None = None, version: str | None = None) -> None:
+        """Delete an object if it exists. With `uid`, only that very object, and with `version` only unchanged."""
+        options = {"propagationPolicy": "Background", "preconditions": {"uid": uid, "resourceVersion": version}}
         try:
             await self.call("DELETE", await self.path(ref), options)
         except KubeError as error:

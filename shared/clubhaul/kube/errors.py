@@ -11,6 +11,8 @@ class KubeError(ClubhaulError):
         """`reason` and `details` are those of the server's Status."""
         super().__init__(message)
         self.status, self.reason, self.details = status, reason, details or {}
+        # For code to read, and never to show: the message may have a user's values taken out, and this has not.
+        self.said = message
 
     @property
     def invalid_fields(self) -> list[str]:

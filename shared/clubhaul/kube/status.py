@@ -7,6 +7,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import to_jsonable_python
 
 from clubhaul.api.conditions import Conditioned, ConditionUpdate
+from clubhaul.api.extension import ClusterExtension
 from clubhaul.api.model import Resource
 from clubhaul.kube.client import Kube
 from clubhaul.kube.ref import Ref
@@ -38,7 +39,7 @@ async def write_status(
     if if_unchanged:
         body["metadata"]["resourceVersion"] = resource.metadata.resource_version
     body["status"] = to_jsonable_python(share, by_alias=True, exclude_none=True)
-    return type(resource).model_validate(await kube.apply(body, subresource="status"))
+    return type(resource).model_validate(await _writer(kube, resource).apply(body, subresource="status"))
 
 
 async def set_finalizer(kube: Kube, resource: R, finalizer: str, *, present: bool) -> R:
@@ -46,4 +47,11 @@ async def set_finalizer(kube: Kube, resource: R, finalizer: str, *, present: boo
         return resource
     finalizers = [name for name in resource.metadata.finalizers if name != finalizer] + [finalizer] * present
     changes = {"metadata": {"finalizers": finalizers, "resourceVersion": resource.metadata.resource_version}}
-    return type(resource).model_validate(await kube.patch(Ref.to(type(resource), resource.name), changes))
+    return type(resource).model_validate(
+        await _writer(kube, resource).patch(Ref.to(type(resource), resource.name), changes)
+    )
+
+
+def _writer(kube: Kube, resource: Resource) -> Kube:
+    """An admission policy sees the whole object, and may quote its spec."""
+    return kube.hiding_values_of(resource) if isinstance(resource, ClusterExtension) else kube

@@ -57,6 +57,11 @@ def kind_of(obj: Object) -> Kind:
     return obj["apiVersion"].rpartition("/")[0], obj["kind"]
 
 
+def asks_to_be_kept(obj: Object) -> bool:
+    policy = (obj["metadata"].get("annotations") or {}).get("helm.sh/resource-policy")
+    return str(policy).strip().lower() == "keep"
+
+
 def cluster_scoped_kinds(objects: Iterable[Object]) -> set[Kind]:
     """The built-in ones, and those that the CRDs among these objects define."""
     kinds = {(group, kind) for group, names in _CLUSTER_SCOPED.items() for kind in names}

@@ -16,6 +16,10 @@ class Options:
     # What a chart sees as .Capabilities. Without them, Helm's own defaults.
     kube_version: str = ""
     api_versions: tuple[str, ...] = ()
+    # What it sees as .Release, and the address at which `lookup` reads. Without one, that finds nothing.
+    revision: int = 1
+    is_upgrade: bool = False
+    lookup_server: str = ""
 
     # The rest is for registry+v1. With these defaults, a bundle renders as it does in OLM v1.
     user_roles: bool = False

@@ -1,4 +1,4 @@
-"""Run `helm template`, with no kubeconfig, no plugins and none of this process's environment."""
+"""Run `helm template`, with no credentials, no plugins and none of this process's environment."""
 
 import json
 import re
@@ -17,6 +17,8 @@ from clubhaul.sources.tree import split_path
 _SECONDS = 60
 _MAX_OUTPUT_BYTES = 64 * 2**20
 _MAX_RELEASE_NAME = 53
+# Helm has no flag for the revision. All templates share one .Release, and those with the deepest path run first.
+_FIRST_TEMPLATE = f"templates/{'0/' * 64}revision.yaml"
 
 
 class InterruptedHelmError(UnreachableError, InputError):
@@ -36,11 +38,15 @@ def template(files: Files, options: Options) -> bytes:
             with open_file(files, relative) as source, path.open("wb") as copy:
                 shutil.copyfileobj(source, copy)
         Path(scratch, "values.json").write_bytes(json.dumps(dict(options.config), ensure_ascii=False).encode())
+        (first := Path(scratch, "chart", _FIRST_TEMPLATE)).parent.mkdir(parents=True, exist_ok=True)
+        first.write_text(f'{{{{ $_ := set .Release "Revision" {options.revision} }}}}')
         arguments = [
             *(program, "template", "--include-crds", "--skip-schema-validation", "--values=values.json"),
             f"--namespace={options.namespace}",
             *([f"--kube-version={options.kube_version}"] if options.kube_version else []),
             *(f"--api-versions={version}" for version in options.api_versions),
+            *(["--is-upgrade"] if options.is_upgrade else []),
+            *(_with_cluster(options.lookup_server, Path(scratch)) if options.lookup_server else []),
             *("--", name if len(name) <= _MAX_RELEASE_NAME else fit_name(name, name, _MAX_RELEASE_NAME), "./chart"),
         ]
         output = Path(scratch, "output")
@@ -60,6 +66,19 @@ def template(files: Files, options: Options) -> bytes:
             raise InputError(
                 f"Helm cannot render it: {' '.join(said.split())[:2000]}. Correct the chart or its values."
             )
-        if output.stat().st_size > _MAX_OUTPUT_BYTES:
+        written = (
+            sorted(filter(Path.is_file, Path(scratch, "objects").rglob("*"))) if options.lookup_server else [output]
+        )
+        if sum(path.stat().st_size for path in written) > _MAX_OUTPUT_BYTES:
             raise InputError(f"The chart renders to more than {_MAX_OUTPUT_BYTES // 2**20} MiB. Make it smaller.")
-        return output.read_bytes()
+        return b"".join(path.read_bytes() for path in written)
+
+
+def _with_cluster(server: str, scratch: Path) -> list[str]:
+    """Helm 4 checks what it prints against the cluster, which lacks the chart's own CRDs. Files are not checked."""
+    clusters = [{"name": "it", "cluster": {"server": server}}]
+    contexts = [{"name": "it", "context": {"cluster": "it"}}]
+    (scratch / "kubeconfig").write_text(
+        json.dumps({"clusters": clusters, "contexts": contexts, "current-context": "it"})
+    )
+    return ["--dry-run=server", "--kubeconfig=kubeconfig", "--disable-openapi-validation", "--output-dir=objects/out"]
