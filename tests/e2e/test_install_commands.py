@@ -76,6 +76,32 @@ def test_a_dry_run_prints_what_git_can_apply_and_git_keeps_the_last_word(stack, 
     assert "keel 1.1.0 is ready" in clubhaul("upgrade", "keel", "--version=1.x", "--force").stdout
 
 
+def test_with_no_channel_given_the_default_one_is_written(stack, clubhaul):
+    def written(*arguments):
+        return yaml.safe_load(clubhaul(*arguments).stdout)["spec"]["source"]["catalog"].get("channels")
+
+    def with_channels(default, **channels):
+        listed = [
+            {"schema": "olm.channel", "package": "jib", "name": name, "entries": [{"name": f"jib.v{version}"}]}
+            for name, version in channels.items()
+        ]
+        return [blobs[0] | {"defaultChannel": default}, *listed, *blobs[2:]]
+
+    blobs = stack.push_sample("jib", "1.0.0", "3.0.0")
+    stack.publish("jib", with_channels("stable", stable="1.0.0", preview="3.0.0"))
+    stack.publish("jib-fallback", with_channels("edge", old="1.0.0", edge="3.0.0"), priority=-1)
+    assert written("install", "jib", "--dry-run") == written("plan", "jib", "-oyaml") == ["stable"]
+    assert written("install", "jib", "--version=3.0.0", "--dry-run") == ["preview"]
+    assert "jib.v1.0.0" in clubhaul("diff", "--install", "jib", expect=1).stdout
+    said = clubhaul("install", "jib").stdout
+    for words in ("jib 1.0.0 is ready", "follows the channel stable", "with the rights of a cluster admin"):
+        assert words in said
+    assert written("install", "jib", "--dry-run") == written("plan", "jib", "-oyaml") == ["stable"]
+    clubhaul("uninstall", "jib", "--yes")
+    stack.extension("jib")
+    stack.wait_ready("jib", "3.0.0")
+
+
 def test_an_upgrade_approves_nothing(stack, clubhaul):
     offer(stack, "oar", "1.0.0", "1.1.0")
     clubhaul("install", "oar@1.0.0", "--approval=Manual")

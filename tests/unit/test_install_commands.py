@@ -39,7 +39,7 @@ def test_a_dry_run_prints_only_manifests_and_tells_the_rest_beside_them(install)
     assert (sail["metadata"]["name"], sail["spec"]["namespace"]) == ("sail", "mast-system")
     assert mast["spec"] == {
         "namespace": "mast-system",
-        "source": {"sourceType": "Catalog", "catalog": {"packageName": "mast"}},
+        "source": {"sourceType": "Catalog", "catalog": {"packageName": "mast", "channels": ["stable"]}},
         "install": {"createNamespace": True},
     }
     for said in ("Dependencies:\n  sail 1.0.0", "ServiceAccount mast-system/sail, cluster-wide", "Its pods need:"):

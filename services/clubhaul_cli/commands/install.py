@@ -36,7 +36,8 @@ def command(
     """Install an operator from the cluster's catalogs, and wait until it is ready.
 
     It first shows the dependencies, the permissions and what the pods will need. The operator is then kept upgraded,
-    within the channel and range that you give. Exits with 1 if it is refused or does not become ready.
+    within the channel and range that you give, or else the package's default channel.
+    Exits with 1 if it is refused or does not become ready.
 
     Examples:
       clubhaul install cert-manager

@@ -9,6 +9,7 @@ from clubhaul.errors import InputError
 from clubhaul.resolve import Choice, Facts, decide
 from clubhaul_applier.prepare.diff import changes_between
 from clubhaul_cli.extension.cluster_state import read_state
+from clubhaul_cli.extension.default_channel import on_default_channels
 from clubhaul_cli.extension.diff import say_changes
 from clubhaul_cli.extension.manifests import manifests_for
 from clubhaul_cli.extension.plan_inputs import from_files, in_full, onto_cluster, read_asked
@@ -18,11 +19,14 @@ from clubhaul_cli.output import Format, say, say_json
 
 def show_install(wanted: str, namespace: str, catalogs: list[str] | None, output: Format) -> int:
     asked = read_asked([wanted], (), namespace)
+    written = set(asked.manifests)
     if catalogs:
         request, snapshots = from_files(catalogs, (), asked, {}, Facts())
     else:
         state = asyncio.run(read_state())
         request, snapshots = onto_cluster(state.request, asked, Facts()), state.snapshots
+        written |= set(state.extensions)
+    request = on_default_channels(request, snapshots, written)
     decision, names = decide(in_full(request), snapshots), [want.key for want in asked.wants]
     choices: list[Choice] = []
     for name in names:

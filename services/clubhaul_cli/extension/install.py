@@ -1,6 +1,7 @@
 """What `clubhaul install` does: choose, show what that brings, create the extensions, and wait."""
 
 import asyncio
+import dataclasses
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
@@ -22,6 +23,7 @@ from clubhaul.resolve import Choice, Decision, Facts, Request, Snapshots, Want, 
 from clubhaul_applier.prepare.diff import changes_between
 from clubhaul_cli.connect.cluster import open_kube
 from clubhaul_cli.extension.approval import caller
+from clubhaul_cli.extension.default_channel import on_default_channel
 from clubhaul_cli.extension.outcome import Outcome, Telling, create_all
 from clubhaul_cli.extension.plan_inputs import Asked, from_files, in_full
 from clubhaul_cli.extension.preview import Previews, digest_of_files, outlook_for, rendered
@@ -62,6 +64,7 @@ def install(wish: Wish, catalogs: list[str] | None, *, dry_run: bool, seconds: f
         advice = f"Take it over with `clubhaul adopt {subscription} --apply`."
         cause = f"{wish.want.package} belongs to OLM v0, through the Subscription {subscription}"
         return tell.end(Outcome(name, problem=f"{name} cannot be installed: {cause}. {advice}"))
+    wish = _with_channel(wish, present, suppose)
     manifest = wish.manifest(present.spec.namespace if present else "")
     request, snapshots = suppose(present or as_extension(manifest))
     decision, previews = decide(request, snapshots), Previews(request, catalogs)
@@ -91,6 +94,14 @@ def install(wish: Wish, catalogs: list[str] | None, *, dry_run: bool, seconds: f
         return 0
     asyncio.run(create_all(objects[:-1] if present else objects, insisting=name))
     return tell.end(_waited(parts, previews, version, seconds))
+
+
+def _with_channel(wish: Wish, present: ClusterExtension | None, suppose: _Suppose) -> Wish:
+    if present and present.spec.source.catalog:
+        want = replace(wish.want, channels=tuple(present.spec.source.catalog.channels or ()))
+    else:
+        want = on_default_channel(wish.want, *suppose(as_extension(wish.manifest())))
+    return dataclasses.replace(wish, want=want)
 
 
 def _helms_way(want: Want, request: Request) -> str:
@@ -150,6 +161,7 @@ def _reviewed(decision: Decision, manifest: Object, previews: Previews) -> _Part
 def _show(parts: list[_Part], decision: Decision, tell: Telling) -> None:
     *added, own = parts
     tell(f"Installing {own.choice.name} {own.version} into the namespace {own.manifest['spec']['namespace']}.")
+    tell(*_terms(own.manifest["spec"]))
     # The approval comes with the extension.
     tell(*replace(own.choice, approved=True).explain().split("\n"))
     tell.dependencies([part.choice for part in parts], decision)
@@ -159,6 +171,16 @@ def _show(parts: list[_Part], decision: Decision, tell: Telling) -> None:
         if part.shown:
             tell.changes(part.shown)
     tell("")
+
+
+def _terms(spec: Object) -> list[str]:
+    channels, account = spec["source"]["catalog"].get("channels"), spec.get("serviceAccount")
+    return [
+        f"It follows the channel {' and '.join(channels)}." if channels else "It follows every channel.",
+        f"It is applied with the rights of the service account {spec['namespace']}/{account['name']}."
+        if account
+        else "It is applied with the rights of a cluster admin. --service-account names an account with fewer.",
+    ]
 
 
 def _approve(parts: list[_Part], user: str) -> None:

@@ -125,7 +125,7 @@ def onto_cluster(request: Request, asked: Asked, facts: Facts) -> Request:
     for want in asked.wants:
         same = [w for w in request.wants if w.package == want.package and w.components != "Controller"]
         if want.key not in asked.manifests and len(same) == 1 and not want.name:
-            want = replace(same[0], channels=want.channels, version=want.version)
+            want = replace(same[0], channels=want.channels or same[0].channels, version=want.version)
         wants[want.key] = want
     given = {"kube_version": facts.kube_version, "platforms": facts.platforms}
     changed = replace(request.facts, **{key: value for key, value in given.items() if value})

@@ -10,6 +10,7 @@ from clubhaul.documents import Object
 from clubhaul.documents.text import one_line
 from clubhaul.resolve import Choice, Decision, Request, Snapshots, decide
 from clubhaul.resolve.support import past_highest, removed_apis
+from clubhaul_cli.extension.default_channel import on_default_channels
 from clubhaul_cli.extension.fitness import Misfit, misfits
 from clubhaul_cli.extension.plan_inputs import in_full
 
@@ -66,6 +67,7 @@ def work_out(
     present: str | None = None,
 ) -> Outcome:
     """What is installed is judged only with `applied`, which says that a version was asked about."""
+    request = on_default_channels(request, snapshots, written)
     if applied is not None and (facts := request.facts).apis:
         gone = removed_apis(facts.apis, facts)
         request = replace(request, facts=replace(facts, apis=tuple(api for api in facts.apis if api not in gone)))
