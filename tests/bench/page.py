@@ -57,7 +57,7 @@ def pages_of(history):
 def seconds_for(url, path):
     connection, start = http.client.HTTPConnection(urlsplit(url).netloc, timeout=600), time.perf_counter()
     try:
-        connection.request("GET", path)
+        connection.request("GET", path + ("&" if "?" in path else "?") + urlsplit(url).query)
         response = connection.getresponse()
         body = response.read()
         assert response.status == 200, body

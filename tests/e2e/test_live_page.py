@@ -40,6 +40,7 @@ def opened(stack, browser, tmp_path):
             printing(tmp_path, CLUBHAUL, "ui", *options, env=env) as lines,
             browser.new_page(base_url=lines(1)[0]) as page,
         ):
+            page.goto(lines(1)[0])
             yield page
 
     return open_page

@@ -7,7 +7,8 @@ import shlex
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from urllib.parse import urlsplit
+from itertools import product
+from urllib.parse import urljoin, urlsplit
 
 import nats
 import pytest
@@ -25,6 +26,7 @@ def url(tmp_path_factory):
 
 
 def fetch(url, path="/", method="GET", **headers):
+    path += ("&" if "?" in path else "?") + urlsplit(url).query
     connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=60)
     try:
         connection.request(method, path, headers=headers)
@@ -49,8 +51,9 @@ def page(browser, url):
         page.on("request", lambda request: asked.append(request.url))
         page.on("console", lambda message: errors.append(message.text))
         page.on("pageerror", lambda error: errors.append(error.message))
+        page.goto(url)
         yield page
-    assert [address for address in asked if not address.startswith(url)] == []
+    assert [address for address in asked if not address.startswith(urljoin(url, "/"))] == []
     assert [error for error in errors if "404" not in error] == []
 
 
@@ -196,7 +199,7 @@ def test_a_live_page_without_a_cluster_is_never_green_and_keeps_the_readers_plac
             eventually(updated, describe=lambda: texts(page, "body"))
 
         page.clock.install()
-        page.goto(f"{url}extensions/lantern")
+        page.goto(url.replace("/?", "/extensions/lantern?"))
         assert "The cluster cannot be read." in texts(page, ".banner strong")
         assert (texts(page, "dd .badge"), texts(page, ".source")[0][:4]) == (["unknown"], "Live")
         (link := page.locator('.timeline [data-key="18"] a.id')).focus()
@@ -224,6 +227,14 @@ def test_another_host_header_is_refused(url, host):
     status, text, _ = fetch(url, Host=host)
     assert status == 403
     assert "lantern" not in text
+
+
+def test_nothing_is_served_without_the_printed_token(url, page):
+    bare = urljoin(url, "/")
+    for address, path in product((bare, f"{bare}?token=guess", f"{bare}?token=%C3%A9"), ("/", "/history", "/page.js")):
+        status, text, headers = fetch(address, path)
+        assert (status, "lantern" in text, "Set-Cookie" in headers) == (403, False, False)
+    assert (page.url, page.reload().status) == (bare, 200)
 
 
 def test_it_is_read_only_and_allows_only_its_own_script(url):

@@ -6,6 +6,13 @@ const root = document.documentElement;
 const seconds = Number(document.body.dataset.refresh);
 const keyOf = (node) => `${node.nodeName} ${node.dataset?.key ?? ""}`;
 
+// A cookie holds the token by now, so the address can be shared.
+const address = new URL(location.href);
+if (address.searchParams.has("token")) {
+  address.searchParams.delete("token");
+  history.replaceState(null, "", address);
+}
+
 function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;

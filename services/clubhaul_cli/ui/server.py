@@ -1,13 +1,18 @@
-"""HTTP on loopback. Checking the Host header keeps out a web page whose name was made to resolve here."""
+"""HTTP on loopback.
+
+A token keeps out the machine's other users. Checking the Host header keeps out a web page whose name was made to
+resolve here.
+"""
 
 import re
+import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from importlib.resources import files
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 
 from clubhaul.errors import InputError
 from clubhaul.runtime import http
@@ -93,11 +98,12 @@ async def serving(views: Site, source: str, port: int, *, live: bool) -> AsyncIt
         **{f"/{own}": file for own in _FILES},
         "/{rest:(?s:.*)}": page("", nowhere, "Not found"),
     }
-    app = web.Application(middlewares=[_guard])
+    app, token = web.Application(), secrets.token_urlsafe()
+    app.middlewares.extend([_guard, _login(token)])
     app.add_routes(web.get(path, handler) for path, handler in routes.items())
     app.on_response_prepare.append(_add_headers)
     async with http.serving(app, http.bind("127.0.0.1", port, setting="--port")) as bound:
-        yield f"http://127.0.0.1:{bound}/"
+        yield f"http://127.0.0.1:{bound}/?token={token}"
 
 
 @web.middleware
@@ -105,6 +111,23 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     if _HOST.fullmatch(request.headers.get("Host", "")):
         return await handler(request)
     return web.Response(status=403, text="Open this page as 127.0.0.1 or localhost.\n")
+
+
+def _login(token: str) -> Middleware:
+    """The printed address has the token, and a cookie carries it from there."""
+
+    @web.middleware
+    async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
+        # All ports of a host share their cookies, and several pages may be open.
+        cookie = f"clubhaul-{request.url.port}"
+        given = (request.query.get("token", ""), request.cookies.get(cookie, ""))
+        if not any(each.isascii() and secrets.compare_digest(each, token) for each in given):
+            return web.Response(status=403, text="Open the address that clubhaul ui printed, with its token.\n")
+        response = await handler(request)
+        response.set_cookie(cookie, token, httponly=True, samesite="Lax")
+        return response
+
+    return check
 
 
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
