@@ -2,6 +2,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: clubhaul-approver
+  labels:
+    app.kubernetes.io/part-of: clubhaul
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -32,6 +34,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: clubhaul-approver
+  labels:
+    app.kubernetes.io/part-of: clubhaul
 spec:
   policyName: clubhaul-approver
   validationActions:
@@ -41,8 +45,10 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: clubhaul-configmaps-in-use
+  labels:
+    app.kubernetes.io/part-of: clubhaul
 spec:
-  failurePolicy: Fail
+  failurePolicy: Ignore
   paramKind:
     apiVersion: clubhaul.dev/v1alpha1
     kind: Bundle
@@ -69,6 +75,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: clubhaul-configmaps-in-use
+  labels:
+    app.kubernetes.io/part-of: clubhaul
 spec:
   policyName: clubhaul-configmaps-in-use
   validationActions:
@@ -194,6 +202,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: clubhaul-impersonation
+  labels:
+    app.kubernetes.io/part-of: clubhaul
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -211,16 +221,26 @@ spec:
   - name: spec-changes
     expression: oldObject == null || object.spec != oldObject.spec
   validations:
-  - expression: '!has(object.spec.serviceAccount) || (request.operation == ''CREATE'' && ''system:serviceaccounts:clubhaul-system''
-      in request.userInfo.groups) || authorizer.group('''').resource(''serviceaccounts'').namespace(object.spec.namespace).name(object.spec.serviceAccount.name).check(''impersonate'').allowed()'
+  - expression: '!has(object.spec.serviceAccount) || (request.operation == ''CREATE'' && request.userInfo.username in [''system:serviceaccount:clubhaul-system:clubhaul-resolver'',
+      ''system:serviceaccount:clubhaul-system:clubhaul-applier'', ''system:serviceaccount:clubhaul-system:clubhaul-all''])
+      || authorizer.group('''').resource(''serviceaccounts'').namespace(object.spec.namespace).name(object.spec.serviceAccount.name).check(''impersonate'').allowed()'
     messageExpression: request.userInfo.username + ' may not impersonate the service account ' + object.spec.namespace + '/'
       + object.spec.serviceAccount.name + ', which this extension acts as. Ask for the verb impersonate on it.'
+    reason: Forbidden
+  - expression: has(object.spec.serviceAccount) || (request.operation == 'CREATE' && request.userInfo.username in ['system:serviceaccount:clubhaul-system:clubhaul-resolver',
+      'system:serviceaccount:clubhaul-system:clubhaul-applier', 'system:serviceaccount:clubhaul-system:clubhaul-all']) ||
+      authorizer.group(request.resource.group).resource(request.resource.resource).name(object.metadata.name).check('escalate').allowed()
+    messageExpression: request.userInfo.username + ' may not write an extension without spec.serviceAccount, which is applied
+      with the rights of a cluster admin. Name an account that you may impersonate, or ask for the verb escalate on clusterextensions/'
+      + object.metadata.name + '.'
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: clubhaul-impersonation
+  labels:
+    app.kubernetes.io/part-of: clubhaul
 spec:
   policyName: clubhaul-impersonation
   validationActions:

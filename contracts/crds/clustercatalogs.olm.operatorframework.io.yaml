@@ -62,7 +62,9 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
-                        description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                        description: |-
+                          A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                          A catalog's also serves its bundles on the same registry.
                       pollIntervalMinutes:
                         minimum: 1
                         type: integer
@@ -347,7 +349,9 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
-                        description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                        description: |-
+                          A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                          A catalog's also serves its bundles on the same registry.
                     required:
                     - ref
                     type: object

@@ -559,8 +559,9 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
-                                  one.
+                                description: |-
+                                  A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                  A catalog's also serves its bundles on the same registry.
                             required:
                             - ref
                             type: object
@@ -865,8 +866,9 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
-                                  one.
+                                description: |-
+                                  A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                  A catalog's also serves its bundles on the same registry.
                             required:
                             - ref
                             type: object
@@ -1113,8 +1115,9 @@ spec:
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                     type: string
-                                    description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
-                                      default one.
+                                    description: |-
+                                      A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                      A catalog's also serves its bundles on the same registry.
                                 required:
                                 - ref
                                 type: object
@@ -1400,8 +1403,9 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
-                                  one.
+                                description: |-
+                                  A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                  A catalog's also serves its bundles on the same registry.
                             required:
                             - ref
                             type: object
@@ -1668,8 +1672,9 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
-                                description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
-                                  one.
+                                description: |-
+                                  A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                  A catalog's also serves its bundles on the same registry.
                             required:
                             - ref
                             type: object
@@ -2002,8 +2007,9 @@ spec:
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
-                                  description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
-                                    default one.
+                                  description: |-
+                                    A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                    A catalog's also serves its bundles on the same registry.
                               required:
                               - ref
                               type: object
@@ -2223,8 +2229,9 @@ spec:
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
-                                  description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
-                                    default one.
+                                  description: |-
+                                    A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                    A catalog's also serves its bundles on the same registry.
                               required:
                               - ref
                               type: object

@@ -31,8 +31,6 @@ adoption:
 sources:
   # A pull secret in this namespace, for every catalog and bundle image.
   pullSecret: ""
-  # Use a Secret as a source's login only if its annotation clubhaul.dev/hosts lists where it may be sent.
-  requireSecretHosts: false
   # A ConfigMap in this namespace whose key ca.crt holds authorities to trust besides the system's.
   caConfigMap: ""
   # From a registry or a repository prefix to the place that is asked instead.
@@ -78,7 +76,7 @@ nats:
   syncAlways: true
   # A Job generates the Secrets clubhaul-nats-USER. Turn it off to bring your own, in this namespace.
   createSecrets: true
-  # A Secret with ca.crt, and for the chart's NATS also tls.crt and tls.key. It turns TLS on.
+  # A Secret with ca.crt, and for the chart's NATS also tls.crt and tls.key. Without one, a Job issues that NATS a certificate.
   tlsSecret: ""
   persistence:
     # Without a volume claim, history is lost whenever the pod is replaced.

@@ -27,7 +27,7 @@ class History:
 
     async def content(self, digest: str) -> bytes:
         with self._answering():
-            return await self._bus.store.get(digest)
+            return await self._bus.bundles.get(digest)
 
     async def publish(self, fact: Fact, name: str, cause: Cause, identity: Any) -> Cause:
         """For an event that must be stored before what it announces may happen."""

@@ -191,7 +191,7 @@ class CatalogWatcher(Service):
         status = catalog.status
         # If NATS has lost the last good snapshot as well, it is fetched again from where it was pinned.
         if (pinned := status.resolved_source) and not pinned.curated:
-            feed = self._feed(catalog.name, pinned, [])
+            feed = self._feed(catalog.name, pinned.as_source(catalog.spec.source), [])
             with contextlib.suppress(ClubhaulError, OSError):
                 status = await self._publisher.update(catalog, feed, pinned, memory, cause)
         if isinstance(error, BlockedError):
@@ -221,6 +221,7 @@ class CatalogWatcher(Service):
     async def _report(self, catalog: ClusterCatalog, status: CatalogStatus, progress: ConditionUpdate) -> None:
         serving = _serving(catalog, status)
         fields = {name: value for name, value in status if name != "conditions"}
+        fields["resolved_source"] = status.resolved_source and status.resolved_source.without_query()
         fields["urls"] = Urls(base=f"{self._url}/catalogs/{catalog.name}") if serving[1] else None
         trust = fields["trust"] = await self._review(status.resolved_source if serving[1] else None, status.trust)
         if trust and trust.passed is False and trust != status.trust:

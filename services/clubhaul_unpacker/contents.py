@@ -5,22 +5,26 @@ import os
 import tempfile
 import time
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import msgspec
 
+from clubhaul.bus import Bus
+from clubhaul.bus.collection import collect
 from clubhaul.bus.store import MissingContentError, Store
+from clubhaul.bus.streams import BUNDLE_BUCKET
 from clubhaul.content import pack
 from clubhaul.digests import canonical, short
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.render.formats import check_files, open_bundle
 
-# The store also holds snapshots and decisions' inputs, which are never ours to delete.
 _LABEL = "bundle content"
 _MAX_FACTS_BYTES = 256 * 1024
+_LONGEST_WRITE = timedelta(hours=1)
 
 
 class OtherContentError(InputError):
@@ -48,10 +52,15 @@ async def scratch_folder() -> AsyncIterator[Path]:
 
 
 class Contents:
-    def __init__(self, store: Store, grace: float) -> None:
-        self.store, self._grace = store, grace
+    def __init__(self, bus: Bus, grace: float) -> None:
+        self._bus, self._grace = bus, grace
+        self._moving = asyncio.Lock()
         self._unnamed_since: dict[str, float] = {}
         self._verified: dict[str, float] = {}
+
+    @property
+    def store(self) -> Store:
+        return self._bus.bundles
 
     async def add(self, folder: Path, expected: str | None) -> Content:
         """Check and store the bundle in a folder. `expected` is the digest that the Bundle already has, if any."""
@@ -76,7 +85,8 @@ class Contents:
     async def has(self, digest: str, verify_every: float | None = None) -> bool:
         """Reading it back finds damage, which the applier can see but not mend."""
         if not await self.store.has(digest):
-            return False
+            await self._move(digest)
+            return await self.store.has(digest)
         if verify_every and time.monotonic() - self._verified.setdefault(digest, time.monotonic()) > verify_every:
             try:
                 with Path(os.devnull).open("wb") as nowhere:
@@ -86,8 +96,19 @@ class Contents:
             self._verified[digest] = time.monotonic()
         return True
 
+    async def _move(self, digest: str) -> None:
+        """Up to 0.2.0, content was stored beside the snapshots, where readers of the history can get it."""
+        async with self._moving:
+            with tempfile.TemporaryFile() as file, suppress(MissingContentError):
+                await self._bus.store.get_file(digest, file)
+                await self.store.put_file(file, _LABEL)
+            await self._bus.store.delete(digest)
+
     async def collect(self, named: Collection[str]) -> float | None:
         """Content is stored before a status names it, so it gets some grace. Returns when to look again."""
+        for digest in await self._bus.store.labelled(_LABEL):
+            await self._move(digest)
+        await collect(self._bus.jetstream, named, datetime.now(UTC) - _LONGEST_WRITE, BUNDLE_BUCKET)
         unnamed, now = await self.store.labelled(_LABEL) - set(named), time.monotonic()
         self._unnamed_since = {digest: self._unnamed_since.get(digest, now) for digest in unnamed}
         for digest in unnamed:

@@ -16,6 +16,7 @@ class Reference:
     # Given when the Bundle is a catalog's, and so is made if it is missing.
     source: Source | None = None
     cause: Cause | None = field(default=None, compare=False)
+    catalog: str | None = None
 
 
 @dataclass(frozen=True)
@@ -33,5 +34,5 @@ def references_of(extension: Object) -> References:
             active = part in ("install", "pivot")
             source = Source.model_validate(target["source"]) if target.get("catalog") and not leaving else None
             cause = Cause.model_validate(held["event"]) if held.get("event") else None
-            bundles[target["bundle"]] = Reference(active, not active, source, cause)
+            bundles[target["bundle"]] = Reference(active, not active, source, cause, target.get("catalog"))
     return References(extension["metadata"]["name"], bundles)

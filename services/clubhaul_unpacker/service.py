@@ -5,14 +5,15 @@ import time
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 
-from clubhaul.api import Bundle, ClusterExtension
+from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.api.bundle import INTERNAL_LABEL
 from clubhaul.api.model import Cause
-from clubhaul.api.source import Source
+from clubhaul.api.source import ImageSource, Source
 from clubhaul.api.source_policy import Trust
 from clubhaul.documents import Object
-from clubhaul.errors import about
+from clubhaul.errors import ClubhaulError, about
 from clubhaul.events import Event
 from clubhaul.events.bundle import BundleCollected
 from clubhaul.events.resolution import ResolutionDecided
@@ -28,6 +29,7 @@ from clubhaul.sources.web import ThrottledError
 from clubhaul_unpacker.contents import Content, Contents, scratch_folder
 from clubhaul_unpacker.faults import NATS_FAULTS, describe, is_outage
 from clubhaul_unpacker.http import ContentServer
+from clubhaul_unpacker.logins import catalog_pull_secret
 from clubhaul_unpacker.references import Reference, References, references_of
 from clubhaul_unpacker.settings import UnpackerSettings
 from clubhaul_unpacker.snapshots import fetch_from_snapshot, review_inline
@@ -50,7 +52,7 @@ class Unpacker(Service):
         kube, sources, own = context.kube, load_settings(SourceSettings), load_settings(UnpackerSettings)
         self._grace = own.collect_after_seconds
         self._fetcher = TrustedFetcher(sources, kube, context.settings.system_namespace, partial(wake_all, self))
-        self._contents = Contents(context.bus.store, self._grace)
+        self._contents = Contents(context.bus, self._grace)
         self._server = ContentServer(context, own, sources, self._contents)
         # Fetches occupy no worker, but checking what they bring takes memory.
         self._storing = asyncio.Semaphore(context.settings.workers)
@@ -193,9 +195,11 @@ class Unpacker(Service):
         with caused_by(cause, "fetch"):
             async with scratch_folder() as folder:
                 # Lost content is fetched again from where it was pinned, so that it stays the same.
-                pinned = bundle.status.resolved_source or bundle.spec.source
+                pinned = bundle.pinned_source
                 if pinned.snapshot:
-                    await fetch_from_snapshot(self._contents.store, pinned.snapshot, folder, self._fetcher.settings)
+                    await fetch_from_snapshot(self.context.bus.store, pinned.snapshot, folder, self._fetcher.settings)
+                elif pinned.image and INTERNAL_LABEL in bundle.metadata.labels:
+                    pinned = await self._pull_for_catalog(bundle.name, ImageSource(ref=pinned.image.ref), folder)
                 else:
                     pinned = await self._fetcher.fetch(pinned, folder)
                 # A policy may have changed during the download.
@@ -203,6 +207,21 @@ class Unpacker(Service):
                 with about(f"The bundle {pinned.image.ref if pinned.image else bundle.name} cannot be read"):
                     async with self._storing:
                         return await self._contents.add(folder, bundle.status.digest), pinned, trust
+
+    async def _pull_for_catalog(self, name: str, image: ImageSource, folder: Path) -> Source:
+        """The catalog's pull secret comes second, since its login may open nothing but the catalog."""
+        try:
+            return await self._fetcher.fetch(Source(type="Image", image=image), folder)
+        except ClubhaulError as error:
+            listed_in = {e.bundles[name].catalog for e in self._extensions.items.values() if name in e.bundles}
+            catalogs, mirrors = (
+                await self.context.kube.read_all(ClusterCatalog),
+                self._fetcher.settings.registry_mirrors,
+            )
+            image.pull_secret = catalog_pull_secret(image, listed_in, catalogs, mirrors)
+            if not image.pull_secret or isinstance(error, ThrottledError):
+                raise
+        return await self._fetcher.fetch(Source(type="Image", image=image), folder)
 
     async def _review(self, pinned: Source, before: Trust | None, *, fresh: bool = False) -> Trust | None:
         if pinned.snapshot:

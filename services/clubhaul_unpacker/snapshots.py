@@ -51,7 +51,7 @@ async def review_inline(
     trust: Trust | None = Trust(passed=False, policies=strict, message=message, checked=checked)
     catalogs = {catalog.name: catalog for catalog in await context.kube.read_all(ClusterCatalog)}
     for catalog in catalogs.values():
-        root = _followed(catalog, catalogs)
+        root = followed(catalog, catalogs)
         if (origin := root.status.resolved_source) and not origin.curated and await _holds(context, catalog, source):
             trust = await fetcher.verifier.review(
                 policies, Source.model_validate(origin.to_object()), root.status.trust
@@ -61,7 +61,7 @@ async def review_inline(
     return trust and trust.model_copy(update={"checked": checked})
 
 
-def _followed(catalog: ClusterCatalog, catalogs: Mapping[str, ClusterCatalog]) -> ClusterCatalog:
+def followed(catalog: ClusterCatalog, catalogs: Mapping[str, ClusterCatalog]) -> ClusterCatalog:
     """The catalog whose files these were. A cycle of Curated ones ends at one of them."""
     for _ in catalogs:
         if (origin := catalog.status.resolved_source) and origin.curated:

@@ -20,6 +20,9 @@ class StatusWriter:
     def __init__(self, context: Context, bundle: Bundle, cause: Cause) -> None:
         self.bundle, self.cause, self._context = bundle, cause, context
         self._fields = {name: value for name, value in bundle.status if name != "conditions"}
+        if pinned := bundle.status.resolved_source:
+            # Earlier releases stored the query too.
+            self.set(resolved_source=pinned.without_query())
         self._before = bundle.status.condition(_CONDITION)
 
     def set(self, **fields: Any) -> None:
@@ -31,7 +34,7 @@ class StatusWriter:
             return await self._context.bus.publish(fact, self.bundle.name, cause=self.cause, identity=unique)
 
     async def unpacked(self) -> None:
-        source = self._fields["resolved_source"] or self.bundle.spec.source
+        source = (self._fields["resolved_source"] or self.bundle.spec.source).without_query()
         trust: Trust | None = self._fields["trust"]
         fact = BundleUnpacked(
             digest=self._fields["digest"],

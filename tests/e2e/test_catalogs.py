@@ -126,6 +126,7 @@ def test_a_poll_that_finds_the_same_image_is_one_head_request(stack):
 
 def test_a_catalog_from_git(stack, servers):
     stack.apply(Ref("v1", "Secret", "login", SYSTEM).stub() | {"stringData": {"username": USER, "password": PASSWORD}})
+    stack.kubectl("-n", SYSTEM, "annotate", "secret", "login", "clubhaul.dev/hosts=127.0.0.1")
     servers.commit({"README.md": "No catalog.", "catalog/c.yaml": dump_yaml(release("git", "1.0.0"))})
     git = {"repository": f"{servers.https}/repo.git", "directory": "catalog", "ref": {"branch": "main"}}
     apply(stack, "git", {"type": "Git", "git": git | {"auth": {"secret": {"name": "login"}}}})

@@ -71,7 +71,7 @@ def test_the_compose_files_processes_become_healthy_and_install_an_operator(tmp_
         for name in SERVICES:
             wait_healthy(name)
 
-        env = cluster.layout.variables()
+        env = cluster.layout.variables() | {"CLUBHAUL_NATS_URL": f"nats://{cluster.layout.address('nats-server')}"}
         sample.write_sample(folder := tmp_path / "sample")
         clubhaul("bundle", "push", folder / "bundles/1.0.0", sample.bundle_image("lantern", "1.0.0"), env=env)
         clubhaul("catalog", "push", folder / "catalogs/1.0.0", sample.CATALOG_IMAGE, env=env)

@@ -91,7 +91,7 @@ def test_a_wiped_nats_loses_history_and_nothing_else(stack):
 
     eventually(lambda: "history before now is lost" in (stack.folder / "resolver.log").read_text())
     eventually(lambda: stack.bus.client.is_connected)
-    eventually(lambda: stack.run(stack.bus.store.has(installed.digest)))
+    eventually(lambda: stack.run(stack.bus.bundles.has(installed.digest)))
     eventually(lambda: stack.events("buoy", "resolution.decided"))
     stack.wait_ready("buoy", installed.bundle.version)
     after = stack.get("apps/v1", "Deployment", "buoy", "buoy")["metadata"]

@@ -199,6 +199,30 @@ def test_only_who_may_impersonate_an_account_may_name_it(stack):
     stack.run(writer.patch(Ref.to(ClusterExtension, "another"), {"metadata": {"labels": {"team": "x"}}}))
 
 
+def test_only_who_may_escalate_may_write_an_extension_without_an_account(stack):
+    group = "olm.operatorframework.io"
+    grant(stack, "editor", rule("create patch", "clusterextensions", group))
+    eventually(lambda: can(stack, "editor", "patch", "clusterextensions"))
+    editor = replace(stack.kube.acting_as("editor"), manager="editor")
+    stack.apply(extension("narrow", "theirs"))
+    stack.apply(extension("wide"))
+    narrow, wide, drop = Ref.to(ClusterExtension, "narrow"), Ref.to(ClusterExtension, "wide"), {"serviceAccount": None}
+    for write in (
+        lambda: editor.patch(narrow, {"spec": drop}),
+        lambda: editor.patch(wide, {"spec": {"paused": True}}),
+        lambda: editor.create(extension("new")),
+    ):
+        with pytest.raises(KubeError, match="ask for the verb escalate"):
+            stack.run(write())
+    stack.run(editor.patch(wide, {"metadata": {"labels": {"team": "x"}}}))
+
+    grant(stack, "editor", rule("escalate", "clusterextensions", group, names="wide"))
+    eventually(lambda: can(stack, "editor", "escalate", "clusterextensions/wide"))
+    stack.run(editor.patch(wide, {"spec": {"paused": True}}))
+    with pytest.raises(KubeError, match="escalate on clusterextensions/narrow"):
+        stack.run(editor.patch(narrow, {"spec": drop}))
+
+
 def test_the_resolver_may_hand_an_account_on_to_a_dependency(stack):
     resolver = "system:serviceaccount:clubhaul-system:clubhaul-resolver"
     rules = role("hand-on", rule("create", "clusterextensions", "olm.operatorframework.io"))
@@ -206,6 +230,7 @@ def test_the_resolver_may_hand_an_account_on_to_a_dependency(stack):
     stack.apply(binding("hand-on", "hand-on", {"apiGroup": RBAC, "kind": "User", "name": resolver}))
     eventually(lambda: can(stack, resolver, "create", "clusterextensions"))
     assert stack.run(stack.kube.acting_as(resolver).create(extension("dependency", "theirs")))
+    assert stack.run(stack.kube.acting_as(resolver).create(extension("wide-dependency")))
 
 
 def test_an_account_can_be_made_mandatory(stack):

@@ -302,11 +302,18 @@ def test_a_secret_goes_only_to_its_hosts_and_clubhauls_own_go_nowhere(stack, ser
     for name, named in own.items():
         bundle(stack, name, http={"url": f"http://{host}/b.tgz", "auth": named})
         refused(stack, name, "is never a login")
-    with stack.restarted("unpacker", require_secret_hosts=True):
-        bundle(stack, "unbound", http={"url": f"http://{host}/b.tgz", "auth": secret("unbound")})
-        refused(stack, "unbound", "Annotate it with clubhaul.dev/hosts")
-        assert not received
-        bundle(stack, "bound", http={"url": f"http://{host}/b.tgz", "auth": auth})
-        stack.wait_for(Bundle, "bound", "Unpacked", status="True")
-        for name in (*elsewhere, *own, "unbound", "bound"):
-            stack.remove(Bundle, name)
+    unbound = {
+        "unbound": {"http": {"url": f"http://{host}/b.tgz", "auth": (named := secret("unbound"))}},
+        "unbound-git": {"git": {"repository": f"http://{host}/r.git", "ref": {"branch": "main"}, "auth": named}},
+    }
+    mend = f"kubectl -n {SYSTEM_NAMESPACE} annotate secret unbound clubhaul.dev/hosts={host}"
+    for name, source in unbound.items():
+        bundle(stack, name, **source)
+        refused(stack, name, mend)
+    assert not received
+    stack.kubectl(*mend.split()[1:])
+    bundle(stack, "bound", http={"url": f"http://{host}/b.tgz", "auth": auth})
+    for name in ("bound", "unbound"):
+        stack.wait_for(Bundle, name, "Unpacked", status="True")
+    for name in (*elsewhere, *own, *unbound, "bound"):
+        stack.remove(Bundle, name)

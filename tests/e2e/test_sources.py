@@ -3,18 +3,21 @@
 import asyncio
 import base64
 import hashlib
+import io
 import json
 import random
 import urllib.error
 import urllib.request
+import zipfile
 from tarfile import SYMTYPE
 
+import nats
 import pytest
 import yaml
 from aiohttp import web
 
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
-from clubhaul.bus.store import MissingContentError
+from clubhaul.bus.store import MissingContentError, Store
 from clubhaul.kube import KubeError, Ref
 from clubhaul_cli.dev import sample
 from clubhaul_cli.dev.layout import SERVICES
@@ -39,7 +42,7 @@ def stack(tmp_path_factory, servers):
     }
     settings = {"source_ca_file": servers.ca, "default_pull_secret": "default", "collect_after_seconds": 1}
     with running_stack(tmp_path_factory.mktemp("stack"), resync_seconds=10, **limits, **settings) as running:
-        secret(running, "login", {"username": USER, "password": PASSWORD})
+        login(running, "login", {"username": USER, "password": PASSWORD})
         secret(running, "ssh", servers.ssh_secret)
         secret(running, "pull", {".dockerconfigjson": docker_config(servers.registry)})
         write(servers.folder, {"config.json": docker_config(servers.registry)})
@@ -48,6 +51,11 @@ def stack(tmp_path_factory, servers):
 
 def secret(stack, name, data):
     stack.apply(Ref("v1", "Secret", name, SYSTEM).stub() | {"stringData": data})
+
+
+def login(stack, name, data):
+    secret(stack, name, data)
+    stack.kubectl("-n", SYSTEM, "annotate", "secret", name, "clubhaul.dev/hosts=127.0.0.1")
 
 
 def create(stack, name, kind, labels=None, **member):
@@ -283,7 +291,7 @@ def test_an_outage_never_blames_the_bundle(stack, servers):
         return web.Response()
 
     host = servers.serve(answer)
-    secret(stack, "garbled", {"user": "misspelt"})
+    login(stack, "garbled", {"user": "misspelt"})
     sources = [("HTTP", {"url": f"http://{host}/x/{path}"}) for path in ("408", "502", "cut")]
     sources += [("Image", {"ref": f"{host}/{path}:1"}) for path in ("408", "503", "cut")]
     sources += [("Image", {"ref": f"{host}/404:1", "pullSecret": name}) for name in ("garbled", "absent")]
@@ -299,7 +307,7 @@ def test_an_outage_never_blames_the_bundle(stack, servers):
 
 def test_a_store_with_no_room_is_an_outage(stack, servers):
     def limit(max_bytes):
-        config = stack.run(stack.bus.jetstream.stream_info("OBJ_clubhaul")).config
+        config = stack.run(stack.bus.jetstream.stream_info("OBJ_clubhaul-bundles")).config
         stack.run(stack.bus.jetstream.update_stream(config.evolve(max_msg_size=max_bytes)))
 
     limit(1)
@@ -342,10 +350,98 @@ def test_a_password_in_an_address_reaches_no_status_log_or_event(stack):
     assert "s3cret" not in str([said, logs, stack.events()])
 
 
+def test_a_token_in_a_query_stays_in_the_spec_and_still_brings_lost_content_back(stack, servers):
+    archives = {
+        "/bundle": tar_of({"manifests/a.yaml": config_map("query", "1")}),
+        "/catalog": tar_of({"catalog.yaml": yaml.safe_dump_all(sample.catalog_blobs("query", ["1.0.0"]))}),
+    }
+
+    async def answer(request):
+        known = request.query.get("private_token") == "t0ken" and request.path in archives
+        return web.Response(body=archives[request.path]) if known else web.Response(status=404)
+
+    host, query = servers.serve(answer), "?private_token=t0ken"
+    servers.commit({"manifests/a.yaml": config_map("query")}, repository="query.git")
+    git = {"repository": f"{servers.https}/query.git{query}", "ref": {"branch": "main"}, "auth": LOGIN}
+    good = [
+        create(stack, "query", "HTTP", http={"url": f"http://{host}/bundle{query}"}),
+        create(stack, "query-git", "Git", git=git),
+    ]
+    bad = [
+        create(stack, "query-absent", "HTTP", http={"url": f"http://{host}/absent{query}"}),
+        create(stack, "query-image", "Image", image={"ref": f"{host}/a:1{query}"}),
+    ]
+    source = {"type": "HTTP", "http": {"url": f"http://{host}/catalog{query}"}}
+    stack.apply(Ref.to(ClusterCatalog, "query").stub() | {"spec": {"source": source}})
+    install(stack, "query", name="query")
+    said = [
+        stack.wait_for(ClusterCatalog, "query", "Ready", status="True").status,
+        *(unpacked(stack, name) for name in good),
+        *(stack.wait_until(Bundle, name, lambda found: found.status.phase == "Failing").status for name in bad),
+    ]
+    stack.wait_for(ClusterExtension, "query", "Ready", status="True")
+    said.append(stack.kubectl("get", "clusterextension", "query", "-o", "json").stdout)
+    logs = [(stack.folder / f"{name}.log").read_text() for name in SERVICES]
+    stack.clubhaul("doctor", "--archive", support := stack.scratch() / "support.zip", expect=None)
+    with zipfile.ZipFile(support) as archive:
+        said += map(archive.read, archive.namelist())
+    assert "t0ken" not in str([said, logs, stack.events()])
+    assert f"/bundle{query}" in stack.clubhaul("export", "query").stdout
+
+    stack.run(stack.bus.bundles.delete(said[1].digest))
+    stack.run(stack.bus.store.delete(said[0].snapshot))
+    eventually(lambda: stack.run(stack.bus.bundles.has(said[1].digest)))
+    eventually(lambda: stack.run(stack.bus.store.has(said[0].snapshot)))
+    stack.remove(ClusterExtension, "query")
+    stack.remove(ClusterCatalog, "query")
+    for name in bad:
+        stack.remove(Bundle, name)
+
+
+def test_the_nats_reader_can_neither_read_nor_overhear_a_bundles_content(stack):
+    async def listen():
+        async def note(message):
+            heard.append(message.data)
+
+        url = stack.privileges.nats_url(f"nats://{stack.bus.settings.address}", "reader")
+        client = await nats.connect(url)
+        await client.subscribe("_INBOX.>", cb=note)
+        await client.flush()
+        return client
+
+    heard = []
+    reader, name = stack.run(listen()), create(stack, "unread", "Upload")
+    try:
+        send(stack, name, tar_of({"manifests/a.yaml": config_map("unread", "1")}))
+        digest = unpacked(stack, name).digest
+        install(stack, name, name=name)
+        shows(stack, name, "1")
+        assert not stack.run(Store(reader.jetstream()).has(digest))
+        stack.run(reader.flush())
+        assert heard
+        # An answer that holds a chunk names the chunk's subject.
+        assert not [data for data in heard if b"$O.clubhaul-bundles.C." in data]
+    finally:
+        stack.run(reader.close())
+
+
+def test_content_that_an_earlier_release_stored_is_moved_out_of_the_readers_reach(stack):
+    name = create(stack, "moved", "Upload")
+    send(stack, name, tar_of({"manifests/a.yaml": config_map("moved")}))
+    digest = unpacked(stack, name).digest
+    stack.kill("unpacker")
+    stack.run(stack.bus.store.put_file(io.BytesIO(stack.run(stack.bus.bundles.get(digest))), "bundle content"))
+    stack.run(stack.bus.bundles.delete(digest))
+    stack.up()
+    eventually(lambda: not stack.run(stack.bus.store.has(digest)))
+    assert (send(stack, name)[0], stack.events(name, "bundle.failed")) == (200, [])
+    assert len(stack.events(name, "bundle.unpacked")) == 1
+
+
 def test_lost_content_comes_back_as_it_was(stack, servers):
     def lose(name):
         status = unpacked(stack, name)
-        stack.run(stack.bus.store.delete(status.digest))
+        stack.run(stack.bus.bundles.delete(status.digest))
         return status.digest
 
     servers.commit({"manifests/a.yaml": config_map("first")}, repository="lost.git")
@@ -355,7 +451,7 @@ def test_lost_content_comes_back_as_it_was(stack, servers):
     body = tar_of({"manifests/a.yaml": config_map("lost-upload")})
     send(stack, create(stack, "lost-upload", "Upload"), body)
     digests = lose("lost"), lose("lost-upload")
-    eventually(lambda: stack.run(stack.bus.store.has(digests[0])))
+    eventually(lambda: stack.run(stack.bus.bundles.has(digests[0])))
     stack.wait_until(Bundle, "lost-upload", lambda found: found.status.phase == "Pending")
     send(stack, "lost-upload", body)
     assert unpacked(stack, "lost-upload").digest == digests[1]
@@ -370,6 +466,29 @@ def test_a_damaged_copy_in_the_store_is_found_and_replaced(stack):
         stack.run(store.get(name))
     assert not stack.run(store.has(name))
     assert stack.run(store.get(stack.run(store.put(data)))) == data
+
+
+def test_a_catalog_lends_its_pull_secret_to_its_bundles_on_the_same_registry(stack, servers):
+    blobs = sample.catalog_blobs("lent", ["1.0.0"])
+    sample.write_bundle(folder := stack.scratch(), "lent", "1.0.0")
+    push(servers, folder, ref := f"{servers.registry}/team/lent:1")
+    next(blob for blob in blobs if blob["schema"] == "olm.bundle")["image"] = ref
+    elsewhere = stack.push_catalog("registry.example/test/lent:1", blobs)
+    source = {"type": "Image", "image": {"ref": elsewhere, "pullSecret": "pull"}}
+    stack.apply(Ref.to(ClusterCatalog, "lent").stub() | {"spec": {"source": source}})
+    stack.extension("lent")
+    name = stack.wait_until(ClusterExtension, "lent", lambda e: e.status.resolution and e.status.resolution.target)
+    stack.wait_for(Bundle, name.status.resolution.target.bundle, "Unpacked", saying="wants credentials")
+
+    env = {"DOCKER_CONFIG": str(servers.folder), "CLUBHAUL_SOURCE_CA_FILE": str(servers.ca)}
+    source["image"]["ref"] = f"{servers.registry}/team/lent-catalog:1"
+    folder = write(stack.scratch(), {"catalog.yaml": yaml.safe_dump_all(blobs)})
+    clubhaul("catalog", "push", folder, source["image"]["ref"], env=env)
+    stack.apply(Ref.to(ClusterCatalog, "lent").stub() | {"spec": {"source": source}})
+    stack.wait_ready("lent", "1.0.0", seconds=40)
+    assert (
+        "sources.pullSecret" in stack.events(name.status.resolution.target.bundle, "bundle.failed")[0].data["message"]
+    )
 
 
 def test_a_catalogs_bundles_use_the_default_pull_secret_come_back_and_are_collected(stack, servers):
@@ -387,9 +506,9 @@ def test_a_catalogs_bundles_use_the_default_pull_secret_come_back_and_are_collec
     assert "private" in stack.kubectl("get", "bundles", name, "--no-headers").stdout.split()[-2]
     digest = unpacked(stack, name).digest
     stack.remove(ClusterExtension, "private")
-    eventually(lambda: not stack.read(Bundle, name) and not stack.run(stack.bus.store.has(digest)))
+    eventually(lambda: not stack.read(Bundle, name) and not stack.run(stack.bus.bundles.has(digest)))
     assert len(stack.events(name, "bundle.collected")) == 1
-    assert stack.run(stack.bus.store.has(unpacked(stack, own).digest))
+    assert stack.run(stack.bus.bundles.has(unpacked(stack, own).digest))
 
 
 def test_a_catalogs_bundle_without_an_image_installs_from_its_objects(stack):

@@ -1,20 +1,30 @@
 """The chart on a real API server. No pod runs here; `make test-pods` does that."""
 
+import asyncio
 import json
 import shutil
-from contextlib import contextmanager
+import socket
+import ssl
+import urllib.request
+from contextlib import contextmanager, suppress
+from http.client import HTTPException
+from itertools import product
 
+import nats.errors
 import pytest
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.definitions import definitions
+from clubhaul.bus import Bus, BusSettings
 from clubhaul.kube import Ref
 from clubhaul_cli.dev.layout import SERVICES, SYSTEM_NAMESPACE
 from tests.support import argo
-from tests.support.chart import CHART, PRIVATE, bare_cluster, render
+from tests.support.chart import CHART, PRIVATE, bare_cluster, render, rendered
+from tests.support.chart_nats import chart_nats
 from tests.support.waiting import eventually
 
 OURS = ("-n", SYSTEM_NAMESPACE)
+POLICIES = "validatingadmissionpolicybindings,validatingadmissionpolicies"
 SOURCE = {"sourceType": "Catalog", "catalog": {"packageName": "lantern"}}
 LIST = {
     "catalogs": [{"name": "sample", "spec": {"source": {"type": "Image", "image": {"ref": "registry.example/c:1"}}}}],
@@ -98,6 +108,7 @@ def test_the_passwords_are_made_in_the_cluster_where_a_service_reads_only_its_ow
     cluster.make_passwords()
     found = passwords(cluster)
     assert {name for namespace, name in found if namespace != PRIVATE} == {
+        "clubhaul-nats-certificate",
         "clubhaul-nats-hashes",
         "clubhaul-nats-reader",
     }
@@ -108,6 +119,16 @@ def test_the_passwords_are_made_in_the_cluster_where_a_service_reads_only_its_ow
         readable = {name for name in names if may(cluster, service, "get", f"secrets/{name}", "-n", PRIVATE)}
         assert readable == {f"clubhaul-nats-{service}", *["clubhaul-audit-key"] * (service == "resolver")}
         assert not may(cluster, service, "list", "secrets", "-n", PRIVATE)
+
+
+def test_the_local_etcd_takes_only_those_who_can_read_its_key(cluster):
+    tls = ssl.create_default_context()
+    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls))
+    for scheme, port in product(("http", "https"), ("etcd", "etcd-peer")):
+        with pytest.raises((OSError, HTTPException)):
+            opener.open(f"{scheme}://{cluster.layout.address(port)}/version").close()
+    assert (cluster.folder / "etcd-tls.key").stat().st_mode & 0o077 == 0
 
 
 def test_an_upgrade_keeps_the_passwords_and_brings_new_crds(cluster, tmp_path):
@@ -143,15 +164,84 @@ def test_the_bootstrap_account_can_apply_and_change_the_list(cluster):
     bootstrap(with_spec(paused=True))
     assert cluster.get("clusterextension", "lantern")["spec"]["paused"]
     assert cluster.get("namespace", "lights")["metadata"]["labels"]["team"] == "lights"
+    bootstrap({"extensions": [{"name": "wide", "spec": {"namespace": "lights", "source": SOURCE}}]})
 
 
 def test_crds_and_extensions_survive_removal_and_a_new_install(cluster):
     cluster.apply(Ref.to(ClusterExtension, "kept").stub() | {"spec": {"namespace": "kept", "source": SOURCE}})
     uid = cluster.get("clusterextension", "kept")["metadata"]["uid"]
+    policies = cluster.get(POLICIES)["items"]
     cluster.helm("uninstall", "clubhaul")
-    assert not cluster.get("deployments,validatingadmissionpolicies", *OURS)["items"]
+    assert not cluster.get("deployments", *OURS)["items"]
+    assert cluster.get(POLICIES)["items"] == policies
+    assert len(policies) == 8
+    for obj in (*policies, *cluster.get("crds")["items"], cluster.get("namespace", PRIVATE)):
+        annotations = obj["metadata"]["annotations"]
+        assert annotations["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false"
+        assert annotations["kustomize.toolkit.fluxcd.io/prune"] == "disabled"
     cluster.install({"allInOne": True})
     assert cluster.get("clusterextension", "kept")["metadata"]["uid"] == uid
+
+
+def test_deleting_the_rendered_chart_leaves_the_crds_and_the_namespaces(empty):
+    def delete(*what, **options):
+        return empty.kubectl("delete", "--wait=false", *what, expect=None, **options).stderr
+
+    empty.apply(*(objects := rendered({})))
+    advice = eventually(lambda: delete("namespace", SYSTEM_NAMESPACE, "--dry-run=server"))
+    assert f"kubectl delete {POLICIES} -l app.kubernetes.io/part-of=clubhaul" in advice
+    delete("-f", "-", input=argo.as_list(objects))
+    kept = [*empty.get("crds")["items"], empty.get("namespace", PRIVATE)]
+    assert [obj["metadata"].get("deletionTimestamp") for obj in kept] == [None] * 6
+
+
+def test_a_policy_that_outlives_its_crd_denies_nothing(empty):
+    def deletes(*what):
+        return empty.kubectl("delete", *what, *OURS, "--dry-run=server", expect=None).returncode == 0
+
+    policies = [obj for obj in rendered({}) if obj["kind"].startswith("Validating")]
+    empty.kubectl("create", "configmap", "any", *OURS)
+    empty.apply(*policies)
+    # The last policy is in force, so the earlier ones are.
+    eventually(lambda: not deletes("namespace", SYSTEM_NAMESPACE))
+    assert deletes("configmap", "any")
+
+
+def test_nats_speaks_only_tls_under_a_certificate_that_can_be_renewed(cluster, tmp_path):
+    async def connect(user, **settings):
+        login = cluster.secret(f"clubhaul-nats-{user}", PRIVATE)
+        given = BusSettings(nats_user=user, nats_password=login["password"], **settings)
+        async with Bus.connect(given, tls_hostname=f"clubhaul-nats.{SYSTEM_NAMESPACE}.svc") as bus:
+            await bus.ensure()
+
+    cluster.make_passwords()
+    _, env = cluster.as_pod(cluster.get("deployment", "clubhaul-applier", *OURS))
+    assert env["CLUBHAUL_NATS_URL"].startswith("tls://")
+    first = cluster.secret("clubhaul-nats-certificate")
+    cluster.kubectl("delete", "secret", "clubhaul-nats-certificate", *OURS)
+    cluster.make_passwords()
+    assert cluster.secret("clubhaul-nats-certificate")["tls.key"] != first["tls.key"]
+    assert cluster.secret("clubhaul-nats-reader")["ca.crt"] == first["ca.crt"]
+    with chart_nats(cluster, tmp_path) as (port,):
+        url = f"tls://127.0.0.1:{port}"
+        asyncio.run(connect("applier", nats_url=url, nats_ca_file=env["CLUBHAUL_NATS_CA_FILE"]))
+        with socket.create_connection(("127.0.0.1", port)) as plain, plain.makefile() as lines:
+            assert json.loads(lines.readline().removeprefix("INFO"))["tls_required"]
+
+
+def test_three_nats_nodes_start_one_by_one_and_trust_each_other(empty, tmp_path):
+    async def replicate(port):
+        admin = empty.secret("clubhaul-nats-admin", PRIVATE)
+        (ca := tmp_path / "ca.crt").write_text(admin["ca.crt"])
+        url = f"tls://admin:{admin['password']}@127.0.0.1:{port}"
+        async with Bus.connect(BusSettings(nats_url=url, nats_ca_file=ca, nats_replicas=3)) as bus:
+            with suppress(nats.errors.Error):
+                return not await bus.ensure()
+
+    empty.install({"nats": {"replicas": 3}})
+    empty.make_passwords()
+    with chart_nats(empty, tmp_path) as ports:
+        eventually(lambda: asyncio.run(replicate(ports[0])))
 
 
 def test_argo_cd_needs_no_secret_and_a_second_sync_changes_nothing(empty):
@@ -166,6 +256,6 @@ def test_argo_cd_needs_no_secret_and_a_second_sync_changes_nothing(empty):
     for name in ("clusterextension/lantern", "clustercatalog/sample"):
         empty.kubectl("patch", name, "--subresource=status", "--type=merge", '-p={"status":{"observedGeneration":1}}')
     before = state(first)
-    assert len(passwords(empty)) == 8
+    assert len(passwords(empty)) == 10
     assert argo.sync(empty, values) == first
     assert state(first) == before

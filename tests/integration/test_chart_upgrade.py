@@ -38,3 +38,14 @@ def test_an_admins_own_secrets_stay_in_use(cluster):
         (container,) = cluster.get(workload, "-n", SYSTEM_NAMESPACE)["spec"]["template"]["spec"]["containers"]
         sources = [variable.get("valueFrom") for variable in container["env"]]
         assert {"secretKeyRef": {"name": "clubhaul-nats-applier", "key": "password"}} in sources
+
+
+@pytest.mark.parametrize("commit", ["f9c87cd", "9c37d68"], ids=["0.1.0", "0.2.0"])
+def test_an_upgrade_with_the_earlier_values_brings_tls_and_keeps_the_policies(cluster, tmp_path, commit):
+    cluster.install({}, chart=unpack_release(tmp_path / commit, commit) / "deploy/helm")
+    for flag in ("--reuse-values", "--reset-then-reuse-values"):
+        cluster.helm("upgrade", "clubhaul", CHART, flag)
+        cluster.make_passwords()
+        assert cluster.secret("clubhaul-nats-reader")["ca.crt"] == cluster.secret("clubhaul-nats-certificate")["ca.crt"]
+    cluster.helm("uninstall", "clubhaul")
+    assert cluster.get("validatingadmissionpolicybinding", "clubhaul-impersonation")

@@ -13,12 +13,13 @@ from aiohttp import web
 from clubhaul.api.source import GitRef, Source
 from clubhaul.digests import digest
 from clubhaul.errors import ClubhaulError
-from clubhaul.sources.credentials import read_docker_config, user_keychain
+from clubhaul.sources.credentials import Hosts, read_docker_config, user_keychain
 from clubhaul.sources.fetch import Fetcher
 from clubhaul.sources.git import Git
 from clubhaul.sources.git_remote import prepare_remote
 from clubhaul.sources.images import CATALOG_LABEL, Images
 from clubhaul.sources.limits import limited
+from clubhaul.sources.secrets import SourceSecret
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.tree import staged
 from clubhaul.sources.web import ThrottledError, Web
@@ -219,7 +220,8 @@ async def fetch(servers, folder, repository, secret, directory="", settings=None
     home.mkdir()
     async with limited(chosen) as budget, contextlib.aclosing(Web(chosen)) as client:
         data = {key: value.encode() for key, value in secret.items()}
-        git = Git(await prepare_remote(client, repository, "login" if secret else "", data, home), budget)
+        named = SourceSecret("login" if secret else "", data, Hosts("login", ("127.0.0.1", "localhost")))
+        git = Git(await prepare_remote(client, repository, named, home), budget)
         with staged(target := home.with_suffix(".out"), budget) as tree:
             commit = await git.fetch(GitRef(**ref), directory, tree)
             tree.write(target)

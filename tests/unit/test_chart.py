@@ -143,7 +143,9 @@ def test_it_renders_the_same_each_time_and_holds_no_secret(values):
 
 def test_an_admins_own_secrets_reach_nats_and_the_services():
     objects = render(nats={"createSecrets": False, "replicas": 3})
-    assert "Job" not in {kind for kind, _ in objects}
+    (job,) = (obj for (kind, _), obj in objects.items() if kind == "Job")
+    assert all(argument.startswith("--host=") for argument in container(job)["args"][3:])
+    assert "Job" not in {kind for kind, _ in render(nats={"createSecrets": False, "tlsSecret": "own"})}
 
     def secrets(obj):
         found = [variable.get("valueFrom", {}).get("secretKeyRef") for variable in container(obj)["env"]]

@@ -3,12 +3,14 @@
 import re
 
 import pytest
+from yarl import URL
 
 from clubhaul.api.source import Source
 from clubhaul.api.source_policy import SourcePolicy
 from clubhaul.documents import dump_yaml
 from clubhaul.errors import InputError
 from clubhaul.sources.credentials import AccessError, Hosts
+from clubhaul.sources.secrets import SourceSecret
 from clubhaul.sources.trust import by_address
 from clubhaul_cli.source.check import read_policies
 from tests.support.data import ROOT
@@ -120,3 +122,11 @@ def test_the_threat_model_names_tests_that_exist():
         (path,) = (ROOT / "tests").rglob(file)
         for name in re.findall(r"\w+", names):
             assert f"def {name}" in path.read_text(), f"{file} has no {name}"
+
+
+def test_a_password_goes_in_clear_text_only_to_loopback():
+    secret = SourceSecret("login", {"username": b"a", "password": b"b"}, Hosts("login", ("git.example", "127.0.0.1")))
+    for url in ("https://git.example/a", "http://127.0.0.1:8080/a"):
+        assert secret.login(URL(url)).password == "b"
+    with pytest.raises(InputError, match="not sent over plain HTTP"):
+        secret.login(URL("http://git.example/a"))

@@ -57,6 +57,11 @@ applier:
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list]}
   - {apiGroups: [""], resources: [serviceaccounts], verbs: [get, impersonate]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # An extension that is deleted with its CRD is not uninstalled.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [clusterextensions.olm.operatorframework.io]
+    verbs: [get]
   # The OperatorCondition API, where the cluster lacks it, and OpenShift's proxy for operators.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

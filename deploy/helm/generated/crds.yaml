@@ -7,6 +7,8 @@
       app.kubernetes.io/part-of: clubhaul
     annotations:
       helm.sh/resource-policy: keep
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      kustomize.toolkit.fluxcd.io/prune: disabled
   spec:
     group: olm.operatorframework.io
     scope: Cluster
@@ -65,8 +67,9 @@
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
-                          description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
-                            one.
+                          description: |-
+                            A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                            A catalog's also serves its bundles on the same registry.
                         pollIntervalMinutes:
                           minimum: 1
                           type: integer
@@ -353,8 +356,9 @@
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
-                          description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
-                            one.
+                          description: |-
+                            A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                            A catalog's also serves its bundles on the same registry.
                       required:
                       - ref
                       type: object
@@ -577,6 +581,8 @@
       app.kubernetes.io/part-of: clubhaul
     annotations:
       helm.sh/resource-policy: keep
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      kustomize.toolkit.fluxcd.io/prune: disabled
   spec:
     group: olm.operatorframework.io
     scope: Cluster
@@ -1133,8 +1139,9 @@
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
-                                  description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
-                                    default one.
+                                  description: |-
+                                    A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                    A catalog's also serves its bundles on the same registry.
                               required:
                               - ref
                               type: object
@@ -1439,8 +1446,9 @@
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
-                                  description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
-                                    default one.
+                                  description: |-
+                                    A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                    A catalog's also serves its bundles on the same registry.
                               required:
                               - ref
                               type: object
@@ -1687,8 +1695,9 @@
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                       type: string
-                                      description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before
-                                        the default one.
+                                      description: |-
+                                        A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                        A catalog's also serves its bundles on the same registry.
                                   required:
                                   - ref
                                   type: object
@@ -1974,8 +1983,9 @@
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
-                                  description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
-                                    default one.
+                                  description: |-
+                                    A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                    A catalog's also serves its bundles on the same registry.
                               required:
                               - ref
                               type: object
@@ -2242,8 +2252,9 @@
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
-                                  description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
-                                    default one.
+                                  description: |-
+                                    A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                    A catalog's also serves its bundles on the same registry.
                               required:
                               - ref
                               type: object
@@ -2576,8 +2587,9 @@
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                     type: string
-                                    description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
-                                      default one.
+                                    description: |-
+                                      A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                      A catalog's also serves its bundles on the same registry.
                                 required:
                                 - ref
                                 type: object
@@ -2797,8 +2809,9 @@
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                     type: string
-                                    description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the
-                                      default one.
+                                    description: |-
+                                      A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                                      A catalog's also serves its bundles on the same registry.
                                 required:
                                 - ref
                                 type: object
@@ -3195,6 +3208,8 @@
       app.kubernetes.io/part-of: clubhaul
     annotations:
       helm.sh/resource-policy: keep
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      kustomize.toolkit.fluxcd.io/prune: disabled
   spec:
     group: clubhaul.dev
     scope: Cluster
@@ -3270,8 +3285,9 @@
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
-                          description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
-                            one.
+                          description: |-
+                            A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                            A catalog's also serves its bundles on the same registry.
                       required:
                       - ref
                       type: object
@@ -3513,8 +3529,9 @@
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
-                          description: A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default
-                            one.
+                          description: |-
+                            A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+                            A catalog's also serves its bundles on the same registry.
                       required:
                       - ref
                       type: object
@@ -3733,6 +3750,8 @@
       app.kubernetes.io/part-of: clubhaul
     annotations:
       helm.sh/resource-policy: keep
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      kustomize.toolkit.fluxcd.io/prune: disabled
   spec:
     group: clubhaul.dev
     scope: Cluster
@@ -3837,6 +3856,8 @@
       app.kubernetes.io/part-of: clubhaul
     annotations:
       helm.sh/resource-policy: keep
+      argocd.argoproj.io/sync-options: Prune=false,Delete=false
+      kustomize.toolkit.fluxcd.io/prune: disabled
   spec:
     group: clubhaul.dev
     scope: Cluster

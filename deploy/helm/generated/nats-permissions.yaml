@@ -10,9 +10,11 @@ catalog-watcher:
     - $JS.API.STREAM.CREATE.CLUBHAUL
     - $JS.API.STREAM.CREATE.CLUBHAUL_DEAD
     - $JS.API.STREAM.CREATE.OBJ_clubhaul
+    - $JS.API.STREAM.CREATE.OBJ_clubhaul-bundles
     - $JS.API.STREAM.INFO.CLUBHAUL
     - $JS.API.STREAM.INFO.CLUBHAUL_DEAD
     - $JS.API.STREAM.INFO.OBJ_clubhaul
+    - $JS.API.STREAM.INFO.OBJ_clubhaul-bundles
     - $JS.API.STREAM.MSG.GET.OBJ_clubhaul
     - $JS.API.STREAM.NAMES
     - $JS.API.STREAM.PURGE.OBJ_clubhaul
@@ -61,9 +63,11 @@ resolver:
     - $JS.API.STREAM.CREATE.CLUBHAUL
     - $JS.API.STREAM.CREATE.CLUBHAUL_DEAD
     - $JS.API.STREAM.CREATE.OBJ_clubhaul
+    - $JS.API.STREAM.CREATE.OBJ_clubhaul-bundles
     - $JS.API.STREAM.INFO.CLUBHAUL
     - $JS.API.STREAM.INFO.CLUBHAUL_DEAD
     - $JS.API.STREAM.INFO.OBJ_clubhaul
+    - $JS.API.STREAM.INFO.OBJ_clubhaul-bundles
     - $JS.API.STREAM.MSG.GET.CLUBHAUL
     - $JS.API.STREAM.MSG.GET.OBJ_clubhaul
     - $JS.API.STREAM.NAMES
@@ -71,6 +75,7 @@ resolver:
     - $JS.API.STREAM.UPDATE.CLUBHAUL
     - $JS.API.STREAM.UPDATE.CLUBHAUL_DEAD
     - $JS.API.STREAM.UPDATE.OBJ_clubhaul
+    - $JS.API.STREAM.UPDATE.OBJ_clubhaul-bundles
     - $JS.FC.*.*.OBJ_clubhaul.>
     - $JS.FC.OBJ_clubhaul.>
     - $O.clubhaul.>
@@ -97,14 +102,19 @@ unpacker:
     - $JS.API.STREAM.CREATE.CLUBHAUL
     - $JS.API.STREAM.CREATE.CLUBHAUL_DEAD
     - $JS.API.STREAM.CREATE.OBJ_clubhaul
+    - $JS.API.STREAM.CREATE.OBJ_clubhaul-bundles
     - $JS.API.STREAM.INFO.CLUBHAUL
     - $JS.API.STREAM.INFO.CLUBHAUL_DEAD
     - $JS.API.STREAM.INFO.OBJ_clubhaul
+    - $JS.API.STREAM.INFO.OBJ_clubhaul-bundles
     - $JS.API.STREAM.MSG.GET.OBJ_clubhaul
+    - $JS.API.STREAM.MSG.GET.OBJ_clubhaul-bundles
     - $JS.API.STREAM.NAMES
     - $JS.API.STREAM.PURGE.OBJ_clubhaul
+    - $JS.API.STREAM.PURGE.OBJ_clubhaul-bundles
     - $JS.FC.*.*.OBJ_clubhaul.>
     - $JS.FC.OBJ_clubhaul.>
+    - $O.clubhaul-bundles.>
     - $O.clubhaul.>
     - clubhaul.dead.unpacker
     - clubhaul.v1.bundle.collected.*
@@ -113,6 +123,7 @@ unpacker:
   subscribe:
     allow:
     - _INBOX.>
+    - _CLUBHAUL_INBOX.>
 applier:
   publish:
     allow:
@@ -136,10 +147,13 @@ applier:
     - $JS.API.STREAM.CREATE.CLUBHAUL
     - $JS.API.STREAM.CREATE.CLUBHAUL_DEAD
     - $JS.API.STREAM.CREATE.OBJ_clubhaul
+    - $JS.API.STREAM.CREATE.OBJ_clubhaul-bundles
     - $JS.API.STREAM.INFO.CLUBHAUL
     - $JS.API.STREAM.INFO.CLUBHAUL_DEAD
     - $JS.API.STREAM.INFO.OBJ_clubhaul
+    - $JS.API.STREAM.INFO.OBJ_clubhaul-bundles
     - $JS.API.STREAM.MSG.GET.OBJ_clubhaul
+    - $JS.API.STREAM.MSG.GET.OBJ_clubhaul-bundles
     - $JS.API.STREAM.NAMES
     - $JS.FC.*.*.OBJ_clubhaul.>
     - $JS.FC.OBJ_clubhaul.>
@@ -157,6 +171,7 @@ applier:
   subscribe:
     allow:
     - _INBOX.>
+    - _CLUBHAUL_INBOX.>
 all:
   publish:
     allow:
@@ -210,18 +225,24 @@ all:
     - $JS.API.STREAM.CREATE.CLUBHAUL
     - $JS.API.STREAM.CREATE.CLUBHAUL_DEAD
     - $JS.API.STREAM.CREATE.OBJ_clubhaul
+    - $JS.API.STREAM.CREATE.OBJ_clubhaul-bundles
     - $JS.API.STREAM.INFO.CLUBHAUL
     - $JS.API.STREAM.INFO.CLUBHAUL_DEAD
     - $JS.API.STREAM.INFO.OBJ_clubhaul
+    - $JS.API.STREAM.INFO.OBJ_clubhaul-bundles
     - $JS.API.STREAM.MSG.GET.CLUBHAUL
     - $JS.API.STREAM.MSG.GET.OBJ_clubhaul
+    - $JS.API.STREAM.MSG.GET.OBJ_clubhaul-bundles
     - $JS.API.STREAM.NAMES
     - $JS.API.STREAM.PURGE.OBJ_clubhaul
+    - $JS.API.STREAM.PURGE.OBJ_clubhaul-bundles
     - $JS.API.STREAM.UPDATE.CLUBHAUL
     - $JS.API.STREAM.UPDATE.CLUBHAUL_DEAD
     - $JS.API.STREAM.UPDATE.OBJ_clubhaul
+    - $JS.API.STREAM.UPDATE.OBJ_clubhaul-bundles
     - $JS.FC.*.*.OBJ_clubhaul.>
     - $JS.FC.OBJ_clubhaul.>
+    - $O.clubhaul-bundles.>
     - $O.clubhaul.>
     - clubhaul.dead.applier
     - clubhaul.dead.catalog-watcher
@@ -247,6 +268,7 @@ all:
   subscribe:
     allow:
     - _INBOX.>
+    - _CLUBHAUL_INBOX.>
     - clubhaul.v1.>
 forwarder:
   publish:
@@ -254,6 +276,7 @@ forwarder:
     - $JS.API.INFO
     - $JS.API.STREAM.NAMES
     - $JS.API.STREAM.INFO.CLUBHAUL_DEAD
+    - $JS.API.STREAM.INFO.OBJ_clubhaul-bundles
     - $JS.API.CONSUMER.LIST.CLUBHAUL
     - $JS.API.STREAM.INFO.CLUBHAUL
     - $JS.API.STREAM.MSG.GET.CLUBHAUL
@@ -280,6 +303,7 @@ forwarder:
     - $JS.API.STREAM.CREATE.CLUBHAUL
     - $JS.API.STREAM.CREATE.CLUBHAUL_DEAD
     - $JS.API.STREAM.CREATE.OBJ_clubhaul
+    - $JS.API.STREAM.CREATE.OBJ_clubhaul-bundles
     deny:
     - $JS.API.CONSUMER.*.CLUBHAUL.resolver-catalog-published
     - $JS.API.CONSUMER.CREATE.CLUBHAUL.resolver-catalog-published.>
@@ -319,6 +343,7 @@ reader:
     - $JS.API.INFO
     - $JS.API.STREAM.NAMES
     - $JS.API.STREAM.INFO.CLUBHAUL_DEAD
+    - $JS.API.STREAM.INFO.OBJ_clubhaul-bundles
     - $JS.API.CONSUMER.LIST.CLUBHAUL
     - $JS.API.STREAM.INFO.CLUBHAUL
     - $JS.API.STREAM.MSG.GET.CLUBHAUL

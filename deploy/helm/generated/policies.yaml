@@ -3,6 +3,12 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: clubhaul-approver
+  labels:
+    app.kubernetes.io/part-of: clubhaul
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -33,6 +39,12 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: clubhaul-approver
+  labels:
+    app.kubernetes.io/part-of: clubhaul
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   policyName: clubhaul-approver
   validationActions:
@@ -42,8 +54,14 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: clubhaul-configmaps-in-use
+  labels:
+    app.kubernetes.io/part-of: clubhaul
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
-  failurePolicy: Fail
+  failurePolicy: Ignore
   paramKind:
     apiVersion: clubhaul.dev/v1alpha1
     kind: Bundle
@@ -70,6 +88,12 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: clubhaul-configmaps-in-use
+  labels:
+    app.kubernetes.io/part-of: clubhaul
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   policyName: clubhaul-configmaps-in-use
   validationActions:
@@ -195,6 +219,12 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: clubhaul-impersonation
+  labels:
+    app.kubernetes.io/part-of: clubhaul
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -212,17 +242,91 @@ spec:
   - name: spec-changes
     expression: oldObject == null || object.spec != oldObject.spec
   validations:
-  - expression: '!has(object.spec.serviceAccount) || (request.operation == ''CREATE'' && ''system:serviceaccounts:RELEASE_NAMESPACE''
-      in request.userInfo.groups) || authorizer.group('''').resource(''serviceaccounts'').namespace(object.spec.namespace).name(object.spec.serviceAccount.name).check(''impersonate'').allowed()'
+  - expression: '!has(object.spec.serviceAccount) || (request.operation == ''CREATE'' && request.userInfo.username in [''system:serviceaccount:RELEASE_NAMESPACE:clubhaul-resolver'',
+      ''system:serviceaccount:RELEASE_NAMESPACE:clubhaul-applier'', ''system:serviceaccount:RELEASE_NAMESPACE:clubhaul-all''])
+      || authorizer.group('''').resource(''serviceaccounts'').namespace(object.spec.namespace).name(object.spec.serviceAccount.name).check(''impersonate'').allowed()'
     messageExpression: request.userInfo.username + ' may not impersonate the service account ' + object.spec.namespace + '/'
       + object.spec.serviceAccount.name + ', which this extension acts as. Ask for the verb impersonate on it.'
+    reason: Forbidden
+  - expression: has(object.spec.serviceAccount) || (request.operation == 'CREATE' && request.userInfo.username in ['system:serviceaccount:RELEASE_NAMESPACE:clubhaul-resolver',
+      'system:serviceaccount:RELEASE_NAMESPACE:clubhaul-applier', 'system:serviceaccount:RELEASE_NAMESPACE:clubhaul-all'])
+      || authorizer.group(request.resource.group).resource(request.resource.resource).name(object.metadata.name).check('escalate').allowed()
+    messageExpression: request.userInfo.username + ' may not write an extension without spec.serviceAccount, which is applied
+      with the rights of a cluster admin. Name an account that you may impersonate, or ask for the verb escalate on clusterextensions/'
+      + object.metadata.name + '.'
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: clubhaul-impersonation
+  labels:
+    app.kubernetes.io/part-of: clubhaul
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
 spec:
   policyName: clubhaul-impersonation
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: clubhaul-keep-records
+  labels:
+    app.kubernetes.io/part-of: clubhaul
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - apiextensions.k8s.io
+      apiVersions:
+      - '*'
+      resources:
+      - customresourcedefinitions
+      resourceNames:
+      - clustercatalogs.olm.operatorframework.io
+      - clusterextensions.olm.operatorframework.io
+      - bundles.clubhaul.dev
+      - sourcepolicies.clubhaul.dev
+      - extensionpolicies.clubhaul.dev
+      operations:
+      - DELETE
+    - apiGroups:
+      - ""
+      apiVersions:
+      - '*'
+      resources:
+      - namespaces
+      resourceNames:
+      - RELEASE_NAMESPACE
+      - PRIVATE_NAMESPACE
+      operations:
+      - DELETE
+  validations:
+  - expression: has(oldObject.metadata.deletionTimestamp)
+    message: 'This holds Clubhaul''s record of what is installed. To lose that for good, first run: kubectl delete validatingadmissionpolicybindings,validatingadmissionpolicies
+      -l app.kubernetes.io/part-of=clubhaul'
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: clubhaul-keep-records
+  labels:
+    app.kubernetes.io/part-of: clubhaul
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+spec:
+  policyName: clubhaul-keep-records
   validationActions:
   - Deny

@@ -3,6 +3,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
   name: clubhaul-require-service-account
+  labels:
+    app.kubernetes.io/part-of: clubhaul
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -28,6 +30,8 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: clubhaul-require-service-account
+  labels:
+    app.kubernetes.io/part-of: clubhaul
 spec:
   policyName: clubhaul-require-service-account
   validationActions:

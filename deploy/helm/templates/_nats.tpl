@@ -15,6 +15,15 @@ authorization {
 }
 {{- end }}
 
+{{/* Not empty where the chart's Job issues NATS's certificate. */}}
+{{- define "clubhaul.issuesCertificate" -}}
+{{ if not (or .Values.nats.url .Values.nats.tlsSecret) }}true{{ end }}
+{{- end }}
+
+{{- define "clubhaul.natsTlsSecret" -}}
+{{ include "clubhaul.issuesCertificate" . | empty | ternary .Values.nats.tlsSecret "clubhaul-nats-certificate" }}
+{{- end }}
+
 {{- define "clubhaul.natsServerConfig" -}}
 {{- $nats := .Values.nats }}
 {{- $host := ternary "127.0.0.1" "0.0.0.0" .Values.hostNetwork }}
@@ -31,9 +40,7 @@ jetstream {
   sync_interval: always
   {{- end }}
 }
-{{- if $nats.tlsSecret }}
 tls { {{ $tls }} }
-{{- end }}
 {{- if gt (int $nats.replicas) 1 }}
 cluster {
   name: clubhaul
@@ -45,9 +52,7 @@ cluster {
     $ROUTE_{{ . }}
     {{- end }}
   ]
-  {{- if $nats.tlsSecret }}
   tls { {{ $tls }}, ca_file: "/etc/nats-tls/ca.crt" }
-  {{- end }}
 }
 {{- end }}
 {{- end }}
@@ -71,7 +76,14 @@ fi
 
 {{- define "clubhaul.passwordsPod" -}}
 {{- $nats := .Values.nats }}
-{{- $args := concat (list "passwords" "--system-namespace" .Release.Namespace) (splitList " " (include "clubhaul.natsUsers" .)) }}
+{{- $args := list "passwords" "--system-namespace" .Release.Namespace }}
+{{- if $nats.createSecrets }}{{ $args = concat $args (splitList " " (include "clubhaul.natsUsers" .)) }}{{ end }}
+{{- if include "clubhaul.issuesCertificate" . }}
+{{- $service := printf "clubhaul-nats.%s.svc" .Release.Namespace }}
+{{- range list $service (print $service ".cluster.local") (printf "clubhaul-nats.%s" .Release.Namespace) "clubhaul-nats" (printf "*.clubhaul-nats-peers.%s.svc" .Release.Namespace) "localhost" "127.0.0.1" }}
+{{- $args = append $args (print "--host=" .) }}
+{{- end }}
+{{- end }}
 {{- with $nats.url }}{{ $args = concat $args (list "--url" .) }}{{ end }}
 {{- if $nats.tlsSecret }}{{ $args = concat $args (list "--ca-file" "/etc/clubhaul/nats/ca.crt") }}{{ end -}}
 metadata:

@@ -5,9 +5,9 @@
 {{- $env := dict
   "CLUBHAUL_SYSTEM_NAMESPACE" $namespace
   "CLUBHAUL_HEALTH_ADDRESS" (printf ":%d" (last .))
-  "CLUBHAUL_NATS_URL" ($v.nats.url | default (printf "%s://%s:4222" (empty $v.nats.tlsSecret | ternary "nats" "tls") $natsHost))
+  "CLUBHAUL_NATS_URL" ($v.nats.url | default (printf "tls://%s:4222" $natsHost))
   "CLUBHAUL_NATS_REPLICAS" $v.nats.replicas
-  "CLUBHAUL_NATS_CA_FILE" (empty $v.nats.tlsSecret | ternary "" "/etc/clubhaul/nats/ca.crt")
+  "CLUBHAUL_NATS_CA_FILE" (include "clubhaul.natsTlsSecret" $root | empty | ternary "" "/etc/clubhaul/nats/ca.crt")
   "OTEL_EXPORTER_OTLP_ENDPOINT" $v.monitoring.otlpEndpoint }}
 
 {{- /* Content gets what is left of the chart's NATS when events have their share, and a tenth is spare. */}}
@@ -26,7 +26,6 @@
   {{- range $from, $to := $v.sources.mirrors }}{{ $mirrors = append $mirrors (printf "%s=%s" $from $to) }}{{ end }}
   {{- $env = merge $env (dict
     "CLUBHAUL_DEFAULT_PULL_SECRET" $v.sources.pullSecret
-    "CLUBHAUL_REQUIRE_SECRET_HOSTS" (dig "sources" "requireSecretHosts" false $v.AsMap | toString)
     "CLUBHAUL_SOURCE_CA_FILE" (empty $v.sources.caConfigMap | ternary "" "/etc/clubhaul/sources/ca.crt")
     "CLUBHAUL_REGISTRY_MIRRORS" (join "," $mirrors)
     "CLUBHAUL_PLAIN_HTTP_REGISTRIES" (join "," $v.sources.plainHttpRegistries)

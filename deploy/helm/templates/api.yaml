@@ -1,4 +1,4 @@
-{{- /* The CRDs are templates, so that they upgrade with the chart. An annotation keeps them when it is removed. */}}
+{{- /* The CRDs are templates, so that they upgrade with the chart. Annotations keep them when it is removed. */}}
 {{- $served := .Capabilities.APIVersions }}
 {{- range .Files.Get "generated/crds.yaml" | fromYamlArray }}
 {{- $found := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" .metadata.name }}
@@ -14,7 +14,7 @@
 {{ toYaml . }}
 {{- end }}
 ---
-{{ .Files.Get "generated/policies.yaml" | replace "RELEASE_NAMESPACE" .Release.Namespace }}
+{{ .Files.Get "generated/policies.yaml" | replace "- RELEASE_NAMESPACE" (printf "- %q" .Release.Namespace) | replace "RELEASE_NAMESPACE" .Release.Namespace | replace "PRIVATE_NAMESPACE" (include "clubhaul.privateNamespace" .) }}
 {{- if .Values.requireServiceAccount }}
 ---
 {{ .Files.Get "generated/required-account.yaml" }}

@@ -3,10 +3,10 @@ A Job applies the listed objects. Helm cannot make them in the release that brin
 it deletes with the release, which would uninstall the operators.
 */}}
 {{- if or .Values.catalogs .Values.extensions }}
-{{- $namespaces := dict }}{{ $accounts := list }}{{ $objects := list }}
+{{- $namespaces := dict }}{{ $accounts := list }}{{ $wide := list }}{{ $objects := list }}
 {{- range .Values.extensions }}
 {{- $_ := set $namespaces .spec.namespace (merge (dict) (.namespaceLabels | default dict) (get $namespaces .spec.namespace | default dict)) }}
-{{- with .spec.serviceAccount }}{{ $accounts = append $accounts .name }}{{ end }}
+{{- if .spec.serviceAccount }}{{ $accounts = append $accounts .spec.serviceAccount.name }}{{ else }}{{ $wide = append $wide .name }}{{ end }}
 {{- end }}
 {{- /* Applying an empty map of labels counts as a change, every time. */}}
 {{- range $name, $labels := $namespaces }}
@@ -35,6 +35,9 @@ rules:
 - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs, clusterextensions], verbs: [create, patch]}
 {{- with keys $namespaces | sortAlpha }}
 - {apiGroups: [""], resources: [namespaces], resourceNames: {{ toJson . }}, verbs: [create, patch]}
+{{- end }}
+{{- with $wide }}
+- {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], resourceNames: {{ toJson . }}, verbs: [escalate]}
 {{- end }}
 {{- with $accounts }}
 - {apiGroups: [""], resources: [serviceaccounts], resourceNames: {{ toJson (uniq .) }}, verbs: [impersonate]}

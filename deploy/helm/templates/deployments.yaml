@@ -4,7 +4,7 @@
 {{- $catalogs := has $name (list "all" "catalog-watcher") }}
 {{- $content := has $name (list "all" "unpacker") }}
 {{- $volumes := dict }}
-{{- with $v.nats.tlsSecret }}
+{{- with include "clubhaul.natsTlsSecret" $ }}
 {{- $_ := set $volumes "nats" (dict "secret" (dict "secretName" . "items" (list (dict "key" "ca.crt" "path" "ca.crt")))) }}
 {{- end }}
 {{- with and (has $name (list "all" "applier")) (dig "operators" "caConfigMap" "" $v.AsMap) }}

@@ -1,11 +1,12 @@
 {{- /*
-A Job makes the passwords in the cluster, so that the chart renders the same each time. It is no hook: one that ran
+A Job makes the passwords and the certificate in the cluster, so that the chart renders the same each time. It is no hook: one that ran
 before the release would lack the private namespace, and one that ran after it would wait for pods that wait for it.
 */}}
 {{- $nats := .Values.nats }}{{ $users := splitList " " (include "clubhaul.natsUsers" .) }}
-{{- if $nats.createSecrets }}
-{{- $secrets := dict .Release.Namespace (list "clubhaul-nats-hashes") }}
-{{- range $user := $users }}
+{{- $issues := include "clubhaul.issuesCertificate" . }}
+{{- if or $nats.createSecrets $issues }}
+{{- $secrets := dict .Release.Namespace (list "clubhaul-nats-hashes" "clubhaul-nats-certificate") (include "clubhaul.privateNamespace" .) (list "clubhaul-nats-authority") }}
+{{- range $user := ternary $users list $nats.createSecrets }}
 {{- $name := printf "clubhaul-nats-%s" $user }}{{ $namespace := include "clubhaul.passwordNamespace" (list $ $user) }}
 {{- $_ := set $secrets $namespace (append (get $secrets $namespace | default list) $name) }}
 {{- /*
@@ -35,7 +36,11 @@ metadata:
 {{- range $namespace, $names := $secrets }}
 {{- $create := dict "apiGroups" (list "") "resources" (list "secrets") "verbs" (list "create") }}
 {{- $change := merge (dict "resourceNames" $names "verbs" (list "get" "patch")) $create }}
-{{ include "clubhaul.grant" (list $ $namespace "passwords" "passwords" (list $create $change)) }}
+{{- $rules := list $create $change }}
+{{- if eq $namespace $.Release.Namespace }}
+{{- $rules = append $rules (dict "apiGroups" (list "") "resources" (list "configmaps") "resourceNames" (list "clubhaul-nats-ca") "verbs" (list "create" "patch")) }}
+{{- end }}
+{{ include "clubhaul.grant" (list $ $namespace "passwords" "passwords" $rules) }}
 {{- end }}
 {{- $template := include "clubhaul.passwordsPod" . }}
 ---

@@ -49,6 +49,10 @@ spec:
   replicas: {{ $nats.replicas }}
   serviceName: clubhaul-nats-peers
   podManagementPolicy: Parallel
+  {{- if $clustered }}
+  # Time for a restarted node to catch up before the next one stops.
+  minReadySeconds: 20
+  {{- end }}
   selector:
     matchLabels:
       {{- include "clubhaul.selector" "nats" | nindent 6 }}
@@ -104,21 +108,18 @@ spec:
         - {name: client, containerPort: 4222}
         - {name: monitor, containerPort: 8222}
         {{- $host := ternary "host: 127.0.0.1, " "" $v.hostNetwork }}
-        startupProbe: {httpGet: { {{- $host }}path: /healthz, port: monitor}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 300}
+        {{- /* The first node to get TLS or another authority has no peers, and the rollout must go on to them. */}}
+        startupProbe: {httpGet: { {{- $host }}path: {{ ternary "/healthz?js-server-only=true" "/healthz" $clustered | quote }}, port: monitor}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 300}
         livenessProbe: {httpGet: { {{- $host }}path: "/healthz?js-enabled-only=true", port: monitor}, periodSeconds: 30, timeoutSeconds: 10}
         readinessProbe: {httpGet: { {{- $host }}path: "/healthz?js-server-only=true", port: monitor}, periodSeconds: 10, timeoutSeconds: 5}
         resources: {{ toJson $v.resources.nats }}
         volumeMounts:
         - {name: config, mountPath: /etc/nats, readOnly: true}
         - {name: data, mountPath: /data}
-        {{- if $nats.tlsSecret }}
         - {name: tls, mountPath: /etc/nats-tls, readOnly: true}
-        {{- end }}
       volumes:
       - {name: config, configMap: {name: clubhaul-nats}}
-      {{- with $nats.tlsSecret }}
-      - {name: tls, secret: {secretName: {{ quote . }}}}
-      {{- end }}
+      - {name: tls, secret: {secretName: {{ include "clubhaul.natsTlsSecret" . | quote }}}}
   {{- if not $nats.persistence.enabled }}
       - {name: data, emptyDir: {}}
   {{- else }}

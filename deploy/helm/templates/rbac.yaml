@@ -48,7 +48,7 @@ metadata:
 rules:
 - {apiGroups: [""], resources: [secrets], resourceNames: [clubhaul-nats-reader], verbs: [get]}
 - {apiGroups: [""], resources: [services], resourceNames: [clubhaul-nats], verbs: [get]}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [clubhaul-audit-anchor], verbs: [get]}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [clubhaul-audit-anchor, clubhaul-nats-ca], verbs: [get]}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
 - apiGroups: [""]
   resources: [pods/portforward]

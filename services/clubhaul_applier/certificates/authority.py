@@ -8,6 +8,7 @@ caller has the new bundle. The old one stays in `ca.crt` until it expires, for p
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from ipaddress import ip_address
 
 from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -33,10 +34,13 @@ class _Pair:
         return self.certificate.not_valid_after_utc - now
 
 
-def ensure_certificate(secret_data: dict[str, bytes] | None, hosts: list[str], now: datetime) -> dict[str, bytes]:
+def ensure_certificate(
+    secret_data: dict[str, bytes] | None, hosts: list[str], now: datetime, *, peer: bool = False
+) -> dict[str, bytes]:
     """Return what the Secret should hold, which is what it holds while that is good.
 
     `tls.crt` and `tls.key` serve `hosts`, and `ca.crt` is the bundle that callers must trust.
+    A `peer`, such as NATS, is a client too. It reloads nothing, so its certificate lasts as long as the authority.
     """
     data = secret_data or {}
     trusted = [c for c in _certificates(data.get("ca.crt")) if c.not_valid_after_utc > now]
@@ -57,7 +61,7 @@ def ensure_certificate(secret_data: dict[str, bytes] | None, hosts: list[str], n
     # An authority that is about to expire cannot give a longer life, so renewal then waits for its successor.
     due = not serving or (serving.left(now) < RENEW_BEFORE and authority and authority.left(now) > RENEW_BEFORE)
     if authority and due:
-        serving = _issue(hosts, now, authority)
+        serving = _issue(hosts, now, authority, peer=peer)
     assert serving
 
     keys = {"tls.key": serving, "ca.key": authority, "next-ca.key": successor}
@@ -97,23 +101,30 @@ def _signed(pair: _Pair, issuer: x509.Certificate) -> bool:
     return True
 
 
+def _name(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)
+
+
 def _serves(serving: _Pair, hosts: list[str], trusted: list[x509.Certificate], now: datetime) -> bool:
     try:
         names = serving.certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
     except x509.ExtensionNotFound:
         return False
     return (
-        set(hosts) <= set(names.get_values_for_type(x509.DNSName))
+        set(map(_name, hosts)) <= set(names)
         and serving.certificate.not_valid_before_utc <= now < serving.certificate.not_valid_after_utc
         and any(_signed(serving, issuer) for issuer in trusted)
     )
 
 
-def _issue(hosts: list[str], now: datetime, issuer: _Pair | None) -> _Pair:
+def _issue(hosts: list[str], now: datetime, issuer: _Pair | None, *, peer: bool = False) -> _Pair:
     """A serving certificate, or with no issuer a new authority."""
     key = ec.generate_private_key(ec.SECP256R1())
     serial = x509.random_serial_number()
-    title = "Clubhaul webhook" if issuer else f"Clubhaul authority {serial % 16**12:012x}"
+    title = f"Clubhaul {'server' if peer else 'webhook'}" if issuer else f"Clubhaul authority {serial % 16**12:012x}"
     subject = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, title)])
     signer = issuer.key if issuer else key
     usage = x509.KeyUsage(True, False, False, False, False, issuer is None, False, False, False)
@@ -124,13 +135,18 @@ def _issue(hosts: list[str], now: datetime, issuer: _Pair | None) -> _Pair:
         .public_key(key.public_key())
         .serial_number(serial)
         .not_valid_before(now - _SKEW)
-        .not_valid_after(now + (min(SERVING_LIFE, issuer.left(now)) if issuer else AUTHORITY_LIFE))
+        .not_valid_after(
+            now + (min(AUTHORITY_LIFE if peer else SERVING_LIFE, issuer.left(now)) if issuer else AUTHORITY_LIFE)
+        )
         .add_extension(x509.BasicConstraints(ca=issuer is None, path_length=None if issuer else 0), critical=True)
         .add_extension(usage, critical=True)
         .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
         .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
     )
     if issuer:
-        builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(h) for h in hosts]), critical=False)
-        builder = builder.add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
+        builder = builder.add_extension(x509.SubjectAlternativeName(map(_name, hosts)), critical=False)
+        builder = builder.add_extension(
+            x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH, *[ExtendedKeyUsageOID.CLIENT_AUTH] * peer]),
+            critical=False,
+        )
     return _Pair(builder.sign(signer, hashes.SHA256()), key)

@@ -85,7 +85,7 @@ def has_source(bundle: Bundle, target: Target) -> bool:
     if held and wanted:
         # A later snapshot of the catalog holds the same bundle under another digest.
         return (held.package, held.bundle) == (wanted.package, wanted.bundle)
-    return bundle.spec.source == target.source
+    return bundle.spec.source.without_query() == target.source
 
 
 def unpacked(bundle: Bundle | None, target: Target) -> str:

@@ -115,7 +115,7 @@ class Publisher:
         fact = CatalogPublished(
             snapshot=snapshot,
             previous=before.snapshot,
-            source=origin,
+            source=origin.without_query(),
             signers=trust.signers if trust else None,
             packages=len(loaded.snapshot.packages),
             changed=[] if snapshot == before.snapshot else loaded.snapshot.changed_since(held),

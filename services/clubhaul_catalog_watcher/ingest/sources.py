@@ -30,15 +30,15 @@ class RemoteFeed:
 
     async def peek(self) -> Origin | None:
         if pinned := await self.fetcher.resolve(self.source):
-            return Origin.model_validate(pinned.to_object())
+            return Origin.model_validate(pinned.without_query().to_object())
         self._validator = await self.validators.of(self.source.http) if self.source.http else None
         return next((origin for validator, origin in self.downloads if validator == self._validator), None)
 
     async def fetch(self, origin: Origin | None, folder: Path) -> tuple[Origin, list[str]]:
-        source = Source.model_validate(origin.to_object()) if origin else self.source
+        source = Source.model_validate(origin.to_object()).with_query_of(self.source) if origin else self.source
         self.downloads.clear()
         pinned = await self.fetcher.fetch(source, folder, folder_label=CATALOG_LABEL)
-        origin = origin or Origin.model_validate(pinned.to_object())
+        origin = origin or Origin.model_validate(pinned.without_query().to_object())
         if self._validator:
             self.downloads.append((self._validator, origin))
         return origin, []

@@ -11,7 +11,7 @@ from clubhaul.bus import Bus, BusSettings
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.kubeconfig import CONTEXT, list_contexts
-from clubhaul.kube.passwords import password_ref, read_text
+from clubhaul.kube.passwords import CA_CONFIG_MAP, password_ref, read_text
 from clubhaul.kube.tunnel import Tunnel, ready_pod
 
 SERVICE = "clubhaul-nats"
@@ -34,6 +34,11 @@ async def connect_through_cluster(settings: BusSettings, namespace: str, user: s
                 pod = await ready_pod(kube, Ref("v1", "Service", SERVICE, namespace))
                 tunnel = await exits.enter_async_context(Tunnel.open(kube, pod, _PORT))
                 url = f"nats://127.0.0.1:{tunnel.port}"
+                # The chart's Job does not write to an admin's own Secrets.
+                if "ca.crt" not in secret and (
+                    found := await kube.get(Ref("v1", "ConfigMap", CA_CONFIG_MAP, namespace))
+                ):
+                    secret |= found.get("data", {})
         except ClubhaulError as error:
             if isinstance(error, KubeError) and error.status == 403 and user == "reader":
                 raise UnreachableError(

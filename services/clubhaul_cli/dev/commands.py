@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from clubhaul_cli.dev.layout import SERVICES, STAND_IN, Layout
+from clubhaul_cli.dev.layout import ETCD_FILES, SERVICES, STAND_IN, Layout
 
 
 def command_for(name: str, layout: Layout) -> list[str | Path]:
@@ -24,18 +24,26 @@ def command_for(name: str, layout: Layout) -> list[str | Path]:
 
 
 def _flags(name: str, layout: Layout) -> dict[str, object]:
-    folder, etcd = layout.folder, f"http://{layout.address('etcd')}"
+    folder, etcd = layout.folder, f"https://{layout.address('etcd')}"
+    ca, certificate, key = (folder / f"etcd-{part}" for part in ETCD_FILES)
     if name == "etcd":
+        # Only those who can read the key may connect, to either port.
+        tls = {"cert-file": certificate, "key-file": key, "trusted-ca-file": ca, "client-cert-auth": "true"}
         return {
+            **tls,
+            **{f"peer-{flag}": value for flag, value in tls.items()},
             "data-dir": folder / "etcd",
             "listen-client-urls": etcd,
             "advertise-client-urls": etcd,
-            "listen-peer-urls": f"http://{layout.address('etcd-peer')}",
+            "listen-peer-urls": f"https://{layout.address('etcd-peer')}",
             "unsafe-no-fsync": "true",
         }
     if name == "kube-apiserver":
         return {
             "etcd-servers": etcd,
+            "etcd-cafile": ca,
+            "etcd-certfile": certificate,
+            "etcd-keyfile": key,
             "bind-address": "127.0.0.1",
             "advertise-address": "127.0.0.1",
             "secure-port": layout.ports[name],

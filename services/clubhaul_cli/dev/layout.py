@@ -3,23 +3,27 @@
 import json
 import os
 import random
+import re
 import secrets
 import shlex
 import socket
 import sys
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from clubhaul.documents import dump_yaml
+from clubhaul_applier.certificates.authority import ensure_certificate
 from clubhaul_cli.dev.programs import nats_version
 
 SYSTEM_NAMESPACE = "clubhaul-system"
 MIRRORED_REGISTRY = "registry.example"
 SERVICES = ("catalog-watcher", "resolver", "unpacker", "applier")
 STAND_IN = "kubelet-stand-in"
+ETCD_FILES = ("ca.crt", "tls.crt", "tls.key")
 _PORTS = ("etcd", "etcd-peer", "kube-apiserver", "nats-server", "registry", "catalogs", "uploads", *SERVICES)
 
 
@@ -33,6 +37,14 @@ class Layout:
             if name not in self.ports:
                 self.ports[name] = free_port(set(self.ports.values()))
         (folder / "ports.json").write_text(json.dumps(self.ports, indent=2))
+        if not (folder / "nats.password").exists():
+            self._write_secret("nats.password", secrets.token_hex())
+
+    def _nats_password(self) -> str:
+        """Empty where `nats.conf` has users of its own."""
+        own = self.folder / "nats.conf"
+        has_users = own.exists() and re.search(r"^\s*(authorization|accounts)\b", own.read_text(), re.MULTILINE)
+        return "" if has_users else (self.folder / "nats.password").read_text()
 
     def address(self, name: str) -> str:
         return f"127.0.0.1:{self.ports[name]}"
@@ -41,9 +53,10 @@ class Layout:
         """What `DIR/env` exports, apart from the PATH."""
         others = [m for m in os.environ.get("CLUBHAUL_REGISTRY_MIRRORS", "").split(",") if m]
         mirrors = [mirror for mirror in others if not mirror.startswith(f"{MIRRORED_REGISTRY}=")]
+        login = f"admin:{password}@" if (password := self._nats_password()) else ""
         return {
             "KUBECONFIG": str(self.folder / "kubeconfig"),
-            "CLUBHAUL_NATS_URL": f"nats://{self.address('nats-server')}",
+            "CLUBHAUL_NATS_URL": f"nats://{login}{self.address('nats-server')}",
             "CLUBHAUL_REGISTRY": self.address("registry"),
             "CLUBHAUL_REGISTRY_MIRRORS": ",".join([f"{MIRRORED_REGISTRY}={self.address('registry')}", *mirrors]),
             "CLUBHAUL_SYSTEM_NAMESPACE": SYSTEM_NAMESPACE,
@@ -53,6 +66,10 @@ class Layout:
         folder = self.folder
         if not (folder / "tokens.csv").exists():
             self._write_credentials()
+        if not (folder / "etcd-tls.key").exists():
+            issued = ensure_certificate(None, ["127.0.0.1"], datetime.now(UTC), peer=True)
+            for part in ETCD_FILES:
+                self._write_secret(f"etcd-{part}", issued[part].decode())
         (folder / "bin").mkdir(exist_ok=True)
         links = {name: self.programs[name] for name in ("kubectl", "crane", "helm", "cosign") if name in self.programs}
         own_programs = ("clubhaul", "kubectl-clubhaul", "kubectl_complete-clubhaul")
@@ -62,7 +79,7 @@ class Layout:
                 (folder / "bin" / name).unlink(missing_ok=True)
                 (folder / "bin" / name).symlink_to(target)
         exports = [f"export {name}={shlex.quote(value)}\n" for name, value in self.variables().items()]
-        (folder / "env").write_text("".join(exports) + f'export PATH={shlex.quote(str(folder / "bin"))}:"$PATH"\n')
+        self._write_secret("env", "".join(exports) + f'export PATH={shlex.quote(str(folder / "bin"))}:"$PATH"\n')
         registry = {
             "version": "0.1",
             "log": {"level": "warn"},
@@ -71,7 +88,9 @@ class Layout:
         }
         (folder / "registry.yaml").write_text(dump_yaml([registry]))
         own = 'include "nats.conf"\n' if (folder / "nats.conf").exists() else ""
-        (folder / "nats-server.conf").write_text(f"jetstream {{ {nats_sync(self.programs['nats-server'])} }}\n{own}")
+        if password := self._nats_password():
+            own += f'authorization {{ user: admin, password: "{password}" }}\n'
+        self._write_secret("nats-server.conf", f"jetstream {{ {nats_sync(self.programs['nats-server'])} }}\n{own}")
         verbs = ["create", "update", "patch", "delete", "deletecollection"]
         rules = [{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata", "verbs": verbs}]
         policy = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules}
@@ -101,6 +120,7 @@ class Layout:
 
     def _write_secret(self, name: str, text: str) -> None:
         (self.folder / name).touch(mode=0o600)
+        (self.folder / name).chmod(0o600)
         (self.folder / name).write_text(text)
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import os
 import signal
 import socket
 from collections.abc import Callable, Collection, Iterator
@@ -24,9 +25,9 @@ def up(folder: Path, without: Collection[str] = ()) -> Layout:
         raise InputError(f"There is no service {unknown[0]}. Choose from {', '.join(SERVICES)}.")
     folder = folder.resolve()
     programs = find_programs()
-    folder.mkdir(parents=True, exist_ok=True)
+    folder.mkdir(0o700, parents=True, exist_ok=True)
     started: list[Process] = []
-    with _alone(folder):
+    with _alone(folder), _private_files():
         layout = Layout(folder, programs)
         layout.write()
         try:
@@ -88,6 +89,16 @@ def _stop(processes: list[Process]) -> int:
         return sum(process.stop(at_once=process.name == "kube-apiserver") for process in reversed(processes))
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, held)
+
+
+@contextmanager
+def _private_files() -> Iterator[None]:
+    """The servers inherit this, so their data and logs are closed to other users too."""
+    before = os.umask(0o077)
+    try:
+        yield
+    finally:
+        os.umask(before)
 
 
 @contextmanager

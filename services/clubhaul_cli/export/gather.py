@@ -100,7 +100,7 @@ class Export:
                 f"{name} is exported with a Bundle, since a new cluster would not find {target.name} in the catalog "
                 f"{target.catalog}. An upgrade to it follows no upgrade edges."
             )
-        exported = await self._add_bundle(bundle, bundle.status.resolved_source or bundle.spec.source, rename=True)
+        exported = await self._add_bundle(bundle, bundle.pinned_source, rename=True)
         return ExtensionSource(source_type="Bundle", bundle=BundleFilter(name=exported))
 
     def _channels_with(self, target: Target) -> set[str]:

@@ -94,7 +94,7 @@ def catalog_manifest(catalog: ClusterCatalog, *, pin: bool) -> Object:
     """A Curated catalog is pinned by the one that it follows."""
     spec, origin = catalog.spec, catalog.status.resolved_source
     if pin and origin and not origin.curated:
-        spec = spec.model_validate(spec.to_object() | {"source": origin.to_object()})
+        spec = spec.model_validate(spec.to_object() | {"source": origin.as_source(spec.source).to_object()})
     return manifest(ClusterCatalog, catalog.metadata, spec)
 
 

@@ -1,12 +1,24 @@
-"""The admission policy around a check of an extension's spec."""
+"""Admission policies with their bindings, and the one around checks of an extension's spec."""
 
 from clubhaul.api.extension import ClusterExtension
 from clubhaul.documents import Object
 
 _ADMISSION = "admissionregistration.k8s.io/v1"
+_LABELS = {"app.kubernetes.io/part-of": "clubhaul"}
 
 
-def spec_policy(name: str, validation: Object) -> list[Object]:
+def with_binding(name: str, policy: Object, **binding: Object) -> list[Object]:
+    specs = {
+        "ValidatingAdmissionPolicy": policy,
+        "ValidatingAdmissionPolicyBinding": {"policyName": name, "validationActions": ["Deny"]} | binding,
+    }
+    return [
+        {"apiVersion": _ADMISSION, "kind": kind, "metadata": {"name": name, "labels": dict(_LABELS)}, "spec": spec}
+        for kind, spec in specs.items()
+    ]
+
+
+def spec_policy(name: str, *validations: Object) -> list[Object]:
     group = ClusterExtension.API_VERSION.partition("/")[0]
     rule = {"apiGroups": [group], "apiVersions": ["*"], "resources": [ClusterExtension.PLURAL]}
     policy = {
@@ -16,10 +28,6 @@ def spec_policy(name: str, validation: Object) -> list[Object]:
         "matchConditions": [
             {"name": "spec-changes", "expression": "oldObject == null || object.spec != oldObject.spec"}
         ],
-        "validations": [validation | {"reason": "Forbidden"}],
+        "validations": [validation | {"reason": "Forbidden"} for validation in validations],
     }
-    specs = {
-        "ValidatingAdmissionPolicy": policy,
-        "ValidatingAdmissionPolicyBinding": {"policyName": name, "validationActions": ["Deny"]},
-    }
-    return [{"apiVersion": _ADMISSION, "kind": k, "metadata": {"name": name}, "spec": v} for k, v in specs.items()]
+    return with_binding(name, policy)

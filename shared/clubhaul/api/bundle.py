@@ -60,3 +60,8 @@ class Bundle(Resource):
 
     spec: BundleSpec = Field(json_schema_extra=immutable("spec"))
     status: BundleStatus = Field(default_factory=BundleStatus)
+
+    @property
+    def pinned_source(self) -> Source:
+        """Where to fetch the same content again."""
+        return (self.status.resolved_source or self.spec.source).with_query_of(self.spec.source)

@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 
 from clubhaul.api.conditions import Observed
 from clubhaul.api.model import AGE, Cause, Column, DnsName, Model, Resource, condition_column, rules, union
-from clubhaul.api.source import ConfigMapMounts, GitSource, HttpSource, ImageSource
+from clubhaul.api.source import ConfigMapMounts, GitSource, HttpSource, ImageSource, Source
 from clubhaul.api.source_policy import Trust
 
 # Any change of this annotation makes the catalog-watcher look at the source at once.
@@ -102,6 +102,16 @@ class Origin(Model):
     http: HttpSource | None = None
     config_maps: ConfigMapMounts | None = None
     curated: CuratedOrigin | None = None
+
+    def without_query(self) -> "Origin":
+        if self.curated:
+            return self
+        return Origin.model_validate(Source.model_validate(self.to_object()).without_query().to_object())
+
+    def as_source(self, spec: CatalogSource) -> Source:
+        """Where to fetch the same files again."""
+        source = Source.model_validate(self.to_object())
+        return source if spec.curated else source.with_query_of(Source.model_validate(spec.to_object()))
 
 
 class CatalogSpec(Model):

@@ -1,7 +1,9 @@
 """The resolver's part of an extension's status: the one decision that the applier may act on."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
 
 from clubhaul.api.model import Cause, Model
 from clubhaul.api.source import Source
@@ -20,7 +22,7 @@ class Target(Model):
     catalog: str | None = None
     bundle: str
     """The name of the Bundle resource that holds its content."""
-    source: Source
+    source: Annotated[Source, AfterValidator(Source.without_query)]
     facts: Object
     """What the resolver knows of the bundle, kept here so that it outlives the catalog."""
 

@@ -1,5 +1,6 @@
 """Where content comes from. The Secrets and ConfigMaps that a source names are in the system namespace."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
@@ -33,7 +34,8 @@ class ImageSource(Model):
     ref: ImageRef
     """The image, with a tag or a digest."""
     pull_secret: DnsName | None = None
-    """A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one."""
+    """A Secret of the type kubernetes.io/dockerconfigjson. It is tried before the default one.
+    A catalog's also serves its bundles on the same registry."""
 
 
 class GitRef(Model):
@@ -98,6 +100,10 @@ ConfigMapMounts = Annotated[list[ConfigMapMount], Field(min_length=1, max_length
 MEMBERS = {"Image": "image", "Git": "git", "HTTP": "http", "ConfigMaps": "configMaps"}
 
 
+def _without_query(address: str) -> str:
+    return re.split("[?#]", address)[0]
+
+
 class Source(Model):
     model_config = ConfigDict(json_schema_extra=rules(*union("type", MEMBERS | {"Snapshot": "snapshot"})))
 
@@ -112,3 +118,21 @@ class Source(Model):
     @classmethod
     def of_image(cls, ref: str) -> "Source":
         return cls(type="Image", image=ImageSource(ref=ref))
+
+    def without_query(self) -> "Source":
+        """As statuses and events hold it. A URL's query may be a token, which stays in the spec."""
+        source = self.model_copy(deep=True)
+        if source.http:
+            source.http.url = _without_query(source.http.url)
+        if source.git:
+            source.git.repository = _without_query(source.git.repository)
+        return source
+
+    def with_query_of(self, spec: "Source") -> "Source":
+        """What a status holds, fit to be fetched again. A query is given only to the address that it came with."""
+        source = self.model_copy(deep=True)
+        if source.http and spec.http and source.http.url == _without_query(spec.http.url):
+            source.http.url = spec.http.url
+        if source.git and spec.git and source.git.repository == _without_query(spec.git.repository):
+            source.git.repository = spec.git.repository
+        return source

@@ -22,7 +22,15 @@ from clubhaul.bus.room import HistoryFullError as HistoryFullError
 from clubhaul.bus.security import security_for
 from clubhaul.bus.settings import BusSettings
 from clubhaul.bus.store import Store
-from clubhaul.bus.streams import EVENTS, ensure_streams, history_id, update_streams
+from clubhaul.bus.streams import (
+    BUNDLE_BUCKET,
+    BUNDLE_INBOX,
+    BUNDLE_USERS,
+    EVENTS,
+    ensure_streams,
+    history_id,
+    update_streams,
+)
 from clubhaul.digests import canonical, digest_of
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.events import Event, Fact
@@ -40,7 +48,9 @@ _log = structlog.get_logger()
 class Bus:
     client: Client
     jetstream: JetStreamContext
+    # Snapshots, inputs and pages, which readers of the history need. Bundles' content is kept from them.
     store: Store
+    bundles: Store
 
     def __init__(self, settings: BusSettings, name: str, *, patient: bool, security: BaseSecurity | None) -> None:
         self.settings = settings
@@ -55,6 +65,7 @@ class Bus:
             name=f"clubhaul-{name}",
             logger=None,
             security=security,
+            inbox_prefix=BUNDLE_INBOX if name in BUNDLE_USERS else "_INBOX",
             # By default nats-py gives up after two minutes, and FastStream then spins.
             max_reconnect_attempts=-1 if patient else 1,
             # Through a tunnel, the other addresses that a server advertises lead nowhere.
@@ -108,6 +119,7 @@ class Bus:
     def _use(self, client: Client) -> None:
         self.client, self.jetstream = client, client.jetstream(timeout=10)
         self.store = Store(self.jetstream, self.settings.content_max_bytes)
+        self.bundles = Store(self.jetstream, self.settings.content_max_bytes, BUNDLE_BUCKET)
 
     async def ensure(self) -> bool:
         """Create missing streams, and say whether the history has been lost since the last call."""

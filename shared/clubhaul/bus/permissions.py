@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 
-from clubhaul.bus.streams import DEAD_LETTERS, EVENTS, OBJECTS
+from clubhaul.bus.streams import BUNDLE_OBJECTS, DEAD_LETTERS, EVENTS, OBJECTS
 from clubhaul.events import SUBJECTS
 
 _OVERVIEW = (
     "$JS.API.INFO",
     "$JS.API.STREAM.NAMES",
     f"$JS.API.STREAM.INFO.{DEAD_LETTERS}",
+    f"$JS.API.STREAM.INFO.{BUNDLE_OBJECTS}",
     f"$JS.API.CONSUMER.LIST.{EVENTS}",
 )
 _ALLOWED = (

@@ -9,7 +9,7 @@ from nats.js import JetStreamContext
 from nats.js.errors import APIError
 
 from clubhaul.bus.settings import BusSettings
-from clubhaul.bus.streams import EVENTS, OBJECTS
+from clubhaul.bus.streams import BUNDLE_OBJECTS, EVENTS, OBJECTS
 from clubhaul.errors import ClubhaulError
 
 TRIM = "Run `clubhaul audit trim --before TIME --to FILE`, which archives old events and frees what only they need"
@@ -50,13 +50,17 @@ def days_left(used: int, limit: int, days: float, retention: float | None) -> fl
     return None if retention and left and days + left > retention else left
 
 
+async def content_bytes(jetstream: JetStreamContext) -> int:
+    return sum([(await jetstream.stream_info(stream)).state.bytes for stream in (OBJECTS, BUNDLE_OBJECTS)])
+
+
 async def usage(jetstream: JetStreamContext, settings: BusSettings) -> list[Usage]:
-    events, objects = await jetstream.stream_info(EVENTS), await jetstream.stream_info(OBJECTS)
+    events, content = await jetstream.stream_info(EVENTS), await content_bytes(jetstream)
     now = datetime.now(UTC)
     oldest = (await jetstream.get_msg(EVENTS, events.state.first_seq)).time if events.state.messages else now
     days, retention = (now - (oldest or now)) / timedelta(days=1), (events.config.max_age or 0) / 86400
-    stores = {"events": (events, settings.history_max_bytes), "content": (objects, settings.content_max_bytes)}
-    return [
-        Usage(name, stream.state.bytes, limit, days_left(stream.state.bytes, limit, days, retention))
-        for name, (stream, limit) in stores.items()
-    ]
+    stores = {
+        "events": (events.state.bytes, settings.history_max_bytes),
+        "content": (content, settings.content_max_bytes),
+    }
+    return [Usage(name, used, limit, days_left(used, limit, days, retention)) for name, (used, limit) in stores.items()]

@@ -16,12 +16,11 @@ from nats.js.api import Header, ObjectInfo, ObjectMeta, RawStreamMsg
 from nats.js.errors import APIError, NotFoundError
 from nats.js.object_store import ObjectStore
 
-from clubhaul.bus.room import TRIM, HistoryFullError, storing
-from clubhaul.bus.streams import BUCKET, OBJECTS
+from clubhaul.bus.room import TRIM, HistoryFullError, content_bytes, storing
+from clubhaul.bus.streams import BUCKET
 from clubhaul.digests import digest, short
 from clubhaul.errors import ClubhaulError
 
-RECORDS = f"$O.{BUCKET}.M.>"
 _CHUNK = 2**20
 _OTHER_SEQUENCE = 10071
 
@@ -31,8 +30,9 @@ class MissingContentError(ClubhaulError):
 
 
 class Store:
-    def __init__(self, jetstream: JetStreamContext, max_bytes: int | None = None) -> None:
-        self.objects = ObjectStore(BUCKET, OBJECTS, jetstream)
+    def __init__(self, jetstream: JetStreamContext, max_bytes: int | None = None, bucket: str = BUCKET) -> None:
+        self._bucket, self._stream = bucket, f"OBJ_{bucket}"
+        self.objects = ObjectStore(bucket, self._stream, jetstream)
         self._jetstream, self._max_bytes = jetstream, max_bytes
         # The stored copies that failed their check, which the next `put` replaces.
         self._damaged: set[str] = set()
@@ -69,7 +69,9 @@ class Store:
             headers: dict[str, str] = {Header.ROLLUP: "sub", Header.EXPECTED_LAST_SUBJECT_SEQUENCE: str(record.seq)}
             try:
                 with storing():
-                    await self._jetstream.publish(record_subject(name), record.data or b"", headers=headers)
+                    await self._jetstream.publish(
+                        record_subject(name, self._bucket), record.data or b"", headers=headers
+                    )
             except APIError as error:
                 if error.err_code != _OTHER_SEQUENCE:
                     raise
@@ -80,14 +82,14 @@ class Store:
     async def record(self, name: str) -> RawStreamMsg | None:
         """The message that describes an object."""
         try:
-            return await self._jetstream.get_last_msg(OBJECTS, record_subject(name))
+            return await self._jetstream.get_last_msg(self._stream, record_subject(name, self._bucket))
         except NotFoundError:
             return None
 
     async def _add(self, name: str, packed: IO[bytes], label: str | None = None) -> None:
         size = packed.seek(0, io.SEEK_END)
         packed.seek(0)
-        if self._max_bytes and (await self._jetstream.stream_info(OBJECTS)).state.bytes + size > self._max_bytes:
+        if self._max_bytes and await content_bytes(self._jetstream) + size > self._max_bytes:
             raise HistoryFullError(
                 f"Stored content has reached its limit of {self._max_bytes} bytes, so no more is taken. "
                 f"{TRIM}. Or raise CLUBHAUL_CONTENT_MAX_BYTES."
@@ -99,14 +101,16 @@ class Store:
     async def labelled(self, label: str) -> set[str]:
         """Only the records written since the last call are read. A year of decisions leaves tens of thousands."""
         try:
-            stream = await self._jetstream.stream_info(OBJECTS)
+            stream = await self._jetstream.stream_info(self._stream)
         except NotFoundError:
             return set()
         if stream.created != self._created or stream.state.last_seq < self._listed:
             self._labels, self._listed, self._created = {}, 0, stream.created
         with contextlib.suppress(NotFoundError):
             while self._listed < stream.state.last_seq:
-                record = await self._jetstream.get_msg(OBJECTS, self._listed + 1, RECORDS, next=True)
+                record = await self._jetstream.get_msg(
+                    self._stream, self._listed + 1, f"$O.{self._bucket}.M.>", next=True
+                )
                 info, self._listed = json.loads(record.data or b""), record.seq or 0
                 self._labels.pop(info["name"], None)
                 if info.get("description") and not info.get("deleted"):
@@ -139,21 +143,21 @@ class Store:
 
     async def _read(self, info: ObjectInfo, packed: IO[bytes]) -> None:
         """One chunk at a time. nats-py's own `get` buffers tens of MiB, and waits for ever for chunks that are gone."""
-        subject, sequence = chunk_subject(info.nuid), 0
+        subject, sequence = chunk_subject(info.nuid, self._bucket), 0
         # What is missing then shows as damage.
         with contextlib.suppress(NotFoundError):
             for _ in range(info.chunks or 0):
-                chunk = await self._jetstream.get_msg(OBJECTS, sequence + 1, subject, next=True)
+                chunk = await self._jetstream.get_msg(self._stream, sequence + 1, subject, next=True)
                 packed.write(chunk.data or b"")
                 sequence = chunk.seq or sequence
 
 
-def record_subject(name: str) -> str:
-    return f"$O.{BUCKET}.M.{base64.urlsafe_b64encode(name.encode()).decode()}"
+def record_subject(name: str, bucket: str = BUCKET) -> str:
+    return f"$O.{bucket}.M.{base64.urlsafe_b64encode(name.encode()).decode()}"
 
 
-def chunk_subject(nuid: str) -> str:
-    return f"$O.{BUCKET}.C.{nuid}"
+def chunk_subject(nuid: str, bucket: str = BUCKET) -> str:
+    return f"$O.{bucket}.C.{nuid}"
 
 
 def _compress(file: IO[bytes], packed: IO[bytes]) -> str:

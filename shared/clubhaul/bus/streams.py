@@ -25,6 +25,12 @@ DEAD_LETTERS = "CLUBHAUL_DEAD"
 DEAD_SUBJECTS = "clubhaul.dead"
 BUCKET = "clubhaul"
 OBJECTS = f"OBJ_{BUCKET}"
+# Bundles' content is apart, since NATS grants the right to read by stream.
+BUNDLE_BUCKET = "clubhaul-bundles"
+BUNDLE_OBJECTS = f"OBJ_{BUNDLE_BUCKET}"
+# Readers may subscribe to the usual inboxes, so the services that handle bundles get their answers elsewhere.
+BUNDLE_INBOX = "_CLUBHAUL_INBOX"
+BUNDLE_USERS = ("unpacker", "applier", "all")
 ACK_SECONDS = 30
 _REPEAT_SECONDS = 600
 _NAME_IN_USE = 10058
@@ -45,16 +51,17 @@ async def ensure_streams(jetstream: JetStreamContext, settings: BusSettings, his
     )
     dead = StreamConfig(name=DEAD_LETTERS, subjects=[f"{DEAD_SUBJECTS}.>"], max_bytes=16 * 2**20, num_replicas=replicas)
     await _ensure(jetstream, dead)
-    try:
-        await jetstream.stream_info(OBJECTS)
-    except NotFoundError:
-        await jetstream.create_object_store(BUCKET, ObjectStoreConfig(bucket=BUCKET, replicas=replicas))
+    for bucket in (BUCKET, BUNDLE_BUCKET):
+        try:
+            await jetstream.stream_info(f"OBJ_{bucket}")
+        except NotFoundError:
+            await jetstream.create_object_store(bucket, ObjectStoreConfig(bucket=bucket, replicas=replicas))
     return history_id(await _ensure(jetstream, _retaining(events, settings)))
 
 
 async def update_streams(jetstream: JetStreamContext, settings: BusSettings) -> None:
     """Bring the retention and the replicas of existing streams into line with the settings."""
-    for name in (EVENTS, OBJECTS, DEAD_LETTERS):
+    for name in (EVENTS, OBJECTS, BUNDLE_OBJECTS, DEAD_LETTERS):
         present = (await jetstream.stream_info(name)).config
         wanted = replace(_retaining(present, settings) if name == EVENTS else present)
         wanted.num_replicas = settings.nats_replicas

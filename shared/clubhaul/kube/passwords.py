@@ -11,6 +11,8 @@ from clubhaul.kube.ref import Ref
 
 # Pods of the system namespace mount these: users' own consumers, and NATS's nodes.
 MOUNTED_USERS = ("reader", "route")
+# The authority of the certificate that the chart issues to its NATS.
+CA_CONFIG_MAP = "clubhaul-nats-ca"
 
 
 def private_namespace(system_namespace: str) -> str:

@@ -25,7 +25,7 @@ class AccessError(InputError):
 
 @dataclass(frozen=True)
 class Hosts:
-    """Where a Secret may be sent: each a host with any port, or host:port. With None, anywhere."""
+    """Where a Secret may be sent: each a host with any port, or host:port. With None, its data says where."""
 
     secret: str = ""
     listed: tuple[str, ...] | None = None

@@ -15,7 +15,7 @@ from clubhaul.kube import Kube, Ref
 from clubhaul.sources.configmaps import fetch_config_maps
 from clubhaul.sources.credentials import Keychain, Login
 from clubhaul.sources.git import Git
-from clubhaul.sources.git_remote import host_and_port, prepare_remote
+from clubhaul.sources.git_remote import prepare_remote
 from clubhaul.sources.http import expected_checksum, fetch_http
 from clubhaul.sources.images import Images
 from clubhaul.sources.limits import Budget, limited
@@ -75,8 +75,7 @@ class Fetcher:
     async def login(self, http: HttpSource) -> Login | None:
         if not http.auth:
             return None
-        url = parse_url(http.url)
-        return (await self._secret(http.auth.secret.name)).login(url.raw_host or "", url.port)
+        return (await self._secret(http.auth.secret.name)).login(parse_url(http.url))
 
     def _web(self) -> contextlib.aclosing[Web]:
         """For Git and HTTP sources."""
@@ -118,13 +117,10 @@ class Fetcher:
 
     @contextlib.asynccontextmanager
     async def _git(self, source: GitSource, budget: Budget) -> AsyncIterator[Git]:
-        secret = SourceSecret()
-        if source.auth:
-            secret = await self._secret(source.auth.secret.name)
-            secret.hosts.check(*host_and_port(source.repository))
+        secret = await self._secret(source.auth.secret.name) if source.auth else SourceSecret()
         with tempfile.TemporaryDirectory(prefix="clubhaul-", ignore_cleanup_errors=True) as home:
             async with self._web() as web:
-                remote = await prepare_remote(web, source.repository, secret.name, secret.data, Path(home))
+                remote = await prepare_remote(web, source.repository, secret, Path(home))
             yield Git(remote, budget)
 
     async def _read(self, kind: str, name: str) -> Object:
@@ -133,7 +129,7 @@ class Fetcher:
         return found
 
     async def _secret(self, name: str) -> SourceSecret:
-        return SourceSecret.of(await self._read("Secret", name), needs_hosts=self.settings.require_secret_hosts)
+        return SourceSecret.of(await self._read("Secret", name))
 
     async def _keychain(self, image: ImageSource) -> Keychain:
         keychain = Keychain()

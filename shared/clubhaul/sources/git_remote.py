@@ -12,8 +12,9 @@ from pathlib import Path
 
 from clubhaul.addresses import check_address, literal, proxy_for
 from clubhaul.errors import InputError, UnreachableError
-from clubhaul.sources.credentials import AccessError, basic_login
+from clubhaul.sources.credentials import AccessError
 from clubhaul.sources.http import refusal
+from clubhaul.sources.secrets import SourceSecret
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.web import Web, parse_url, same_origin
 
@@ -31,19 +32,12 @@ class Remote:
     environment: Mapping[str, str]
 
 
-def host_and_port(repository: str) -> tuple[str, int | None]:
-    """Where `prepare_remote` would take a Secret."""
-    if found := _SSH_URL.fullmatch(repository) or _SCP_STYLE.fullmatch(repository):
-        return found["host"].strip("[]").lower(), int(found.groupdict().get("port") or 22)
-    return (url := parse_url(repository)).raw_host or "", url.port
-
-
-async def prepare_remote(web: Web, repository: str, name: str, secret: Mapping[str, bytes], home: Path) -> Remote:
-    """`secret` is the data of the Secret called `name`, if there is one. Key files go into `home`."""
+async def prepare_remote(web: Web, repository: str, secret: SourceSecret, home: Path) -> Remote:
+    """Key files go into `home`."""
     if repository.lower().startswith(("https://", "http://")):
-        url, config = await _over_http(web, repository, name, secret, home)
+        url, config = await _over_http(web, repository, secret, home)
     elif found := _SSH_URL.fullmatch(repository) or _SCP_STYLE.fullmatch(repository):
-        url, config = repository, await _over_ssh(web.settings, found, name, secret, home)
+        url, config = repository, await _over_ssh(web.settings, found, secret, home)
     else:
         raise InputError("It is not an https://, http:// or ssh:// URL, or user@host:path. Correct git.repository.")
     config |= {"gc.auto": "0", "maintenance.auto": "false", "fetch.unpackLimit": "1", "pack.threads": "1"}
@@ -74,10 +68,8 @@ async def _addresses(host: str, settings: SourceSettings) -> list[str]:
     return addresses
 
 
-async def _over_http(
-    web: Web, repository: str, name: str, secret: Mapping[str, bytes], home: Path
-) -> tuple[str, dict[str, str]]:
-    given, login = parse_url(repository), basic_login(name, secret) if name else None
+async def _over_http(web: Web, repository: str, secret: SourceSecret, home: Path) -> tuple[str, dict[str, str]]:
+    given, login = parse_url(repository), secret.login(parse_url(repository)) if secret.name else None
     probe = given.with_path(given.raw_path.rstrip("/") + _DISCOVERY, encoded=True).with_query(service="git-upload-pack")
     headers = {"Git-Protocol": "version=2", "User-Agent": "git/clubhaul"}
     # Redirects are followed here, under the guards, and git itself follows none.
@@ -101,17 +93,16 @@ async def _over_http(
     return str(url), config
 
 
-async def _over_ssh(
-    settings: SourceSettings, found: re.Match[str], name: str, secret: Mapping[str, bytes], home: Path
-) -> dict[str, str]:
+async def _over_ssh(settings: SourceSettings, found: re.Match[str], secret: SourceSecret, home: Path) -> dict[str, str]:
+    host, port = found["host"].strip("[]").lower(), int(found.groupdict().get("port") or 22)
+    secret.hosts.check(host, port)
     for key in ("ssh-privatekey", "ssh-knownhosts"):
-        if not (data := secret.get(key, b"").strip()):
-            where = f"the Secret {name}" if name else "a Secret, and name that in auth"
+        if not (data := secret.data.get(key, b"").strip()):
+            where = f"the Secret {secret.name}" if secret.name else "a Secret, and name that in auth"
             raise AccessError(f"Git over SSH needs ssh-privatekey and ssh-knownhosts. Put {key} in {where}.")
         (home / key).touch(0o600)
         # ssh takes a key only with Unix line ends and a last one.
         (home / key).write_bytes(data.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n") + b"\n")
-    host, port = host_and_port(found[0])
     options = {
         "HostName": (await _addresses(host, settings))[0],
         "HostKeyAlias": host if port == 22 else f"[{host}]:{port}",

@@ -248,8 +248,9 @@ class Repository:
             raise UnreachableError(
                 f"{host} refused the credentials, or has no such repository. Check the name and the login."
                 if self._login
-                else f"{host} wants credentials, or has no such repository. Check the name, or give a pull secret "
-                "(on the command line: docker login)."
+                else f"{host} wants credentials, or has no such repository. Check the name, or give a pull secret: "
+                "the source's pullSecret, which a catalog lends to its bundles on the same registry, or the chart's "
+                "sources.pullSecret. On the command line, use docker login."
             )
         if response.status == 404:
             raise ClubhaulError(f"{host} does not have {wanted}. Check the reference, or push it first.")

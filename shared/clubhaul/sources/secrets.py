@@ -1,9 +1,13 @@
 """The Secrets that sources name. Whoever writes a source chooses the server too, so a Secret may refuse to go there."""
 
 import base64
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from yarl import URL
+
+from clubhaul.addresses import is_loopback
 from clubhaul.documents import Object
 from clubhaul.sources.credentials import (
     HOSTS_ANNOTATION,
@@ -26,9 +30,10 @@ class SourceSecret:
     name: str = ""
     data: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     hosts: Hosts = field(default_factory=Hosts)
+    namespace: str = ""
 
     @classmethod
-    def of(cls, secret: Object, *, needs_hosts: bool) -> "SourceSecret":
+    def of(cls, secret: Object) -> "SourceSecret":
         metadata = secret["metadata"]
         name, labels = metadata["name"], metadata.get("labels") or {}
         if (
@@ -41,15 +46,21 @@ class SourceSecret:
                 "Name another."
             )
         listed = (metadata.get("annotations") or {}).get(HOSTS_ANNOTATION)
-        if listed is None and needs_hosts:
-            raise AccessError(
-                f"The Secret {name} does not say where it may be sent. Annotate it with {HOSTS_ANNOTATION}."
-            )
         data = {key: base64.b64decode(value) for key, value in (secret.get("data") or {}).items()}
-        return cls(name, data, Hosts(name, None if listed is None else tuple(listed.lower().replace(",", " ").split())))
+        hosts = Hosts(name, None if listed is None else tuple(listed.lower().replace(",", " ").split()))
+        return cls(name, data, hosts, metadata["namespace"])
 
-    def login(self, host: str, port: int | None) -> Login:
-        self.hosts.check(host, port)
+    def login(self, url: URL) -> Login:
+        """A password names no host of its own, as a Docker config and SSH's known hosts do."""
+        if url.scheme != "https" and not is_loopback(url.host or ""):
+            raise AccessError(f"The Secret {self.name} is not sent over plain HTTP. Use an https:// URL.")
+        if self.hosts.listed is None:
+            host = shlex.quote(url.host_port_subcomponent or "")
+            raise AccessError(
+                f"The Secret {self.name} does not say where it may be sent. If it is meant for this host, run: "
+                f"kubectl -n {self.namespace} annotate secret {self.name} {HOSTS_ANNOTATION}={host}"
+            )
+        self.hosts.check(url.raw_host or "", url.port)
         return basic_login(self.name, self.data)
 
     def keychain(self) -> Keychain:

@@ -15,9 +15,7 @@ class SourceSettings(BaseSettings):
     registry_mirrors: Annotated[dict[str, str], NoDecode] = {}
     """Where to ask instead of a registry or a repository prefix, as FROM=TO,FROM=TO."""
     default_pull_secret: str = ""
-    """A pull secret in the system namespace, for every image. Catalog installs have no other."""
-    require_secret_hosts: bool = False
-    """Refuse a Secret that a source names unless its annotation `clubhaul.dev/hosts` says where it may be sent."""
+    """A pull secret in the system namespace, for every image."""
     plain_http_registries: Annotated[list[str], NoDecode] = []
     """Registries that have no TLS, as host:port. Loopback ones need not be listed."""
     source_ca_file: Path | None = None

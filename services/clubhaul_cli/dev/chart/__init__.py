@@ -8,6 +8,7 @@ from clubhaul.api.definitions import definitions
 from clubhaul.api.policies import impersonation, policies
 from clubhaul.documents import dump_yaml, read_documents
 from clubhaul_cli.dev.chart.nats_users import nats_permissions
+from clubhaul_cli.dev.chart.removal import deletion_policy, kept
 from clubhaul_cli.dev.chart.schema import values_schema
 from clubhaul_cli.doctor.handover import HANDOVER
 
@@ -16,13 +17,11 @@ _HEADER = "# Written by `make generate`.\n"
 
 def chart_files(chart: Path) -> dict[str, str]:
     """Each generated file's text, by its path in the chart."""
-    crds = definitions()
-    for crd in crds:
-        crd["metadata"]["annotations"] = {"helm.sh/resource-policy": "keep"}
     (values,) = read_documents(chart / "values.yaml")
     documents: dict[str, list[Any]] = {
-        "crds": [crds],
-        "policies": policies("RELEASE_NAMESPACE"),
+        "crds": [kept(definitions())],
+        "policies": kept([*policies("RELEASE_NAMESPACE"), *deletion_policy("RELEASE_NAMESPACE", "PRIVATE_NAMESPACE")]),
+        # This one is not kept, or turning its value off would not remove it.
         "required-account": impersonation.required_account_objects(),
         "nats-permissions": [nats_permissions()],
     }

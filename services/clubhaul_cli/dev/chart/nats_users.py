@@ -1,13 +1,23 @@
 """What each service's NATS user may do: publish its own events, and consume through its own consumers."""
 
 from clubhaul.bus.permissions import reader_permissions
-from clubhaul.bus.streams import BUCKET, DEAD_LETTERS, DEAD_SUBJECTS, EVENTS, OBJECTS
+from clubhaul.bus.streams import (
+    BUCKET,
+    BUNDLE_BUCKET,
+    BUNDLE_INBOX,
+    BUNDLE_OBJECTS,
+    BUNDLE_USERS,
+    DEAD_LETTERS,
+    DEAD_SUBJECTS,
+    EVENTS,
+    OBJECTS,
+)
 from clubhaul.documents import Object
 from clubhaul.events import SUBJECTS, Fact
 from clubhaul.runtime.delivery import durables
 from clubhaul_cli.services import SERVICES, service_class
 
-_STREAMS = (EVENTS, DEAD_LETTERS, OBJECTS)
+_STREAMS = (EVENTS, DEAD_LETTERS, OBJECTS, BUNDLE_OBJECTS)
 _CONSUME = (
     "$JS.API.CONSUMER.INFO.{}",
     "$JS.API.CONSUMER.CREATE.{}.>",
@@ -29,6 +39,7 @@ _READ_OBJECTS = (
     f"$JS.FC.*.*.{OBJECTS}.>",
 )
 _WRITE_OBJECTS = (f"$O.{BUCKET}.>", f"$JS.API.STREAM.PURGE.{OBJECTS}")
+_READ_BUNDLES = f"$JS.API.STREAM.MSG.GET.{BUNDLE_OBJECTS}"
 _BESIDES = {
     "catalog-watcher": _WRITE_OBJECTS,
     # It stores oversized inputs, keeps the streams' settings, and reads events to sign them.
@@ -37,8 +48,8 @@ _BESIDES = {
         f"$JS.API.STREAM.MSG.GET.{EVENTS}",
         *(f"$JS.API.STREAM.UPDATE.{stream}" for stream in _STREAMS),
     ),
-    "unpacker": _WRITE_OBJECTS,
-    "applier": (),
+    "unpacker": (*_WRITE_OBJECTS, _READ_BUNDLES, f"$O.{BUNDLE_BUCKET}.>", f"$JS.API.STREAM.PURGE.{BUNDLE_OBJECTS}"),
+    "applier": (_READ_BUNDLES,),
 }
 
 
@@ -50,6 +61,8 @@ def nats_permissions() -> dict[str, Object]:
         name: {"publish": {"allow": sorted(subjects)}, "subscribe": {"allow": ["_INBOX.>"]}}
         for name, subjects in allowed.items()
     }
+    for name in BUNDLE_USERS:
+        users[name]["subscribe"]["allow"].append(f"{BUNDLE_INBOX}.>")
     for name in ("resolver", "all"):
         users[name]["subscribe"]["allow"].append(f"{SUBJECTS}.>")
     theirs = [durable for name in SERVICES for durable in durables(service_class(name))]

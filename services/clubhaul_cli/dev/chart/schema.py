@@ -38,6 +38,8 @@ def values_schema(values: Object) -> Object:
     schema = _describe(values, "")
     # Helm adds this key when the chart is another's dependency.
     schema["properties"]["global"] = {"type": "object"}
+    # `helm upgrade --reuse-values` brings this one from 0.2.0's defaults. Nothing reads it.
+    schema["properties"]["sources"]["properties"]["requireSecretHosts"] = {"type": "boolean"}
     return {"$schema": "http://json-schema.org/draft-07/schema#"} | schema
 
 

@@ -1,17 +1,15 @@
 """A ConfigMap that a Bundle names cannot be deleted, since lost content is read from it again."""
 
+from clubhaul.api.admission import with_binding
 from clubhaul.api.bundle import INTERNAL_LABEL, Bundle
 from clubhaul.documents import Object
-
-_NAME = "clubhaul-configmaps-in-use"
-_ADMISSION = "admissionregistration.k8s.io/v1"
 
 
 def objects(system_namespace: str) -> list[Object]:
     policy = {
-        "failurePolicy": "Fail",
+        # The policy can outlive the CRD. With Fail, it would then deny every deletion that it matches.
+        "failurePolicy": "Ignore",
         "paramKind": {"apiVersion": Bundle.API_VERSION, "kind": "Bundle"},
-        # While the CRD is missing, every deletion that this matches is denied. So it matches little.
         "matchConstraints": {
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": system_namespace}},
             "resourceRules": [
@@ -28,15 +26,8 @@ def objects(system_namespace: str) -> list[Object]:
             }
         ],
     }
-    binding = {
-        "policyName": _NAME,
-        "validationActions": ["Deny"],
-        "paramRef": {
-            "selector": {"matchExpressions": [{"key": INTERNAL_LABEL, "operator": "DoesNotExist"}]},
-            "parameterNotFoundAction": "Allow",
-        },
+    bundles = {
+        "selector": {"matchExpressions": [{"key": INTERNAL_LABEL, "operator": "DoesNotExist"}]},
+        "parameterNotFoundAction": "Allow",
     }
-    return [
-        {"apiVersion": _ADMISSION, "kind": kind, "metadata": {"name": _NAME}, "spec": spec}
-        for kind, spec in (("ValidatingAdmissionPolicy", policy), ("ValidatingAdmissionPolicyBinding", binding))
-    ]
+    return with_binding("clubhaul-configmaps-in-use", policy, paramRef=bundles)
