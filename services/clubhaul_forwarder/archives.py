@@ -79,7 +79,8 @@ class Archives:
 
 
 def _bucket(config: Archiving) -> S3Store:
-    given: Any = config.s3.model_dump(exclude_none=True)
+    # A bucket with Object Lock refuses an upload that has no checksum.
+    given: Any = config.s3.model_dump(exclude_none=True) | {"checksum_algorithm": "SHA256"}
     plain = (config.s3.endpoint or "").startswith("http:")
     return S3Store.from_url(config.to, config=given, client_options={"allow_http": plain})
 

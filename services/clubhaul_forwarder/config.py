@@ -62,6 +62,7 @@ class Archiving(Model):
 class Config(Model):
     sinks: list[Sink] = []
     archive: Archiving | None = None
+    ca_file: str = ""
 
     @model_validator(mode="after")
     def _is_usable(self) -> Self:

@@ -15,7 +15,7 @@ from clubhaul.events import SUBJECTS
 from clubhaul.runtime import Context, Failed, metrics
 from clubhaul.runtime.outcome import retry_delay
 from clubhaul_forwarder.config import Sink
-from clubhaul_forwarder.senders import sender_for
+from clubhaul_forwarder.senders import RefusedError, sender_for
 
 _log = structlog.get_logger()
 
@@ -62,7 +62,8 @@ class SinkDelivery:
                 await self._send(event, message.data)
         except UnreachableError as error:
             _log.warning("will retry a sink", sink=self._sink.name, event_id=event and event.id, error=str(error))
-            await message.nak(retry_delay(Failed(""), about.num_delivered, self._longest_pause))
+            pause = retry_delay(Failed(""), about.num_delivered, self._longest_pause) or 0
+            await message.nak(max(pause, error.wait) if isinstance(error, RefusedError) else pause)
             waiting += 1
         else:
             await message.ack()

@@ -1,6 +1,7 @@
 """Hand one event to one receiver. A failure never quotes the address, which may hold a token."""
 
 import logging
+import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -13,10 +14,20 @@ from clubhaul.audit.history import Envelope
 from clubhaul.bus.connection import CONTENT_TYPE
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.events import Fact
+from clubhaul.sources.web import _retry_after
 from clubhaul_forwarder.config import Sink
 
 Sender = Callable[[Envelope, bytes], Awaitable[None]]
 _TIMEOUT = aiohttp.ClientTimeout(total=15)
+_LONGEST_WAIT_SECONDS = 3600
+
+
+class RefusedError(UnreachableError):
+    """A receiver did not take the event, and may have said how many seconds to wait."""
+
+    def __init__(self, message: str, wait: float) -> None:
+        super().__init__(message)
+        self.wait = min(wait, _LONGEST_WAIT_SECONDS)
 
 
 def sender_for(sink: Sink) -> Sender:
@@ -25,15 +36,24 @@ def sender_for(sink: Sink) -> Sender:
 
 def _webhook(sink: Sink) -> Sender:
     headers = sink.headers | {"Content-Type": CONTENT_TYPE}
+    # aiohttp made its own when it was imported, before caFile was read.
+    tls = ssl.create_default_context()
 
     async def send(event: Envelope, body: bytes) -> None:
         try:
             url = URL(sink.webhook)
             async with aiohttp.request(
-                "POST", url, data=body, headers=headers, proxy=proxy_for(url), timeout=_TIMEOUT, allow_redirects=False
+                "POST",
+                url,
+                data=body,
+                headers=headers,
+                proxy=proxy_for(url),
+                timeout=_TIMEOUT,
+                allow_redirects=False,
+                ssl=tls,
             ) as response:
                 if not 200 <= response.status < 300:
-                    raise UnreachableError(f"It answers {response.status}.")
+                    raise RefusedError(f"It answers {response.status}.", _retry_after(response, 0))
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise UnreachableError(f"It cannot be reached ({type(error).__name__}).") from None
 

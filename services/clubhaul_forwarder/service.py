@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from clubhaul.runtime import Context, Done, Outcome, Service, metrics
 from clubhaul.runtime.settings import load_settings
 from clubhaul_forwarder.archives import Archives
+from clubhaul_forwarder.authorities import trust
 from clubhaul_forwarder.config import read_config
 from clubhaul_forwarder.delivery import SinkDelivery
 from clubhaul_forwarder.settings import ForwarderSettings
@@ -16,7 +17,9 @@ class Forwarder(Service):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        config = read_config(load_settings(ForwarderSettings).forwarder_config)
+        config = read_config(path := load_settings(ForwarderSettings).forwarder_config)
+        if config.ca_file:
+            trust(path.parent / config.ca_file)
         self._sinks = [SinkDelivery(sink, context) for sink in config.sinks]
         self._archives = Archives(config.archive, context) if config.archive else None
 

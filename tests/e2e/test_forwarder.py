@@ -1,28 +1,34 @@
 """The forwarder, with the chart's rights, against a webhook, a mail server and an S3 server on loopback."""
 
+import base64
 import email
 import email.policy
+import hashlib
 import json
 import os
 import subprocess
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.request import urlopen
 
+import aiohttp
 import pytest
 import yaml
+from aiohttp import web
 from aiosmtpd.controller import Controller
 from prometheus_client.parser import text_string_to_metric_families
+from yarl import URL
 
 from clubhaul.bus.streams import EVENTS
 from clubhaul_cli.dev.layout import free_port
 from clubhaul_cli.dev.programs import conda_programs
 from tests.support.alerts import OF_THE_FORWARDER
+from tests.support.authorities import Issued
 from tests.support.programs import CLUBHAUL
+from tests.support.source_servers import running_servers
 from tests.support.waiting import eventually
-
-pytestmark = pytest.mark.slow
 
 
 class Hook(BaseHTTPRequestHandler):
@@ -90,6 +96,7 @@ def forwarding(stack, config):
     assert "Traceback" not in log.read_text()
 
 
+@pytest.mark.slow
 def test_each_sink_gets_its_events_in_order_whatever_the_others_do(stack, hooks, mail):
     def hook(name, **filters):
         url = f"http://127.0.0.1:{hooks.server_port}/{name}"
@@ -139,6 +146,7 @@ def s3_server(folder):
             server.kill()
 
 
+@pytest.mark.slow
 def test_archives_go_to_s3_or_a_folder_and_only_then_is_the_history_trimmed(stack, tmp_path):
     (bucket := tmp_path / "s3/bucket").mkdir(parents=True)
 
@@ -164,6 +172,7 @@ def test_archives_go_to_s3_or_a_folder_and_only_then_is_the_history_trimmed(stac
     stack.clubhaul("audit", "replay", "--from", bucket)
 
 
+@pytest.mark.slow
 def test_it_reports_the_metrics_that_its_alert_names(stack, hooks, tmp_path, monkeypatch):
     def reported():
         with suppress(OSError), urlopen(f"http://{address}/metrics") as answer:
@@ -175,3 +184,50 @@ def test_it_reports_the_metrics_that_its_alert_names(stack, hooks, tmp_path, mon
     with forwarding(stack, {"sinks": [sink], "archive": {"to": str(tmp_path)}}) as log:
         stack.publish("counted", stack.push_sample("counted", "1.0.0"))
         eventually(lambda: reported() >= OF_THE_FORWARDER, describe=log.read_text)
+
+
+def with_object_lock(endpoint):
+    """S3 with a default retention, in front of a server that has none. It wants a checksum, and checks it."""
+
+    async def answer(request):
+        body = await request.content.read()
+        sums = {"Content-MD5": hashlib.md5(body), "x-amz-checksum-sha256": hashlib.sha256(body)}
+        sent = [
+            request.headers[n] == base64.b64encode(s.digest()).decode() for n, s in sums.items() if n in request.headers
+        ]
+        if request.method == "PUT" and not (sent and all(sent)):
+            return web.Response(
+                status=400, text=f"<Error><Code>{'BadDigest' if sent else 'InvalidRequest'}</Code></Error>"
+            )
+        url = URL(endpoint + request.raw_path, encoded=True)
+        async with aiohttp.request(request.method, url, headers=request.headers, data=body or None) as got:
+            return web.Response(status=got.status, body=await got.read(), headers={"ETag": got.headers.get("ETag", "")})
+
+    return answer
+
+
+def test_receivers_with_a_private_authority_a_rate_limit_and_object_lock(stack, tmp_path):
+    (bucket := tmp_path / "s3/bucket").mkdir(parents=True)
+    opens, got = [], {"/limited": [], "/chat": []}
+
+    async def receive(request):
+        """As a rate limit does, it starts its wait again for those who come back early."""
+        if request.path == "/limited" and not got["/limited"] and (not opens or time.monotonic() < opens[-1]):
+            opens.append(time.monotonic() + 3)
+            return web.Response(status=429, headers={"Retry-After": "3"})
+        got[request.path].append(await request.content.read())
+        return web.Response()
+
+    with running_servers(tmp_path) as servers, s3_server(bucket.parent) as s3:
+        authority = Issued(tmp_path, "authority", authority=True)
+        servers._tls.load_cert_chain((issued := Issued(tmp_path, "server", authority)).crt, issued.key)
+        host, locked = (servers.serve(h, tls=True) for h in (receive, with_object_lock(s3["s3"]["endpoint"])))
+        sinks = [
+            {"name": "limited", "webhook": f"https://{host}/limited"},
+            {"name": "chat", "apprise": f"jsons://{host}/chat"},
+        ]
+        s3["s3"]["endpoint"] = f"https://{locked}"
+        with forwarding(stack, {"caFile": str(authority.crt), "sinks": sinks, "archive": s3}) as log:
+            stack.publish("locked", stack.push_sample("locked", "1.0.0"))
+            eventually(lambda: all(got.values()) and list(bucket.glob("*.zip")), describe=log.read_text)
+    assert len(opens) == 1

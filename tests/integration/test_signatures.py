@@ -8,17 +8,24 @@ import uuid
 import aiohttp
 import pytest
 from aiohttp import web
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_pem_private_key
 
+from clubhaul.api.source_policy import SourcePolicySpec
+from clubhaul.digests import canonical, digest
 from clubhaul.documents import dump_yaml
 from clubhaul.sources.images import Images
-from clubhaul.sources.oci import MANIFEST_TYPES
+from clubhaul.sources.oci import MANIFEST, MANIFEST_TYPES
 from clubhaul.sources.settings import SourceSettings
+from clubhaul.sources.signatures import Signature
+from clubhaul.sources.signing_keys import key_that_signed
 from clubhaul_cli.dev.programs import find_programs
 from tests.support.curation import chain, package, save
 from tests.support.mirrors import plain_registry
 from tests.support.programs import clubhaul, run
 from tests.support.signing import ISSUER, Key, Sigstore, cosign_folder, policy
-from tests.support.source_servers import running_servers
+from tests.support.source_servers import _certificate, running_servers
 from tests.support.sources import write
 
 ACCEPT = ", ".join(MANIFEST_TYPES)
@@ -161,3 +168,60 @@ def test_a_registry_with_the_referrers_api(near, key, tmp_path):
         assert check(tmp_path, {"publicKeys": [key.public]}, signed) == [[key.name]]
         ((origin, there),) = mirror(catalog(tmp_path, [signed]), far)["mirrors"].items()
         assert check(tmp_path, {"publicKeys": [key.public]}, signed, mirrors=f"{origin}={there}") == [[key.name]]
+
+
+@pytest.mark.parametrize(
+    "private",
+    [
+        pytest.param(lambda: ec.generate_private_key(ec.SECP384R1()), id="P-384"),
+        pytest.param(lambda: ec.generate_private_key(ec.SECP521R1()), id="P-521", marks=pytest.mark.slow),
+        pytest.param(lambda: rsa.generate_private_key(65537, 3072), id="RSA", marks=pytest.mark.slow),
+    ],
+)
+def test_other_kinds_of_key(near, key, tmp_path, private):
+    own, images = Key(tmp_path, private()), [image(near, tmp_path) for _ in range(3)]
+    for signer, major, signed in zip((own, own, key), (2, 3, 3), images, strict=True):
+        signer.sign(major, signed)
+    *said, refusal = check(tmp_path, {"publicKeys": [own.public]}, *images)
+    assert said == [[own.name]] * 2
+    assert "no signature is by a key" in refusal
+
+
+@pytest.mark.parametrize(
+    ("private", "scheme"),
+    [(ed25519.Ed25519PrivateKey.generate(), ()), (ec.generate_private_key(ec.SECP256R1()), (ec.ECDSA(SHA256()),))],
+    ids=["Ed25519", "P-256"],
+)
+def test_a_key_vouches_only_for_the_bytes_that_it_signed(private, scheme):
+    pem = private.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
+    spec, value = SourcePolicySpec(match=[""], action="Verify", public_keys=[pem]), private.sign(b"one", *scheme)
+    assert key_that_signed(spec, Signature({}, (), b"one", value))
+    assert not key_that_signed(spec, Signature({}, (), b"other", value))
+    assert not key_that_signed(spec, Signature({}, (), b"one", b""))
+
+
+def test_a_signature_by_a_key_may_carry_a_certificate(near, key, tmp_path):
+    _certificate(tmp_path)
+    own = Key(tmp_path, load_pem_private_key((tmp_path / "tls.key").read_bytes(), None))
+    own.sign(2, "--certificate=tls.crt", signed := image(near, tmp_path))
+    assert check(tmp_path, {"publicKeys": [own.public]}, signed) == [[own.name]]
+    assert "no signature is by a key" in check(tmp_path, {"publicKeys": [key.public]}, signed)[0]
+
+
+def test_later_referrers_do_not_bury_a_signature(near, key, tmp_path):
+    key.sign(3, signed := image(near, tmp_path))
+    key.attest(signed)
+    name, subject = signed.split("@")
+    index = json.loads(crane("manifest", f"{name}:{(tag := subject.replace(':', '-'))}"))
+    attestation = json.loads(crane("manifest", f"{name}@{(listed := index['manifests'][-1])['digest']}"))
+
+    async def attest_daily():
+        async with Images(SourceSettings()) as images, images.repository(signed, "pull,push") as repository:
+            for day in range(40):
+                data = canonical(attestation | {"annotations": {"day": str(day)}})
+                await repository.put_manifest(digest(data), MANIFEST, data)
+                index["manifests"].append(listed | {"digest": digest(data), "size": len(data)})
+            await repository.put_manifest(tag, index["mediaType"], canonical(index))
+
+    asyncio.run(attest_daily())
+    assert check(tmp_path, {"publicKeys": [key.public]}, signed) == [[key.name]]

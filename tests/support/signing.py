@@ -13,7 +13,13 @@ from aiohttp import web
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_pem_public_key
+from cryptography.hazmat.primitives.serialization import (
+    Encoding,
+    NoEncryption,
+    PrivateFormat,
+    PublicFormat,
+    load_pem_public_key,
+)
 
 from clubhaul.api.source_policy import SourcePolicy
 from clubhaul.digests import canonical, digest
@@ -53,15 +59,25 @@ def _offline(folder, config, root):
 
 
 class Key:
-    def __init__(self, folder):
+    def __init__(self, folder, private=None):
         self.folder = folder
-        _cosign(3, folder, "generate-key-pair")
+        if private:
+            (folder / "own.pem").write_bytes(private.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+        _cosign(
+            3,
+            folder,
+            *(
+                ("import-key-pair", "--key=own.pem", "--output-key-prefix=cosign")
+                if private
+                else ("generate-key-pair",)
+            ),
+        )
         self.public = (folder / "cosign.pub").read_text()
         self.name = f"the key {digest(base64.b64decode(self.public.split('-----')[2]))}"
 
-    def sign(self, major, *images):
+    def sign(self, major, *arguments):
         options = ("--tlog-upload=false",) if major == 2 else _offline(self.folder, {}, _ROOT)
-        _cosign(major, self.folder, "sign", "--yes", "--key=cosign.key", *options, *images)
+        _cosign(major, self.folder, "sign", "--yes", "--key=cosign.key", *options, *arguments)
 
     def attest(self, image):
         (self.folder / "predicate.json").write_text('{"scanned": true}')

@@ -106,3 +106,10 @@ def test_what_real_bundles_declare_is_read(data):
     assert count("community", "max_kube_version") == sum(text.count(KUBERNETES_KEY) for text in texts)
     # This one has its CSVs in base64.
     assert count("v4.14", "max_kube_version") > 0
+
+
+def test_openshift_5_goes_on_from_4_23(tmp_path):
+    (tmp_path / "catalog.yaml").write_text(dump_yaml(package("b", {"1.0.0": up_to(openshift="5.0")})))
+    plan = ("plan", "--catalog", tmp_path, "b", "--openshift-version")
+    assert all("Warning" not in clubhaul(*plan, version).stdout for version in ("4.23", "5.0"))
+    assert "declares OpenShift 5.0, which is Kubernetes 1.36" in clubhaul(*plan, "5.1").stdout

@@ -5,9 +5,14 @@ import shutil
 
 import pytest
 
+from clubhaul.release.content import Content
+from clubhaul.release.edge_checks import check_edges
+from clubhaul.render.formats import open_bundle
+from clubhaul_applier.prepare.diff import difference
 from clubhaul_cli.dev.layout import free_port
 from tests.support.authoring import IMAGES, bundle, crd_file, csv_file, edit, line_of, pod_of, retype
 from tests.support.curation import chain, entry, needs, package, save
+from tests.support.data import real_data
 from tests.support.in_process import clubhaul
 
 
@@ -119,6 +124,8 @@ def test_each_finding_along_the_new_edges_has_its_file_line_and_fix(tmp_path):
         "region": {"startLine": found["crd"]["line"]},
     }
     assert places.keys() <= {rule["id"] for rule in run["tool"]["driver"]["rules"]}
+    for rule in run["tool"]["driver"]["rules"]:
+        assert all(0 < len(rule[key]["text"]) <= 1024 for key in ("shortDescription", "fullDescription", "help"))
 
 
 def test_manifests_in_the_catalog_are_checked_too(tmp_path):
@@ -136,3 +143,28 @@ def test_a_new_bundle_that_cannot_be_pulled_fails_the_check(tmp_path, monkeypatc
     assert [(found["rule"], found["level"]) for found in check("old", "new", expect=1)] == [("unchecked", "error")]
     found = check("old", "new", "--bundles", "in", expect=1)
     assert {("unchecked", "warning"), ("crd", "error")} <= {(f["rule"], f["level"]) for f in found}
+
+
+@pytest.mark.parametrize("at_hand", [(), ("--bundles", "in")])
+def test_a_dropped_install_mode_is_an_error(tmp_path, at_hand):
+    release(tmp_path, lambda folder: edit(csv_file(folder), lambda csv: csv["spec"]["installModes"].pop()))
+    if at_hand:
+        # Then only the bundles' own files tell.
+        for file in tmp_path.glob("*/lantern/catalog.json"):
+            file.write_text(file.read_text().replace('"installModes"', '"other"'))
+    (found,) = (f for f in check("old", "new", "--no-pull", *at_hand, expect=1) if f["level"] == "error")
+    assert found["rule"] == "install-mode"
+    assert found["message"].startswith("From 1.0.0, 1.1.0 to lantern.v1.2.0: the install mode AllNamespaces is dropped")
+
+
+def test_permissions_that_become_cluster_wide_are_a_gain(tmp_path):
+    release(tmp_path, lambda folder: retype(csv_file(folder), " permissions:", " clusterPermissions:"))
+    found = check("old", "new", "--bundles", "in", "--no-pull", "--strict", expect=1)
+    assert "cluster-wide: lanterns.lantern.example.com (get, list, patch, watch)" in found[0]["message"]
+
+
+def test_what_an_aggregated_role_gave_is_no_gain():
+    versions = [real_data() / "bundles/kube-green" / version for version in ("0.6.0", "0.7.1")]
+    old, new = (Content(open_bundle(folder)) for folder in versions)
+    found = check_edges("new", new, {"0.6.0": old}, lambda a, b: difference(a, b).permissions_gained)
+    assert [finding.message for finding in found if finding.rule == "permissions"] == []

@@ -1,9 +1,10 @@
 """The rules of resolution, one at a time."""
 
 import pytest
+from msgspec.structs import replace
 
 from clubhaul import ClubhaulError, Want, resolve
-from clubhaul.resolve import dependencies_of, solve
+from clubhaul.resolve import Facts, decide, dependencies_of, offline, solve
 from tests.support.blobs import catalog, conflicts, gvk, metadata, needs, needs_api, package, prop, provides
 
 THREE = ["1.0.0", "2.0.0", "3.0.0"]
@@ -266,3 +267,14 @@ def test_no_step_is_taken_towards_a_pin_that_cannot_fit():
 def test_unusable_arguments_are_errors(options):
     with pytest.raises(ClubhaulError, match="version"):
         plan([package("a", THREE)], "a", **options)
+
+
+def test_a_release_that_drops_the_install_mode_that_a_dependent_needs_says_so():
+    oil = package("oil", {"1.0.0": [metadata("AllNamespaces")], "2.0.0": [metadata("OwnNamespace")]})
+    wants = [Want("lamp", namespace="a"), Want("oil", namespace="b")]
+    packages = catalog(package("lamp", {"1.0.0": [needs("oil", ">=1.0.0")]}), oil)
+    request, snapshots = offline([packages], wants, {"lamp": "1.0.0", "oil": "1.0.0"}, Facts())
+    told = decide(request, snapshots).choice("oil").explain()
+    assert "oil 2.0.0 lacks the install mode AllNamespaces, so it would not watch wherever lamp does" in told
+    (as_recorded,) = decide(replace(request, rules=3), snapshots).choice("oil").lost
+    assert kinds(as_recorded.causes) == ["needs", "installed"]

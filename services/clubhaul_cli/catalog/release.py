@@ -1,7 +1,8 @@
 """The release check: gather two catalogs and the bundles that the release touches, and report."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.release.catalog_checks import check_catalogs
 from clubhaul.release.catalogs import Release
 from clubhaul.release.content import Content
-from clubhaul.release.edge_checks import check_edges, check_pods
+from clubhaul.release.edge_checks import check_edges, check_pods, dropped_modes
 from clubhaul.release.findings import Finding, Level, as_sarif, finding_of
 from clubhaul.render.formats import open_bundle
 from clubhaul_applier.prepare.diff import difference
@@ -119,7 +120,16 @@ def _check_bundles(release: Release, contents: Contents) -> Iterator[Finding]:
             read.clear()
         return read.get(key) or read.setdefault(key, Content(dict(open_bundle(folder)), helm=run_helm))
 
+    def modes(bundle: Bundle) -> Collection[str] | None:
+        """As its files say, or else as the catalog does."""
+        with suppress(ClubhaulError):
+            return content(bundle).install_modes or None
+        return bundle.install_modes
+
     for new, olds in targets:
+        if now := modes(new):
+            for told in dropped_modes(new.name, now, {old.version: modes(old) or () for old in olds}):
+                yield release.at(new.package, "olm.bundle", new.name, "install-mode", "error", *told)
         if isinstance(failure := folders[new.package, new.name], ClubhaulError):
             yield unchecked(new, failure, needed=True)
             continue

@@ -43,10 +43,20 @@ class Content:
     def objects(self) -> list[Object]:
         if self.registry is None:
             return render_files(self.files, Options(NAMESPACE, self.config or {}), helm=self.helm)
-        config = least_config(self.registry.install_modes) if self.config is None else self.config
+        return self._render(least_config(self.registry.install_modes) if self.config is None else self.config)
+
+    def _render(self, config: Object) -> list[Object]:
+        assert self.registry
         return render_registry(
             self.registry, Options(NAMESPACE, config, own_namespace_permissions=True, api_services=True)
         )
+
+    @property
+    def install_modes(self) -> Collection[str]:
+        return self.registry.install_modes if self.registry else ()
+
+    def watching(self, namespace: str) -> list[Object]:
+        return self._render({"watchNamespace": namespace})
 
     @cached_property
     def needs(self) -> list[Need]:

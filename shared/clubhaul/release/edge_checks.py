@@ -1,14 +1,17 @@
 """What the bundles' own files tell of a release: its new bundles, and each new edge."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from clubhaul import crds
 from clubhaul.crds.findings import Each
 from clubhaul.documents import Object
 from clubhaul.documents.document import Steps
+from clubhaul.errors import InputError
+from clubhaul.release.aggregation import with_aggregated_rules
 from clubhaul.release.bundle_checks import found_at, lines_of_crd, rules_of
-from clubhaul.release.content import Content
+from clubhaul.release.content import NAMESPACE, WATCHED, Content
 from clubhaul.release.findings import Finding, listing
 from clubhaul.render.manifests import CRD, kind_of
 from clubhaul.render.pod_needs import Need
@@ -51,7 +54,7 @@ def check_edges(
             elif was != now[crd] and not was["apiVersion"].endswith("v1beta1"):
                 for change in crds.compare_crds(was, now[crd]).findings:
                     changes.setdefault(change, []).append(version)
-        for line in gained(old.objects, new.objects):
+        for line in _gains(old, new, gained):
             permissions.setdefault(line, []).append(version)
 
     def along(versions: list[str]) -> str:
@@ -68,6 +71,30 @@ def check_edges(
     for line, versions in permissions.items():
         message, fix = f"{along(versions)} it gains: {line}.", "Remove the rule, or tell those who approve upgrades."
         yield found_at(new.csv, _rule_for(line, new), "permissions", "warning", message, fix)
+
+
+def _gains(old: Content, new: Content, gained: PermissionsGained) -> list[str]:
+    """With AllNamespaces, `permissions` hold cluster-wide, so only a narrower mode shows that one became so."""
+    lines = list(gained(with_aggregated_rules(old.objects), with_aggregated_rules(new.objects)))
+    shared = {*old.install_modes} & {*new.install_modes}
+    if shared & {"OwnNamespace", "SingleNamespace"}:
+        namespace = NAMESPACE if "OwnNamespace" in shared else WATCHED
+        # Some bundles declare a mode that their webhooks rule out.
+        with suppress(InputError):
+            before, after = (with_aggregated_rules(side.watching(namespace)) for side in (old, new))
+            lines += [line for line in gained(before, after) if ", cluster-wide: " in line and line not in lines]
+    return lines
+
+
+def dropped_modes(name: str, now: Collection[str], earlier: Mapping[str, Collection[str]]) -> Iterator[tuple[str, str]]:
+    """The message and the fix for each. `earlier` is by version."""
+    for mode in sorted({mode for modes in earlier.values() for mode in modes} - set(now)):
+        versions = listing([version for version, modes in earlier.items() if mode in modes])
+        yield (
+            f"From {versions} to {name}: the install mode {mode} is dropped. Whoever runs it in that mode, "
+            "or runs an operator that depends on that, cannot upgrade.",
+            "Keep supporting it.",
+        )
 
 
 def _crds(content: Content) -> dict[str, Object]:

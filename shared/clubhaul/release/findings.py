@@ -9,19 +9,36 @@ from clubhaul.catalog.model import Record
 from clubhaul.documents import Object
 
 Level = Literal["error", "warning"]
+# What each finds, and what to do about it.
 RULES = {
-    "invalid": "opm or Clubhaul would refuse the catalog or the bundle.",
-    "ignored": "Something that the author wrote has no effect.",
-    "stranded": "An installed version would have no way to the head of its channel.",
-    "default-channel": "The default channel moves, and the old one's head does not lead to it.",
-    "changed": "A published bundle has other content under the same name or version.",
-    "crd": "A CRD change could break stored objects.",
-    "permissions": "An upgrade gains permissions.",
-    "dependency": "Nothing meets a dependency.",
-    "pods": "Pods need something that the bundle does not ship.",
-    "own-csv": "The operator asks to read a ClusterServiceVersion, and none is created.",
-    "upgrade": "The upgrade failed on a local cluster.",
-    "unchecked": "Something could not be checked.",
+    "invalid": ("opm or Clubhaul would refuse the catalog or the bundle.", "Correct the field that the finding names."),
+    "ignored": ("Something that the author wrote has no effect.", "Correct its spelling or its place, or remove it."),
+    "stranded": (
+        "An installed version would have no way to the head of its channel.",
+        "Let a newer bundle of the channel replace or skip it.",
+    ),
+    "default-channel": (
+        "The default channel moves, and the old one's head does not lead to it.",
+        "Let a bundle of the new default channel replace or skip that head.",
+    ),
+    "changed": (
+        "A published bundle has other content under the same name or version.",
+        "Put it back, and release the change as a new version.",
+    ),
+    "crd": (
+        "A CRD change could break stored objects.",
+        "Keep what was valid, or make the change in a new version of the API.",
+    ),
+    "install-mode": ("An upgrade drops an install mode.", "Keep supporting it, for those who run the operator in it."),
+    "permissions": ("An upgrade gains permissions.", "Remove the rule, or tell those who approve upgrades."),
+    "dependency": ("Nothing meets a dependency.", "Keep a bundle that meets it, or name its catalog with --with."),
+    "pods": ("Pods need something that the bundle does not ship.", "Ship it, or mark the reference as optional."),
+    "own-csv": (
+        "The operator asks to read a ClusterServiceVersion, and none is created.",
+        "Let the operator start without one.",
+    ),
+    "upgrade": ("The upgrade failed on a local cluster.", "Mend the cause, and check again with --upgrade."),
+    "unchecked": ("Something could not be checked.", "Push the bundle's image, or name its folder with --bundles."),
 }
 
 
@@ -67,7 +84,15 @@ def as_sarif(findings: Iterable[Finding]) -> Object:
         }
         for finding in findings
     ]
-    rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in RULES.items()]
+    rules = [
+        {
+            "id": rule,
+            "shortDescription": {"text": text},
+            "fullDescription": {"text": f"{text} {fix}"},
+            "help": {"text": f"{fix} To accept it, give `clubhaul catalog check` the option --allow {rule}."},
+        }
+        for rule, (text, fix) in RULES.items()
+    ]
     return {
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",

@@ -35,6 +35,10 @@ _PROSE = {
     ),
     "overlap": ("the controllers {subject} and {other} both watch {detail}", "Give them namespaces that differ"),
     "scope": ("{subject} does not run a controller that watches {detail}", "Let it watch there too, or watch less"),
+    "narrower": (
+        "{subject} lacks the install mode {detail}, so it would not watch wherever {other} does",
+        "Ask its publisher to support {detail} again, or let {other} watch less",
+    ),
     "kube-version": ("{subject} needs Kubernetes {detail}, and the cluster has {other}", "Upgrade the cluster"),
     "native-api": ("{subject} needs the API {detail}, which the cluster does not serve", "Enable that API"),
     "platform": ("{subject} runs on {detail}, and the nodes are {other}", "Add a node that it supports"),

@@ -100,7 +100,15 @@ class Reasons:
                 causes[:0] = ruled_out(slot)
             elif slot and slot.name not in told and slot is not about:
                 causes += _standing(slot)
-        return trimmed(causes, rules)
+        return trimmed([*causes, *self._narrower(proof, loser)] if loser and rules >= 4 else causes, rules)
+
+    def _narrower(self, proof: Proof, loser: Option) -> Iterator[Cause]:
+        """It passes a need, and loses only because it can watch no more than its own namespace."""
+        if loser.watch and not loser.slot.want.watch:
+            for tag, owners in proof.facts.items():
+                passes = tag.need and tag.need.kind != "crd" and self.rules.world.accepts(tag.need, loser.bundle)
+                if passes and not all(map(loser.covers, owners)):
+                    yield Cause("narrower", loser.label, "AllNamespaces", tag.slot)
 
     def _depths(self, proof: Proof, about: Slot) -> dict[str, int]:
         """How many needs of the proof lie between one slot and each that it leads to."""

@@ -14,7 +14,8 @@ from clubhaul.versions import parse_range
 # Rules 2 record the terms of causes, and order the handover of a CRD also between different versions of its API.
 # Rules 3 tell a chain of needs in its order, and shorten a long one in the middle. They also say what is newer than
 # an installed bundle that has left its catalog.
-RULES = 3
+# Rules 4 say when a release meets a dependent's need, but lacks the install mode to watch where the dependent does.
+RULES = 4
 KNOWN_RULES = range(1, RULES + 1)
 
 Components = Literal["All", "APIs", "Controller"]

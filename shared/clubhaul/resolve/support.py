@@ -9,8 +9,8 @@ from clubhaul.resolve.fit import kube_numbers
 from clubhaul.resolve.request import Facts
 
 _OPENSHIFT_API = "config.openshift.io/v1 ClusterVersion"
-# OpenShift 4.N is built on Kubernetes 1.(N + 13).
-_OPENSHIFT_LAG = 13
+# The minor of Kubernetes that the first release of each major is built on. OpenShift 5.0 and 4.23 are the same code.
+_OPENSHIFT_STARTS = {4: 13, 5: 36}
 # The minor release of Kubernetes that stops serving a whole API version, or one kind of it.
 _REMOVED = {
     16: (
@@ -65,9 +65,9 @@ _REMOVED_IN = {api: minor for minor, apis in _REMOVED.items() for api in apis}
 
 def kubernetes_of(openshift: str) -> str:
     found = kube_numbers(openshift)
-    if not found or found[0] != 4:
-        raise InputError(f"{openshift[:80]!r} is not a version of OpenShift 4. Write it like 4.18.")
-    return f"1.{found[1] + _OPENSHIFT_LAG}"
+    if not found or found[0] not in _OPENSHIFT_STARTS:
+        raise InputError(f"{openshift[:80]!r} is not a version of OpenShift 4 or 5. Write it like 4.18.")
+    return f"1.{found[1] + _OPENSHIFT_STARTS[found[0]]}"
 
 
 def removed_apis(apis: Iterable[str], facts: Facts) -> dict[str, str]:
@@ -86,7 +86,8 @@ def past_highest(bundle: Bundle, facts: Facts) -> str:
         return f"declares Kubernetes {own} as its highest version"
     listed = (item.value for item in bundle.properties if item.type == OPENSHIFT_TYPE)
     openshift = first_minor([*listed, bundle.max_openshift_version])
-    counts = openshift.startswith("4.") and (not own or facts.apis is None or _OPENSHIFT_API in facts.apis)
+    known = openshift.startswith(tuple(f"{major}." for major in _OPENSHIFT_STARTS))
+    counts = known and (not own or facts.apis is None or _OPENSHIFT_API in facts.apis)
     if counts and here > _minor(built_on := kubernetes_of(openshift)):
         return f"declares OpenShift {openshift}, which is Kubernetes {built_on}, as its highest version"
     return ""

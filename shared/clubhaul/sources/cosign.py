@@ -1,7 +1,6 @@
-"""Ask the cosign program whether a signature is good. It is given files, and no address, login or environment."""
+"""Ask the cosign program whether a keyless signature is good. It gets files, and no address, login or environment."""
 
 import asyncio
-import base64
 import contextlib
 import shutil
 import tempfile
@@ -13,14 +12,11 @@ from typing import NamedTuple
 import msgspec
 
 from clubhaul.api.source_policy import SourcePolicySpec
-from clubhaul.digests import canonical, digest
+from clubhaul.digests import canonical
 from clubhaul.errors import UnreachableError
 from clubhaul.processes import communicate
 from clubhaul.sources.credentials import AccessError
 from clubhaul.sources.signatures import Signature
-
-# With no root of its own, cosign would fetch Sigstore's.
-_NO_ROOT = '{"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}'
 
 
 class _Root(msgspec.Struct, rename="camel"):
@@ -32,17 +28,16 @@ class _Root(msgspec.Struct, rename="camel"):
 
 class Signer(NamedTuple):
     name: str
-    is_keyless: bool
     arguments: tuple[str, ...]
-    files: dict[str, str]
+    root: str
     # Whether its root has an authority for timestamps.
-    takes_stamps: bool = False
+    takes_stamps: bool
 
 
 def installed_cosign() -> str:
     if program := shutil.which("cosign"):
         return program
-    raise AccessError("Signatures are checked by the program cosign, which is not on the PATH. Install 2.6 or later.")
+    raise AccessError("Keyless signatures are checked by cosign, which is not on the PATH. Install 2.6 or later.")
 
 
 def policy_fault(spec: SourcePolicySpec) -> str:
@@ -65,38 +60,27 @@ def _root(spec: SourcePolicySpec) -> _Root:
 
 
 def signers_of(spec: SourcePolicySpec) -> Iterator[Signer]:
-    for key in spec.public_keys or ():
-        # A key that was folded or indented on its way into YAML is the same key.
-        body = "".join(key.split("-----")[2].split())
-        with contextlib.suppress(ValueError):
-            files = {"key": f"-----BEGIN PUBLIC KEY-----\n{body}\n-----END PUBLIC KEY-----\n", "root": _NO_ROOT}
-            yield Signer(
-                f"the key {digest(base64.b64decode(body))}", False, ("--key=key", "--insecure-ignore-tlog"), files
-            )
     root = _root(spec)
     # A signature must have the proofs that the root has authorities for.
     proofs = ["--insecure-ignore-sct"] * (not root.ctlogs) + ["--insecure-ignore-tlog"] * (not root.tlogs)
     for identity in () if policy_fault(spec) else spec.keyless or ():
         claims = (f"--certificate-identity={identity.subject}", f"--certificate-oidc-issuer={identity.issuer}")
         name = f"{identity.subject} of {identity.issuer}"
-        yield Signer(
-            name, True, (*claims, *proofs), {"root": spec.trusted_root or ""}, bool(root.timestamp_authorities)
-        )
+        yield Signer(name, (*claims, *proofs), spec.trusted_root or "", bool(root.timestamp_authorities))
 
 
 async def objection(program: str, signer: Signer, signature: Signature, image: str) -> str | None:
     """What cosign has against this being the signer's signature. `image` is a digest."""
     stamped = signer.takes_stamps and _has_stamp(signature)
     with tempfile.TemporaryDirectory(prefix="clubhaul-") as scratch:
-        for name, text in signer.files.items():
-            Path(scratch, name).write_bytes(text.encode())
+        Path(scratch, "root").write_bytes(signer.root.encode())
         Path(scratch, "bundle").write_bytes(canonical(signature.bundle))
-        Path(scratch, "payload").write_bytes(signature.payload or b"")
+        Path(scratch, "payload").write_bytes(signature.message)
         process = await asyncio.create_subprocess_exec(
             *(program, "verify-blob", "--new-bundle-format", "--bundle=bundle", "--trusted-root=root"),
             *signer.arguments,
             *["--use-signed-timestamps"] * stamped,
-            image if signature.payload is None else "payload",
+            image if "dsseEnvelope" in signature.bundle else "payload",
             cwd=scratch,
             env={"HOME": scratch},
             stdin=DEVNULL,

@@ -32,7 +32,7 @@ from clubhaul.sources.web import (
 )
 
 _ACCEPT = {"Accept": ", ".join(MANIFEST_TYPES)}
-_MAX_PAGES, _MAX_PAGE = 10, 1000
+_MAX_PAGES, _MAX_REFERRERS = 1000, 10_000
 _PARAMETER = re.compile(r'(\w+)=(?:"([^"]*)"|([^\s,]*))')
 
 
@@ -94,11 +94,13 @@ class Repository:
                 if response.status >= 300 and not is_transient(response.status):
                     return None
                 await self._expect_success(response, "those referrers")
-                found += (decode(await read_small(response), Manifest).manifests or [])[:_MAX_PAGE]
-                if not (following := response.links.get("next")):
+                found += decode(await read_small(response), Manifest).manifests or []
+                if len(found) > _MAX_REFERRERS:
                     break
+                if not (following := response.links.get("next")):
+                    return found
                 page = URL(following["url"])
-        return found
+        raise InputError(f"It has over {_MAX_REFERRERS:,} referrers, or {_MAX_PAGES:,} pages of them. Remove some.")
 
     async def manifest(self, version: str) -> tuple[str, bytes]:
         async with self._request("GET", f"manifests/{version}", _ACCEPT) as response:

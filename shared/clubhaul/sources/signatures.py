@@ -8,7 +8,7 @@ import base64
 import contextlib
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +18,10 @@ from clubhaul.documents import Object
 from clubhaul.sources import oci
 from clubhaul.sources.registry import Repository
 
-MAX_SIGNATURES = 32
 _MAX_BYTES = 256 * 1024
 _BUNDLE = "application/vnd.dev.sigstore.bundle"
 _SIMPLE_SIGNING = "application/vnd.dev.cosign.simplesigning.v1+json"
+_STATEMENT = "application/vnd.in-toto+json"
 _SIGNATURE_PREDICATE = "https://sigstore.dev/cosign/sign/v1"
 # A registry may give a referrer the type of its empty config.
 _UNTYPED = ("", "application/vnd.oci.empty.v1+json")
@@ -34,11 +34,12 @@ class Signature:
     bundle: Object
     # The digests of the images that it says it is for.
     images: tuple[str, ...]
-    # What was signed, unless that is inside the bundle.
-    payload: bytes | None = None
+    # The bytes that were signed, and the signature of them.
+    message: bytes
+    value: bytes
 
     @property
-    def is_keyless(self) -> bool:
+    def has_certificate(self) -> bool:
         return "publicKey" not in self.bundle["verificationMaterial"]
 
 
@@ -69,24 +70,20 @@ async def signature_listing(repository: Repository, digest: str) -> tuple[str, .
 
 def _signatures_among(referrers: Sequence[oci.Descriptor]) -> list[str]:
     types = (_BUNDLE, "application/vnd.dev.cosign.artifact.sig", oci.CONFIG)
-    likely = (r.digest for r in referrers if r.artifact_type in _UNTYPED or r.artifact_type.startswith(types))
-    return list(likely)[-MAX_SIGNATURES:]
+    return [r.digest for r in referrers if r.artifact_type in _UNTYPED or r.artifact_type.startswith(types)]
 
 
-async def read_signatures(repository: Repository, listing: Sequence[str]) -> list[Signature]:
-    """The newest first. What is malformed, or is an attestation of something else, is passed over."""
-    layers: list[oci.Descriptor] = []
-    for digest in listing:
-        manifest = await read_manifest(repository, digest)
-        members = [await read_manifest(repository, d) for d in _signatures_among(manifest.manifests or ())]
-        layers += [layer for each in (manifest, *members) for layer in each.layers or ()][-MAX_SIGNATURES:]
-    found = []
-    wanted = [one for one in layers if one.media_type.startswith((_BUNDLE, _SIMPLE_SIGNING)) and one.size <= _MAX_BYTES]
-    for layer in reversed(wanted[-MAX_SIGNATURES:]):
-        data = await repository.small_blob(layer)
-        if len(data) <= _MAX_BYTES and (signature := parse_signature(layer, data)):
-            found.append(signature)
-    return found
+async def read_signatures(repository: Repository, listing: Sequence[str]) -> AsyncGenerator[Signature]:
+    """Each is fetched when it is asked for. What is malformed or attests something else is passed over."""
+    for digest in reversed(listing):
+        listed = await read_manifest(repository, digest)
+        for member in (None, *reversed(_signatures_among(listed.manifests or ()))):
+            manifest = await read_manifest(repository, member) if member else listed
+            for layer in reversed(manifest.layers or ()):
+                if layer.media_type.startswith((_BUNDLE, _SIMPLE_SIGNING)) and layer.size <= _MAX_BYTES:
+                    data = await repository.small_blob(layer)
+                    if len(data) <= _MAX_BYTES and (signature := parse_signature(layer, data)):
+                        yield signature
 
 
 def parse_signature(layer: oci.Descriptor, data: bytes) -> Signature | None:
@@ -101,14 +98,16 @@ def _from_bundle(bundle: Any) -> Signature | None:
     """It is written anew from what was read, so that cosign cannot read another statement out of it."""
     envelope = bundle["dsseEnvelope"]
     statement = msgspec.json.decode(payload := base64.b64decode(envelope["payload"], validate=True))
-    if statement["predicateType"] != _SIGNATURE_PREDICATE:
+    if statement["predicateType"] != _SIGNATURE_PREDICATE or envelope["payloadType"] != _STATEMENT:
         return None
     images = tuple(f"{kind}:{value}" for subject in statement["subject"] for kind, value in subject["digest"].items())
     envelope = {key: envelope[key] for key in ("payloadType", "signatures")} | {"payload": _base64(payload)}
     material = dict(bundle["verificationMaterial"])
-    return Signature(
-        {"mediaType": bundle["mediaType"], "verificationMaterial": material, "dsseEnvelope": envelope}, images
-    )
+    # DSSE signs the payload together with its type. A Sigstore bundle has one signature.
+    message = b"DSSEv1 %d %b %d %b" % (len(_STATEMENT), _STATEMENT.encode(), len(payload), payload)
+    (signed,) = envelope["signatures"]
+    bundle = {"mediaType": bundle["mediaType"], "verificationMaterial": material, "dsseEnvelope": envelope}
+    return Signature(bundle, images, message, base64.b64decode(signed["sig"]))
 
 
 def _from_layer(payload: bytes, annotations: dict[str, str]) -> Signature:
@@ -126,7 +125,9 @@ def _from_layer(payload: bytes, annotations: dict[str, str]) -> Signature:
         "signature": annotations["dev.cosignproject.cosign/signature"],
     }
     bundle = {"mediaType": f"{_BUNDLE}+json;version=0.1", "verificationMaterial": material, "messageSignature": signed}
-    return Signature(bundle, (str(image),), payload)
+    return Signature(
+        bundle, (str(image),), payload, base64.b64decode(annotations["dev.cosignproject.cosign/signature"])
+    )
 
 
 def _log_entry(promise: Any) -> Object:

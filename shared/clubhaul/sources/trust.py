@@ -1,8 +1,8 @@
 """Judge a source by the SourcePolicies: by its address, and by the signatures of the digest that will be used."""
 
 import asyncio
-from collections.abc import Callable, Collection, Mapping
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
+from contextlib import AbstractAsyncContextManager, aclosing
 from typing import NamedTuple
 
 from clubhaul.api.source import ImageSource, Source
@@ -15,6 +15,7 @@ from clubhaul.sources.masking import about_address, shown
 from clubhaul.sources.policy import addresses_of, deciding
 from clubhaul.sources.references import parse_reference
 from clubhaul.sources.signatures import Signature, read_signatures, signature_listing
+from clubhaul.sources.signing_keys import key_that_signed
 
 _REMEMBERED = 256
 
@@ -121,31 +122,36 @@ class Verifier:
             listing = await signature_listing(repository, digest)
             if known and listing == known.listing:
                 return known
-            signatures = await read_signatures(repository, listing)
-        signers = []
-        for policy in (policy for policy in found if policy.spec.action == "Verify"):
-            signer, cause = await self._signer(policy, signatures, digest)
-            if not signer:
-                message = f"The SourcePolicy {policy.name} refuses {image.ref}: {cause}. Sign it, or change the policy."
-                return _Known(trust.model_copy(update={"passed": False, "message": message}), listing)
-            signers.append((policy.name, signer))
+            signers = []
+            for policy in (policy for policy in found if policy.spec.action == "Verify"):
+                async with aclosing(read_signatures(repository, listing)) as signatures:
+                    signer, cause = await self._signer(policy, signatures, digest)
+                if not signer:
+                    message = f"The SourcePolicy {policy.name} refuses {image.ref}: {cause}."
+                    message += " Sign it, or change the policy."
+                    return _Known(trust.model_copy(update={"passed": False, "message": message}), listing)
+                signers.append((policy.name, signer))
         told = " and by ".join(f"{signer}, as the SourcePolicy {name} requires" for name, signer in signers)
         names = sorted({signer for _, signer in signers})
         update = {"passed": True, "signers": names, "message": f"{image.ref} is signed by {told}."}
         return _Known(trust.model_copy(update=update), listing)
 
-    async def _signer(self, policy: SourcePolicy, signatures: list[Signature], digest: str) -> tuple[str, str]:
+    async def _signer(self, policy: SourcePolicy, signatures: AsyncIterator[Signature], digest: str) -> tuple[str, str]:
         """Who of the policy's signers signed this digest, or else why nobody did."""
-        if not signatures:
-            return "", "it has no signature"
-        if not (signatures := [signature for signature in signatures if digest in signature.images]):
-            return "", "the signature that it carries is of another image"
-        said = policy_fault(policy.spec)
-        for signature in signatures:
-            for signer in (each for each in signers_of(policy.spec) if each.is_keyless == signature.is_keyless):
+        said, own, foreign = policy_fault(policy.spec), False, False
+        async for signature in signatures:
+            if digest not in signature.images:
+                foreign = True
+                continue
+            own = True
+            if key := key_that_signed(policy.spec, signature):
+                return key, ""
+            for signer in signers_of(policy.spec) if signature.has_certificate else ():
                 async with self._running:
                     refusal = await objection(await asyncio.to_thread(self._cosign), signer, signature, digest)
                 if refusal is None:
                     return signer.name, ""
                 said = said or f"cosign: {refusal}"
+        if not own:
+            return "", "the signature that it carries is of another image" if foreign else "it has no signature"
         return "", f"no signature is by a key or an identity of that policy{f' ({said})' if said else ''}"
