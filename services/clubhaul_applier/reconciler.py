@@ -27,7 +27,7 @@ from clubhaul_applier.pivot.conditions import conditions, next_look, notices, ob
 from clubhaul_applier.pivot.machine import step
 from clubhaul_applier.pivot.neighbours import has_moved_ahead, is_held, provides
 from clubhaul_applier.pivot.observations import Failure, Observation, Pruned, Published, Read, Trimmed, Uninstalled
-from clubhaul_applier.pivot.state import State, Timing
+from clubhaul_applier.pivot.state import Outage, State, Timing
 from clubhaul_applier.pivot.target import is_installed, unpacked
 from clubhaul_applier.prepare.preparation import Preparation
 from clubhaul_applier.run import Run, SupersededError
@@ -90,7 +90,8 @@ class Reconciler:
         return True
 
     def step(self, observation: Observation) -> list[do.Action]:
-        before = self.state.stage
+        before, outage = self.state.stage, self._run.context.last_outage()
+        self.state.outage = Outage(*outage) if outage else None
         self.state, actions = step(self.state, observation, _now())
         self._run.status = self.state.status
         if (stage := self.state.stage) is not before:

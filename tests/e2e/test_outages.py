@@ -66,8 +66,8 @@ def test_trouble_that_is_not_the_bundles_costs_no_hop(stack):
     cases = {
         "crowded": (unschedulable, "Unschedulable"),
         "unpulled": (unpulled, "ImagePull"),
-        "evicted": (evicted, "NotReady"),
-        "inherits": (predecessor_crashes, "NotReady"),
+        "evicted": (evicted, "NotStarted"),
+        "inherits": (predecessor_crashes, "NotStarted"),
     }
     ops = {name: Releases(stack, name).add("1.0.0").add("1.1.0").add("1.2.0").publish() for name in cases}
 

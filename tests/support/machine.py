@@ -13,7 +13,7 @@ from clubhaul_applier.pivot import observations as saw
 from clubhaul_applier.pivot.conditions import conditions, observed_generation
 from clubhaul_applier.pivot.faults import Fault
 from clubhaul_applier.pivot.machine import step
-from clubhaul_applier.pivot.state import State, Timing
+from clubhaul_applier.pivot.state import Outage, State, Timing
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -46,7 +46,7 @@ class Machine:
         metadata = {"name": "lantern", "uid": "u", "generation": 1}
         spec = {"namespace": "lantern", "source": source} | spec
         self.extension = ClusterExtension.model_validate({"metadata": metadata, "spec": spec})
-        self.now, self.events, self.decisions = START, [], 0
+        self.now, self.events, self.decisions, self.outage = START, [], 0, None
 
     @property
     def status(self):
@@ -57,6 +57,11 @@ class Machine:
 
     def wait(self, seconds):
         self.now += timedelta(seconds=seconds)
+        return self
+
+    def cut_off(self, seconds):
+        """The API server is away, so nothing is seen."""
+        self.outage = Outage(self.now, self.wait(seconds).now)
         return self
 
     def edit(self, **spec):
@@ -84,7 +89,7 @@ class Machine:
         """`failing` maps a kind of action to the fault that it meets. All else works, unless told otherwise."""
         wanted = self.status.resolution and self.status.resolution.target
         read.setdefault("bundle", wanted and bundle(wanted.version))
-        state = State(self.extension, self.status, Timing(trial_seconds=15, probation_seconds=300))
+        state = State(self.extension, self.status, Timing(trial_seconds=15, probation_seconds=300), self.outage)
         self.stages, self.actions, observation, queue = [state.stage], [], saw.Read(**read), deque()
         while observation or queue:
             if observation:

@@ -1,7 +1,7 @@
 import pytest
 
 from clubhaul_applier.apply.health import judge
-from clubhaul_applier.apply.pods import pod_trouble
+from clubhaul_applier.apply.pods import pod_fault
 
 
 def live(kind, spec=None, api="apps/v1", **status):
@@ -77,6 +77,21 @@ def test_judge(obj, ready, failing):
 )
 def test_pod_trouble(state, words):
     container = {"name": "main", "image": "registry.example/a:1", "state": state}
-    trouble = pod_trouble([{"metadata": {"name": "p"}, "status": {"containerStatuses": [container]}}])
+    fault = pod_fault([{"metadata": {"name": "p"}, "status": {"containerStatuses": [container]}}])
+    trouble = fault.message if fault else ""
     assert words in trouble
     assert bool(trouble) == bool(words)
+
+
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        ('rpc error: code = NotFound desc = failed to resolve reference "a:1": a:1: not found', "MissingImage"),
+        ("reading manifest 1 in registry.example/a: manifest unknown", "MissingImage"),
+        ("unexpected status from HEAD request: 503 Service Unavailable", "ImagePull"),
+        ("dial tcp: lookup registry.example: no such host", "ImagePull"),
+    ],
+)
+def test_an_image_that_does_not_exist_is_told_from_a_registry_that_is_down(message, reason):
+    container = {"name": "main", "state": {"waiting": {"reason": "ErrImagePull", "message": message}}}
+    assert pod_fault([{"metadata": {"name": "p"}, "status": {"containerStatuses": [container]}}]).reason == reason

@@ -1,6 +1,7 @@
 """The pivot's machine: every transition, whom each fault blames, and that no outage costs a hop."""
 
 import re
+from collections import Counter
 from itertools import pairwise
 
 import pytest
@@ -19,6 +20,11 @@ STARTING, CRASH = [fault(Reason.NOT_READY)], [fault(Reason.CRASHING)]
 OUTAGE, INVALID = fault(Reason.UNAVAILABLE, True), fault(Reason.INVALID_OBJECT, True)
 HALTED = {"faults": [OUTAGE], "applied": {"whole": False}}
 DEADLINE = 600
+# What may hold up a good release.
+OUTSIDE = [
+    *(Reason.UNAVAILABLE, Reason.FORBIDDEN, Reason.UNSCHEDULABLE, Reason.IMAGE_PULL, Reason.DISRUPTED),
+    *(Reason.NOT_STARTED, Reason.MISSING_OBJECT, Reason.MISSING_NAMESPACE, Reason.DENIED, Reason.PODS_REFUSED),
+]
 
 
 def running(**spec):
@@ -181,7 +187,7 @@ def test_only_a_fault_of_the_bundle_sticks_before_the_deadline(reason):
 @pytest.mark.parametrize("reason", Reason)
 def test_before_its_start_only_what_a_release_demands_sticks_at_the_deadline(reason):
     met = [fault(reason)]
-    demands = reason in (Reason.COLLISION, Reason.MISSING_API, Reason.INVALID_VALUES)
+    demands = reason in (Reason.COLLISION, Reason.MISSING_API, Reason.MISSING_IMAGE, Reason.INVALID_VALUES)
     stuck = upgrading(obstacles=met).wait(DEADLINE).reconcile(obstacles=met).status.stuck_pivots
     assert bool(stuck) is (demands or met[0].blame() is Blame.BUNDLE)
 
@@ -208,6 +214,50 @@ def test_a_pause_stops_the_clock():
     machine = upgrading(faults=CRASH).edit(paused=True).decide("1.1.0").reconcile(faults=CRASH).wait(DEADLINE)
     status = machine.reconcile(faults=CRASH).edit(paused=False).decide("1.1.0").reconcile(faults=CRASH).status
     assert (status.failed_pivots, status.stuck_pivots) == ([], [])
+
+
+def test_an_outage_stops_the_clock():
+    machine = upgrading(faults=STARTING).wait(DEADLINE - 5).cut_off(10 * DEADLINE).reconcile(faults=STARTING)
+    assert not machine.wait(4).reconcile(faults=STARTING).status.failed_pivots
+    assert machine.wait(1).reconcile(faults=STARTING).status.failed_pivots
+
+
+@pytest.mark.parametrize("reason", OUTSIDE)
+def test_what_is_not_the_releases_stops_the_clock_and_is_reported_once_it_lasts(reason):
+    met = [fault(reason)]
+    machine = upgrading(faults=STARTING).wait(100).reconcile(faults=met)
+    assert machine.says("Progressing") == ("True", "RollingOut")
+    assert machine.wait(DEADLINE).reconcile(faults=met).says("Progressing") == ("True", "Retrying")
+    assert not machine.reconcile(faults=STARTING).wait(DEADLINE - 101).reconcile(faults=STARTING).status.failed_pivots
+    assert machine.wait(1).reconcile(faults=STARTING).status.failed_pivots
+
+
+@pytest.mark.parametrize("reason", Reason)
+def test_a_healthy_upgrade_does_not_fail_for_what_cannot_be_pruned(reason):
+    refused = {"failing": {do.Prune: fault(reason, True)}}
+    machine = upgrading(**refused).wait(DEADLINE).reconcile(**refused).wait(DEADLINE).reconcile(**refused)
+    assert (machine.status.failed_pivots, machine.status.stuck_pivots) == ([], [])
+    assert machine.reconcile().status.install.bundle.version == "1.1.0"
+
+
+def test_an_image_that_does_not_exist_fails_at_the_deadline():
+    machine = upgrading(faults=[fault(Reason.MISSING_IMAGE)]).wait(DEADLINE)
+    assert machine.reconcile(faults=[fault(Reason.IMAGE_PULL)]).status.failed_pivots
+
+
+@pytest.mark.parametrize("machine", [upgrading, AT["RollingOut"]], ids=["on probation", "in flight"])
+def test_crashes_that_follow_an_outage_count_only_once_the_kubelet_has_tried_again(machine):
+    machine = machine().cut_off(60).reconcile(faults=CRASH).wait(69).reconcile(faults=CRASH)
+    assert (machine.status.failed_pivots, machine.status.stuck_pivots) == ([], [])
+    status = machine.wait(1).reconcile(faults=CRASH).wait(GRACE_SECONDS).reconcile(faults=CRASH).status
+    assert status.failed_pivots or status.stuck_pivots
+
+
+@pytest.mark.parametrize("met", [INVALID, *CRASH, fault(Reason.INVALID_VALUES)])
+def test_a_wrong_configuration_of_a_first_install_does_not_blame_the_bundle(met):
+    machine = Machine(config={"configType": "Inline", "inline": {"a": 1}}).decide("1.0.0")
+    status = machine.reconcile(obstacles=[met]).wait(DEADLINE - 1).reconcile(obstacles=[met]).status
+    assert (status.pending.fault.blame, status.stuck_pivots) == ("Configuration", [])
 
 
 def test_an_unprobed_upgrade_is_on_trial_even_past_its_deadline():
@@ -275,6 +325,7 @@ outages = st.sampled_from([Reason.UNAVAILABLE, Reason.FORBIDDEN, Reason.MISSING_
 moments = st.fixed_dictionaries(
     {
         "seconds": st.sampled_from([0, 1, 4, 9, 11, 100, 700]),
+        "cut_off": st.sampled_from([0, 0, 0, 30, 5000]),
         "obstacles": faults,
         "faults": faults,
         "failing": st.dictionaries(st.sampled_from(ACTIONS), outages, max_size=1),
@@ -284,20 +335,21 @@ moments = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=100)
+@settings(max_examples=200)
 @given(st.lists(moments, max_size=12))
-def test_no_hop_is_skipped_without_a_fault_of_the_bundle_or_a_passed_deadline(story):
+def test_no_hop_is_skipped_without_a_fault_of_the_bundle_or_a_deadline_of_its_own_time(story):
     """The resolver skips exactly the bundles in stuckPivots and failedPivots, so each entry needs a cause."""
     chain, machine = ["1.0.0", "1.1.0", "1.2.0", "1.3.0"], running()
     own = {Reason.BAD_CONTENT, Reason.DOES_NOT_RENDER, Reason.INVALID_OBJECT, Reason.UNSAFE_CRD}
     own |= {Reason.INVALID_IMAGE, Reason.CRASHING}
-    # By version: since when it has shown a fault of its own with no break, and when it was first decided on or began.
-    faulty, decided, skipped = {}, {}, set()
+    # By version: since when it has shown a fault of its own with no break, and for how long it has been to blame.
+    faulty, blamed, suspects, skipped = {}, Counter(), set(), set()
     for moment in (one for one in story for _ in range(one["repeats"])):
         left = chain[chain.index(machine.status.install.bundle.version) + 1 :]
         version = next((version for version in left if version not in skipped), chain[-1])
-        now = machine.wait(moment["seconds"]).now
-        decided.setdefault(version, now)
+        blamed.update(dict.fromkeys(suspects, moment["seconds"]))
+        machine.wait(moment["seconds"])
+        now = (machine.cut_off(moment["cut_off"]) if moment["cut_off"] else machine).now
         outcome = {key: moment[key] for key in ("obstacles", "faults", "failing")}
         machine.decide(version).reconcile(bundle=bundle(version, moment["content"]), **outcome)
         status, seen = machine.status, {}
@@ -308,8 +360,10 @@ def test_no_hop_is_skipped_without_a_fault_of_the_bundle_or_a_passed_deadline(st
         if do.Apply not in moment["failing"] and own & {met.reason for met in moment["faults"]}:
             seen[(status.pivot or status.install).target.version] = True
         faulty = {version: faulty.get(version, now) for version, bad in seen.items() if bad}
+        holders = filter(None, (status.pending, status.pivot))
+        suspects = {holder.target.version for holder in holders if holder.fault and holder.fault.reason not in OUTSIDE}
         marked = {entry.target.version for entry in (*status.stuck_pivots, *status.failed_pivots)}
         for version in marked - skipped:
             lasted = (now - faulty.get(version, now)).total_seconds()
-            assert lasted >= GRACE_SECONDS or (now - decided[version]).total_seconds() >= DEADLINE
+            assert lasted >= GRACE_SECONDS or blamed[version] >= DEADLINE
         skipped = marked

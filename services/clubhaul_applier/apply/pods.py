@@ -1,5 +1,6 @@
 """Say why a workload's pods do not run, from the reasons in their status."""
 
+import re
 from collections.abc import Callable, Iterable
 
 from clubhaul.documents import Object
@@ -9,6 +10,8 @@ from clubhaul_applier.pivot.faults import Blame, Fault, Reason, foremost
 
 _STARTING = {"ContainerCreating", "PodInitializing"}
 _PULLING = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "RegistryUnavailable", "InvalidImageName"}
+# A kubelet gives one reason for a registry that is down and for one that lacks the image. The runtimes' words differ.
+_NO_SUCH_IMAGE = re.compile("code = NotFound|manifest unknown|no match for platform")
 _REVISION = "deployment.kubernetes.io/revision"
 
 
@@ -42,10 +45,6 @@ def pod_fault(pods: Iterable[Object]) -> Fault | None:
         for pod in newest
         if not pod["metadata"].get("deletionTimestamp") and (found := _trouble(pod.get("status") or {}))
     )
-
-
-def pod_trouble(pods: list[Object]) -> str:
-    return fault.message if (fault := pod_fault(pods)) else ""
 
 
 def condition_of(status: Object, kind: str, *values: str) -> Object | None:
@@ -98,6 +97,9 @@ def _trouble(status: Object) -> tuple[Reason, str] | None:
     for container in status.get("containerStatuses", ()):
         if "running" in container.get("state", ()) and not container.get("ready"):
             return Reason.NOT_READY, f"runs, but container {container['name']} does not pass its readiness probe"
+    initializing = any("running" in c.get("state", ()) for c in status.get("initContainerStatuses", ()))
+    if status.get("phase") == "Pending" and not initializing:
+        return Reason.NOT_STARTED, "has not started yet"
     return None
 
 
@@ -106,7 +108,8 @@ def _container_trouble(container: Object) -> tuple[Reason, str] | None:
     waiting, ended = state.get("waiting") or {}, state.get("terminated") or {}
     reason, last = waiting.get("reason"), (container.get("lastState") or {}).get("terminated")
     if reason in _PULLING:
-        cause = Reason.INVALID_IMAGE if reason == "InvalidImageName" else Reason.IMAGE_PULL
+        cause = Reason.MISSING_IMAGE if _NO_SUCH_IMAGE.search(waiting.get("message", "")) else Reason.IMAGE_PULL
+        cause = Reason.INVALID_IMAGE if reason == "InvalidImageName" else cause
         return cause, f"cannot pull the image {container.get('image')} ({said_by(waiting)})"
     if reason == "CrashLoopBackOff":
         return Reason.CRASHING, f"keeps crashing in container {name} ({reason}{f', {_ending(last)}' if last else ''})"

@@ -6,6 +6,7 @@ from clubhaul.api.conditions import ConditionUpdate
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.versions import satisfies
 from clubhaul_applier.pivot.actions import Notice
+from clubhaul_applier.pivot.deadline import seconds_left
 from clubhaul_applier.pivot.faults import GRACE_SECONDS, Blame, Fault, Reason, foremost, told
 from clubhaul_applier.pivot.records import seconds
 from clubhaul_applier.pivot.state import State
@@ -112,8 +113,9 @@ def next_look(state: State, now: datetime, longest: float) -> float | None:
     if state.deleted_at and state.draining:
         pauses.append(min(0.3 + seconds(state.deleted_at, now) / 5, 10))
     if pivot and not state.spec.paused:
-        age = seconds(pivot.started_at, now)
-        pauses += [min(1 + age / 5, longest), state.spec.progress_deadline_minutes * 60 - age + 0.1]
+        pauses.append(min(1 + seconds(pivot.started_at, now) / 5, longest))
+        if (left := seconds_left(state, pivot, now)) is not None:
+            pauses.append(left + 0.1)
     for holder in (pivot or status.install, status.pending):
         if holder and holder.fault:
             pauses.append(GRACE_SECONDS - seconds(holder.fault.since, now) + 0.1)
@@ -169,7 +171,11 @@ def _progress(state: State) -> tuple[str, str]:
         return "Blocked" if refusal.blame() in (Blame.CONFIGURATION, Blame.PERMISSION) else "Retrying", trouble
     if pivot:
         supply = [need.message for need in status.needs]
-        return "RollingOut", " ".join(filter(None, [f"Applying {pivot.target.name}.", trouble, *supply]))
+        message = " ".join(filter(None, [f"Applying {pivot.target.name}.", trouble, *supply]))
+        if state.overdue:
+            advice = f"Mend it, or go back with `clubhaul rollback {state.extension.name}`." if status.install else ""
+            return "Retrying", f"{message} That need not be the release's fault, so it does not fail. {advice}".strip()
+        return "RollingOut", message
     if not status.install:
         return "Retrying", resolution.message if resolution else "Nothing is decided yet."
     if is_rolled_back(state):

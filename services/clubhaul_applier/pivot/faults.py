@@ -30,6 +30,7 @@ class Reason(StrEnum):
     INVALID_VALUES = "InvalidValues"
     MISSING_OBJECT = "MissingObject"
     MISSING_NAMESPACE = "MissingNamespace"
+    MISSING_IMAGE = "MissingImage"
     MISSING_API = "MissingAPI"
     OTHER_CONTENT = "OtherContent"
     COLLISION = "Collision"
@@ -42,6 +43,7 @@ class Reason(StrEnum):
     UNSCHEDULABLE = "Unschedulable"
     IMAGE_PULL = "ImagePull"
     DISRUPTED = "Disrupted"
+    NOT_STARTED = "NotStarted"
     NOT_READY = "NotReady"
 
 
@@ -55,6 +57,7 @@ _BLAME = {
     Reason.CRASHING: Blame.BUNDLE,
     Reason.COLLISION: Blame.CONFIGURATION,
     Reason.MISSING_API: Blame.CONFIGURATION,
+    Reason.MISSING_IMAGE: Blame.CONFIGURATION,
     Reason.INVALID_VALUES: Blame.CONFIGURATION,
     Reason.MISSING_OBJECT: Blame.CONFIGURATION,
     Reason.MISSING_NAMESPACE: Blame.CONFIGURATION,
@@ -66,15 +69,15 @@ _BLAME = {
     Reason.FORBIDDEN: Blame.PERMISSION,
     Reason.UNAVAILABLE: Blame.CLUSTER,
     Reason.UNSCHEDULABLE: Blame.CLUSTER,
-    # A kubelet gives one reason for a tag that does not exist and for a registry that is down.
     Reason.IMAGE_PULL: Blame.CLUSTER,
     Reason.DISRUPTED: Blame.CLUSTER,
+    Reason.NOT_STARTED: Blame.CLUSTER,
     Reason.NOT_READY: Blame.CLUSTER,
 }
 # A configuration can cause these too, so they blame the bundle only under one that has worked before.
 _OF_EITHER = {Reason.DOES_NOT_RENDER, Reason.INVALID_OBJECT, Reason.INVALID_IMAGE, Reason.CRASHING}
 # What this release asks for and its successor may not.
-_DEMANDS = {Reason.COLLISION, Reason.MISSING_API, *_OF_EITHER}
+_DEMANDS = {Reason.COLLISION, Reason.MISSING_API, Reason.MISSING_IMAGE, *_OF_EITHER}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ Whatever keeps a pivot from starting, the revision that runs is still applied.
 from dataclasses import replace
 from datetime import datetime
 
-from clubhaul_applier.pivot import rollout, start
+from clubhaul_applier.pivot import deadline, rollout, start
 from clubhaul_applier.pivot.actions import (
     Action,
     Apply,
@@ -116,7 +116,8 @@ def _maintain(state: State, now: datetime) -> list[Action]:
     if state.spec.paused or (pivot and (state.deleted_at or not state.extension.decided)):
         return [Apply(Mode.OBSERVE)]
     if pivot and progress and progress.reason == "Paused":
-        pivot.started_at, pivot.fault, pivot.available_since = now.replace(microsecond=0), None, None
+        deadline.restart(pivot, now)
+        pivot.fault = pivot.available_since = None
     return [Apply(Mode.ROLL_OUT if pivot else Mode.MAINTAIN)]
 
 

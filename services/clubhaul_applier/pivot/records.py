@@ -32,7 +32,10 @@ def record_of(state: State, fault: Fault | None, before: FaultRecord | None, now
         and before.blame == blame
         and (blame is not Blame.CONFIGURATION or not demand or before.reason == fault.reason)
     )
-    return FaultRecord(reason=fault.reason.value, blame=blame.value, since=before.since if before and goes_on else now)
+    since = before.since if before and goes_on else now
+    if demand and state.outage and blame is Blame.CONFIGURATION:
+        since = max(since, state.outage.ended)
+    return FaultRecord(reason=fault.reason.value, blame=blame.value, since=since)
 
 
 def is_proven(record: FaultRecord | None, now: datetime) -> bool:

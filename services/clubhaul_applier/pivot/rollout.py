@@ -7,6 +7,7 @@ from clubhaul.api.conditions import clip
 from clubhaul.api.model import Cause
 from clubhaul.api.rollout import REMEMBERED, BundleMetadata, FailedPivot, Install, Installed, Pivot
 from clubhaul.events.pivot import DriftCorrected, ExtensionRecovered, ExtensionUnhealthy, PivotCompleted, PivotFailed
+from clubhaul_applier.pivot import deadline
 from clubhaul_applier.pivot.actions import Action, Mode, Notice, Prune, SuspendWebhooks
 from clubhaul_applier.pivot.faults import GRACE_SECONDS, Blame, Fault, Reason, foremost, told
 from clubhaul_applier.pivot.observations import Applied
@@ -19,7 +20,10 @@ _WEBHOOK_SECONDS = 30
 
 def applied(state: State, result: Applied, now: datetime) -> list[Action]:
     status, pivot = state.status, state.status.pivot
-    state.faults, state.unserved, status.needs = result.faults, result.unserved, list(result.needs)
+    holder = pivot or status.install
+    before = holder.fault if holder else None
+    state.faults = tuple(deadline.reappraised(state, fault, before, now) for fault in result.faults)
+    state.unserved, status.needs = result.unserved, list(result.needs)
     if result.skipped is not None:
         status.skipped = list(result.skipped)
     actions: list[Action] = [_corrected(state, fact, version, now) for fact, version in result.drift]
@@ -29,7 +33,7 @@ def applied(state: State, result: Applied, now: datetime) -> list[Action]:
         return actions
     pivot.applied = pivot.applied or result.whole or None
     pivot.available_since = None if result.faults else pivot.available_since or now
-    state.faults = result.faults or _trial(state, pivot, result.unprobed, now)
+    state.faults = state.faults or _trial(state, pivot, result.unprobed, now)
     if not state.faults:
         return [*actions, Prune()]
     return [*actions, *delayed(state, now)]
@@ -41,10 +45,11 @@ def delayed(state: State, now: datetime) -> list[Action]:
     assert pivot
     age = seconds(pivot.started_at, now)
     pivot.fault = record_of(state, foremost(state.faults), pivot.fault, now)
-    if is_proven(pivot.fault, now):
+    # What is available waits only for its trial, or for old objects to be pruned.
+    if is_proven(pivot.fault, now) and not pivot.available_since:
         mark_stuck(state.status, pivot.target, told(state.faults))
-    # A pivot that has become available in time may finish its trial.
-    if age >= state.spec.progress_deadline_minutes * 60 and not (pivot.available_since and not state.faults[0].refused):
+    deadline.keep_time(state, pivot, now)
+    if (left := deadline.seconds_left(state, pivot, now)) is not None and left <= 0:
         _fail(state, pivot, now)
     unanswered = any(fault.refused and fault.reason is Reason.UNAVAILABLE for fault in state.faults)
     return [SuspendWebhooks()] if unanswered and age >= _WEBHOOK_SECONDS else []

@@ -54,7 +54,8 @@ def decided(state: State, resolution: Resolution, read: Read, now: datetime) -> 
         _hold(state, plan, "Preflight", f"{plan.target.name} is being checked.", now)
         return [Provide(plan)]
     message = gates[0].message
-    if gates[0].waiting_for in _OF_UPGRADES and is_reconfigured(state) and not status.pivot:
+    installed = None if status.pivot else state.revision_of(status.install)
+    if gates[0].waiting_for in _OF_UPGRADES and installed and installed.inputs and is_reconfigured(state):
         message += " The change of configuration waits with it. To apply that now, pin the installed version."
     pending = _hold(state, plan, gates[0].waiting_for, message, now)
     pending.opens_at, state.provider_held = gates[0].opens_at, read.provider_held

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import ExtensionSpec, ExtensionStatus
@@ -26,6 +27,11 @@ class Timing:
     probation_seconds: float = 300
 
 
+class Outage(NamedTuple):
+    began: datetime
+    ended: datetime
+
+
 @dataclass
 class State:
     # As it was read, so a reconcile never mixes two specs.
@@ -33,10 +39,14 @@ class State:
     # The status to write.
     status: ExtensionStatus
     timing: Timing = Timing()
+    # The last time that the API server was out of reach.
+    outage: Outage | None = None
     # What keeps the decided pivot from starting, or the extension from being removed.
     obstacle: Fault | None = None
     # What is wrong with the revision that runs.
     faults: tuple[Fault, ...] = ()
+    # Whether the pivot in flight has been held up from outside for as long as its deadline.
+    overdue: bool = False
     # Whether the providers that the decided pivot waits for are themselves held.
     provider_held: bool = False
     # Whether one of its objects waits for its API to appear.

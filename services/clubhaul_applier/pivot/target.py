@@ -75,8 +75,8 @@ def is_upgrade(state: State, resolution: Resolution, plan: Plan) -> bool:
 
 def is_reconfigured(state: State) -> bool:
     """Whether the spec's configuration has yet to work. The namespaces that a selector matches do not count."""
-    if not (installed := state.revision_of(state.status.install)):
-        return False
+    if not (installed := state.revision_of(state.status.install)) or not installed.inputs:
+        return bool(state.spec.configuration.inline or state.spec.configuration.patches)
     return installed.inputs != inputs_of(installed.bundle, installed.digest, state.spec, installed.watch)
 
 

@@ -224,7 +224,7 @@ class ExtensionSpec(Model):
     on_failure: Literal["Wait", "Rollback"] = "Wait"
     """Wait retries and takes any newer bundle. Rollback returns to the last completed revision."""
     progress_deadline_minutes: Annotated[int, Field(ge=1, le=720)] = 10
-    """A pivot that is not healthy this long after it began has failed."""
+    """A pivot that is not healthy after this long has failed. Time in which the cluster is at fault does not count."""
     paused: bool = False
     """Stops every write to installed objects, apart from uninstalling and renewing certificates."""
     revision_history_limit: Annotated[int, Field(ge=1, le=100)] = 5

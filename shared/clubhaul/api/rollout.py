@@ -83,6 +83,11 @@ class Pivot(Model):
     revision: int
     started_at: datetime
     """The deadline is counted from here. Resuming a paused extension sets it anew."""
+    excused_seconds: int | None = None
+    """The time since then in which the release could make no progress. It does not count towards the deadline."""
+    clock_stopped_at: datetime | None = None
+    """Since when that has been so again."""
+    clock_resumed_at: datetime | None = None
     event: Cause
     applied: bool | None = None
     """Whether its workloads have been written, so that it is rolling out."""

@@ -1,7 +1,7 @@
 """One replica of a service is active: the one that holds its Lease.
 
 The Kubernetes client's own election keeps leading while the API server is frozen, so it is not used.
-No clocks are compared: a standby times how long the Lease has stayed the same, by its own clock.
+No clocks are compared to elect: a standby times how long the Lease has stayed the same, by its own clock.
 """
 
 import asyncio
@@ -9,7 +9,7 @@ import secrets
 import socket
 import time
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import structlog
 
@@ -21,6 +21,10 @@ from clubhaul.runtime.settings import Settings
 
 # Shares of the Lease's duration. The holder is gone well before a standby may take over.
 _RENEW, _RETRY, _HOLD = 1 / 6, 1 / 15, 4 / 5
+# Outages this close together count as one, since nobody may have heard of the first.
+_CALM = timedelta(minutes=1)
+# By default, an operator gives up its own Lease after this long.
+_LATE_SECONDS = 10
 _log = structlog.get_logger()
 
 
@@ -45,6 +49,20 @@ class Lease:
         self.tried = asyncio.Event()
         # Why the last call to the API server failed, if it did.
         self.trouble = ""
+        self._renewed: datetime | None = None
+        self._outage: tuple[datetime, datetime] | None = None
+
+    def last_outage(self) -> tuple[datetime, datetime] | None:
+        """From when to when no replica could renew the Lease. Operators may have lost theirs too."""
+        if self.trouble:
+            self._note_outage()
+        return self._outage
+
+    def _note_outage(self) -> None:
+        if began := self._renewed:
+            if self._outage and began - self._outage[1] < _CALM:
+                began = min(began, self._outage[0])
+            self._outage = began, datetime.now(UTC)
 
     async def run(self) -> None:
         while True:
@@ -53,6 +71,7 @@ class Lease:
                 async with asyncio.timeout(self._seconds / 3):
                     if await self._claim():
                         self._fence.allow(self._ref.name, until=began + self._seconds * _HOLD)
+                        self._note_renewal()
                         self.held.set()
                 self.trouble = ""
                 self.tried.set()
@@ -63,6 +82,13 @@ class Lease:
                 _log.warning("Lease not reached", lease=self._ref.name, error=self.trouble)
             share = _RENEW if self.held.is_set() and not self.trouble else _RETRY
             await asyncio.sleep(min(self._seconds * share, 2) if self.trouble else self._seconds * share)
+
+    def _note_renewal(self) -> None:
+        now = datetime.now(UTC)
+        late = self._renewed and (now - self._renewed).total_seconds() > self._seconds * _RENEW + _LATE_SECONDS
+        if self.trouble or late:
+            self._note_outage()
+        self._renewed = now
 
     async def release(self) -> None:
         """Let a standby take over at once. Call it only after all work has stopped."""
@@ -87,6 +113,8 @@ class Lease:
                 raise LeaseLostError(f"{holder} has taken the {self._ref}. Start this replica again as a standby.")
             if not self.held.is_set() and not self._vacant(found):
                 return False
+            if not self.held.is_set() and spec.get("renewTime"):
+                self._renewed = datetime.fromisoformat(spec["renewTime"])
             claim |= {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         try:
             self._written = await (

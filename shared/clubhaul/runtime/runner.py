@@ -85,7 +85,7 @@ class _Process:
             queue, lease = WorkQueue(settings, kind.NAME), Lease(kube, kind.NAME, settings, self._fence)
             try:
                 async with asyncio.TaskGroup() as tasks:
-                    replica = Replica(kind(Context(settings, kube, bus, queue.wake)), queue, lease)
+                    replica = Replica(kind(Context(settings, kube, bus, queue.wake, lease.last_outage)), queue, lease)
                     tasks.create_task(supervised("start", partial(self._work, replica, tasks), may_return=True))
                     await bus.closed.wait()
                     raise UnreachableError(

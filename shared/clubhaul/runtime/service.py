@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, ClassVar
 
 from clubhaul.bus import Bus
@@ -19,6 +20,8 @@ class Context:
     bus: Bus
     # Ask for a key to be reconciled.
     wake: Callable[[str], object]
+    # From when to when the API server was last out of reach.
+    last_outage: Callable[[], tuple[datetime, datetime] | None] = lambda: None
 
 
 class Service(ABC):
