@@ -187,6 +187,19 @@ channels:
           schemaFormat: application/schema+json;version=draft-07
           schema:
             $ref: events/pivot.failed.v1.schema.json
+  pivot.interrupted:
+    address: clubhaul.v1.pivot.interrupted.{object}
+    description: Another pivot has taken the place of one that had neither completed nor failed.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      PivotInterrupted:
+        name: dev.clubhaul.pivot.interrupted.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/pivot.interrupted.v1.schema.json
   pivot.proposed:
     address: clubhaul.v1.pivot.proposed.{object}
     description: A pivot waits for approval.
@@ -285,6 +298,12 @@ operations:
     action: send
     channel:
       $ref: '#/channels/pivot.failed'
+    tags:
+    - name: applier
+  applier.send.pivot.interrupted:
+    action: send
+    channel:
+      $ref: '#/channels/pivot.interrupted'
     tags:
     - name: applier
   applier.send.pivot.proposed:

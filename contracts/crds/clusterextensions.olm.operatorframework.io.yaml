@@ -322,6 +322,18 @@ spec:
                         maxItems: 64
                         type: array
                     type: object
+                  stored:
+                    properties:
+                      revision:
+                        type: integer
+                      digest:
+                        type: string
+                    required:
+                    - revision
+                    - digest
+                    type: object
+                    description: Where a configuration is that would not fit here. `configuration` then has only what decides
+                      the scope.
                   insteadOf:
                     type: string
                     description: The digest of the spec's own configuration. Once that is edited, `configuration` no longer
@@ -342,7 +354,8 @@ spec:
                 type: string
               progressDeadlineMinutes:
                 default: 10
-                description: A pivot that is not healthy this long after it began has failed.
+                description: A pivot that is not healthy after this long has failed. Time in which the cluster is at fault
+                  does not count.
                 maximum: 720
                 minimum: 1
                 type: integer
@@ -1582,6 +1595,17 @@ spec:
                     type: integer
                   startedAt:
                     description: The deadline is counted from here. Resuming a paused extension sets it anew.
+                    format: date-time
+                    type: string
+                  excusedSeconds:
+                    type: integer
+                    description: The time since then in which the release could make no progress. It does not count towards
+                      the deadline.
+                  clockStoppedAt:
+                    format: date-time
+                    type: string
+                    description: Since when that has been so again.
+                  clockResumedAt:
                     format: date-time
                     type: string
                   event:

@@ -34,6 +34,11 @@ class History:
         with self._answering():
             return await self._bus.publish(fact, name, cause=cause, identity=identity)
 
+    async def check_room(self) -> None:
+        """Raises unless NATS would store an event now."""
+        with self._answering():
+            await self._bus.check_room()
+
     async def catch_up(self, name: str, events: Iterable[Unpublished], *, last_chance: bool = False) -> tuple[str, ...]:
         """Publish kept events in order, and return the ids that are stored. The last chance ignores the size limit."""
         stored = []

@@ -4,77 +4,61 @@ It holds no rule. Those are in `pivot/`.
 """
 
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import assert_never
 
 import structlog
 
-from clubhaul.api import Bundle, ClusterExtension
-from clubhaul.api.extension_policy import ExtensionPolicy, read_policy, selecting
-from clubhaul.api.resolution import Resolution
-from clubhaul.errors import ClubhaulError
-from clubhaul.kube import Ref
-from clubhaul.render.registry.operator_condition import CONDITION
 from clubhaul.runtime import Done, Failed, Outcome, caused_by, spec_change
-from clubhaul_applier.apply.operator_condition import objection
 from clubhaul_applier.apply.revision import RunningRevision
 from clubhaul_applier.failures import EXPECTED, fault_of
+from clubhaul_applier.observer import Observer
 from clubhaul_applier.pivot import actions as do
-from clubhaul_applier.pivot.conditions import conditions, next_look, notices, observed_generation, to_retry
+from clubhaul_applier.pivot.conditions import conditions, installed, next_look, notices, observed_generation, to_retry
 from clubhaul_applier.pivot.machine import step
-from clubhaul_applier.pivot.neighbours import has_moved_ahead, is_held, provides
-from clubhaul_applier.pivot.observations import Failure, Observation, Pruned, Published, Read, Trimmed, Uninstalled
+from clubhaul_applier.pivot.observations import (
+    Failure,
+    Observation,
+    Pruned,
+    Published,
+    Trimmed,
+    Uninstalled,
+)
 from clubhaul_applier.pivot.state import Outage, State, Timing
-from clubhaul_applier.pivot.target import is_installed, unpacked
-from clubhaul_applier.prepare.preparation import Preparation
-from clubhaul_applier.run import Run, SupersededError
+from clubhaul_applier.pivot.target import Plan
+from clubhaul_applier.prepare.preparation import Blockage, Claims, Preparation
+from clubhaul_applier.run import SupersededError
 from clubhaul_applier.storage.dependent import Dependent
 from clubhaul_applier.storage.revisions import LostRevisionError
-from clubhaul_applier.uninstall import dependents, orphan, uninstall
+from clubhaul_applier.uninstall import orphan, uninstall
 
 _log = structlog.get_logger()
 
 
 class Reconciler:
-    def __init__(self, run: Run, preparation: Preparation, revision: RunningRevision) -> None:
-        self._run, self._preparation, self._revision = run, preparation, revision
+    def __init__(self, observer: Observer, claims: Claims, blockage: Blockage, revision: RunningRevision) -> None:
+        run = self._run = observer.run
+        self._observer, self._revision = observer, revision
+        self._decided, self._repair = Preparation(run, claims, blockage), Preparation(run, claims, Blockage())
         self.state = State(
             run.extension, run.status, Timing(run.settings.trial_seconds, run.settings.probation_seconds)
         )
 
-    async def reconcile(self, bundles: Mapping[str, Bundle], extensions: Mapping[str, ClusterExtension]) -> Outcome:
-        if not await self.drive(self.step(await self.observe(bundles, extensions))):
+    async def reconcile(self) -> Outcome:
+        if not await self.drive(self.step(await self._observer.read(self.state))):
             return Done(1)
         if not self.state.removed:
             await self._record()
         for notice in notices(self.state, _now()):
             await self._act(notice)
+        if self.state.running and not self.state.removed:
+            # For its copy of the status.
+            await (await self._run.inventory()).save()
         if failure := to_retry(self.state):
             return Failed(failure)
         return Done(next_look(self.state, _now(), self._run.context.settings.max_retry_seconds))
-
-    async def observe(self, bundles: Mapping[str, Bundle], extensions: Mapping[str, ClusterExtension]) -> Read:
-        run, resolution = self._run, self._run.extension.decided
-        if self.state.deleted_at:
-            orphaned = await Dependent(run.context, run.extension).is_orphaned()
-            return Read(dependents=tuple(dependents(run.name, extensions)), orphaned=orphaned)
-        if not resolution or not (target := resolution.target):
-            return Read()
-        read, running = Read(bundles.get(target.bundle)), self.state.revision_of(self.state.running)
-        runs = running and running.bundle == target.bundle
-        if run.status.install and not (running and runs and unpacked(read.bundle, target) in ("", running.digest)):
-            read = await self._with_policies(read, resolution)
-        if runs or is_installed(self.state, target):
-            return read
-        providers = {name: await self._other(name) for name in resolution.after}
-        late = {name: provider for name, provider in providers.items() if not provides(provider)}
-        objection = await self._objection() if run.status.install else ""
-        return replace(
-            read, late=tuple(late), provider_held=any(map(is_held, late.values())), not_upgradeable=objection
-        )
 
     async def drive(self, actions: Iterable[do.Action]) -> bool:
         """False if the decision was replaced before its pivot began. Then `state` must not be recorded."""
@@ -101,7 +85,7 @@ class Reconciler:
         return actions
 
     async def _attempt(self, action: do.Action) -> Observation | None:
-        if isinstance(action, do.Record):
+        if isinstance(action, do.Record | do.Recover | do.Reread):
             # Nothing may be applied unless its start is on record.
             return await self._act(action)
         try:
@@ -122,15 +106,20 @@ class Reconciler:
         run = self._run
         match action:
             case do.Preview(plan):
-                return await self._preparation.preview(plan)
+                return await self._preparation(plan).preview(plan)
             case do.Provide(plan):
-                return await self._preparation.provide(plan)
+                return await self._preparation(plan).provide(plan)
             case do.Check(plan):
-                return await self._preparation.check(plan)
-            case do.Begin():
-                return await self._preparation.begin(action)
+                return await self._preparation(plan).check(plan)
+            case do.Begin(plan):
+                return await self._preparation(plan).begin(action)
             case do.Record():
                 await run.write_start(conditions(self.state))
+            case do.Recover(moved):
+                await run.take_records(moved=moved)
+                await run.write_start([installed(run.status)])
+            case do.Reread():
+                return await self._observer.read(self.state)
             case do.Apply(mode):
                 return await self._revision.apply(mode)
             case do.SuspendWebhooks():
@@ -145,49 +134,22 @@ class Reconciler:
                 return Trimmed(kept)
             case do.Notice():
                 await run.notice(action.reason, action.message, action.identity, warning=action.warning)
+            case do.KeepDependent():
+                await Dependent(run.context, run.extension).create()
             case do.Uninstall():
-                return Uninstalled(await (orphan(run) if action.orphan else uninstall(run)))
+                return Uninstalled(await uninstall(run))
+            case do.Orphan(cause):
+                return Uninstalled(await orphan(run, cause))
             case _:
                 assert_never(action)
         return None
 
+    def _preparation(self, plan: Plan) -> Preparation:
+        return self._repair if plan.repairs else self._decided
+
     async def _record(self) -> None:
         if updates := conditions(self.state):
             await self._run.write(updates, observed_generation(self.state))
-
-    async def _with_policies(self, read: Read, resolution: Resolution) -> Read:
-        """They are listed anew, since a freeze may have come with the very change that it is to hold."""
-        run, partners = self._run, resolution.together or []
-        try:
-            policies = list(map(read_policy, await run.context.kube.items(Ref.to(ExtensionPolicy))))
-            near = [
-                await run.context.kube.read(ClusterExtension, name)
-                for name in (*partners, *resolution.after)
-                if policies
-            ]
-        except ClubhaulError as error:
-            return replace(read, policies_unknown=str(error))
-        others = [other for other in near if other]
-        bound = [other for other in others if other.name in partners and not (other.decided and other.decided.urgent)]
-        found = {p.name: p for member in (run.extension, *bound) for p in selecting(policies, member.metadata)}
-        moved = any(has_moved_ahead(other, run.extension) for other in others)
-        return replace(read, policies=tuple(found[name] for name in sorted(found)), partner_moved=moved)
-
-    async def _other(self, name: str) -> ClusterExtension | None:
-        """None also if it cannot be read."""
-        try:
-            return await self._run.context.kube.read(ClusterExtension, name)
-        except ClubhaulError:
-            return None
-
-    async def _objection(self) -> str:
-        """If the operator cannot be asked, its upgrade waits."""
-        try:
-            refs = (ref for ref in (await self._run.inventory()).refs if (ref.group, ref.kind) == CONDITION)
-            found = [await self._run.kube.get(ref) for ref in refs]
-        except ClubhaulError as error:
-            return f"the OperatorCondition cannot be read: {error}"
-        return " ".join(filter(None, (objection(self._run.kube.for_quoting(live)) for live in found if live)))
 
     def _traced(self, action: do.Action) -> AbstractContextManager[object]:
         name = type(action).__name__.lower()

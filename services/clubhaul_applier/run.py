@@ -14,6 +14,7 @@ from clubhaul.kube.status import write_status
 from clubhaul.runtime import Context
 from clubhaul_applier.history import History
 from clubhaul_applier.pivot.faults import FaultError, Reason
+from clubhaul_applier.pivot.recovery import copy_of
 from clubhaul_applier.pivot.state import revision_of
 from clubhaul_applier.settings import ApplierSettings
 from clubhaul_applier.storage.inventory import Inventory
@@ -81,7 +82,18 @@ class Run:
                 message = "The inventory was missing or damaged, and is made again from revisions and owner labels."
                 await self.notice("InventoryRebuilt", message, str(now()), warning=True)
             self._inventory = inventory
+        if self.running:
+            self._inventory.status_copy = copy_of(self.extension, self.status)
         return self._inventory
+
+    async def take_records(self, *, moved: bool) -> None:
+        """Those that an earlier extension left. After a move, its objects become ours only with the first pivot."""
+        inventory = await self.inventory()
+        if moved:
+            await self.revisions.keep_only(())
+        else:
+            inventory.orphaned = []
+        await inventory.save()
 
     async def check_account(self) -> None:
         """The API server lets an account that is gone be impersonated, with whatever is still bound to its name."""

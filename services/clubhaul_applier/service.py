@@ -24,12 +24,15 @@ from clubhaul_applier.adoption.controller import follow
 from clubhaul_applier.apply.revision import Memory, RunningRevision
 from clubhaul_applier.apply.watches import Watches
 from clubhaul_applier.history import History
+from clubhaul_applier.observer import Observer
+from clubhaul_applier.pivot.observations import Cascade
+from clubhaul_applier.pivot.removal import ORPHAN_FINALIZER
 from clubhaul_applier.pivot.schedule import problem_of
-from clubhaul_applier.prepare.preparation import Blockage, Claims, Preparation
+from clubhaul_applier.prepare.preparation import Blockage, Claims
 from clubhaul_applier.reconciler import Reconciler
 from clubhaul_applier.run import Run
 from clubhaul_applier.settings import ApplierSettings
-from clubhaul_applier.storage.dependent import ORPHAN_FINALIZER, Dependent
+from clubhaul_applier.storage.dependent import Dependent
 
 FINALIZER = "clubhaul.dev/uninstall"
 # The key of a policy begins with this, as no name can.
@@ -62,16 +65,19 @@ class Applier(Service):
         self._memories: dict[str, Memory] = defaultdict(Memory)
         self._blockages: dict[str, Blockage] = defaultdict(Blockage)
         self._claims: Claims = {}
-        # The extensions that wait for a provider or a dependent.
+        # The extensions that wait for a provider, a dependent or the policy of one.
         self._waiting: set[str] = set()
         # The UID of each extension that is known to have its dependent.
         self._with_dependent: dict[str, str] = {}
+        # How each extension was deleted, by its UID, if the watch saw that.
+        self._witnessed: dict[str, Cascade] = {}
         # The extensions whose decisions name each Bundle.
         self._users: dict[str, set[str]] = {}
 
     def _changed(self, old: ClusterExtension | None, new: ClusterExtension | None) -> None:
         changed = new or old
         assert changed
+        self._witness(old, new)
         if before := _decided_bundle(old):
             self._users[before].discard(changed.name)
             if not self._users[before]:
@@ -84,11 +90,27 @@ class Applier(Service):
         for name in self._waiting:
             self.context.wake(name)
         pending = changed.status.pending
-        if new and (new.metadata.deletion_timestamp or (pending and pending.waiting_for == "Providers")):
+        held = ("Providers", "Freeze", "Window") if changed.required_by else ("Providers",)
+        if new and (new.metadata.deletion_timestamp or (pending and pending.waiting_for in held)):
             self._waiting.add(new.name)
             if not old or old.status.pending != pending:
                 # Its provider may have become ready before this status arrived here.
                 self.context.wake(new.name)
+
+    def _witness(self, old: ClusterExtension | None, new: ClusterExtension | None) -> None:
+        if old and (not new or self._extensions.listing):
+            # A list may have missed a second deletion, with --cascade=orphan.
+            self._witnessed.pop(old.metadata.uid, None)
+        if new and ORPHAN_FINALIZER in new.metadata.finalizers and new.metadata.deletion_timestamp:
+            self._witnessed[new.metadata.uid] = "Orphan"
+        elif (
+            old
+            and new
+            and not self._extensions.listing
+            and new.metadata.deletion_timestamp
+            and not old.metadata.deletion_timestamp
+        ):
+            self._witnessed[new.metadata.uid] = "Uninstall"
 
     def _bundle_changed(self, old: _HeldBundle | None, new: _HeldBundle | None) -> None:
         for key in self._users.get(new.name, ()) if new else ():
@@ -123,16 +145,21 @@ class Applier(Service):
         ):
             self._forget(key)
             return Done()
+        watched = self._extensions.items.get(key)
+        if extension.metadata.deletion_timestamp and not (watched and watched.metadata.deletion_timestamp):
+            # The watch is about to tell how it was deleted.
+            return Done(1)
         if extension.decided and not extension.metadata.deletion_timestamp:
             await self._ensure_dependent(extension)
             extension = await set_finalizer(kube, extension, FINALIZER, present=True)
         run = Run(self.context, self._settings, extension, self._history)
-        preparation = Preparation(run, self._claims, self._blockages[key])
-        reconciler = Reconciler(run, preparation, RunningRevision(run, self._watches, self._memories[key]))
+        revision = RunningRevision(run, self._watches, self._memories[key])
         held = self._bundles.items.get(_decided_bundle(extension))
-        bundles = {held.name: Bundle.model_validate_json(held.packed)} if held else {}
+        bundle = Bundle.model_validate_json(held.packed) if held else None
+        observer = Observer(run, bundle, self._extensions.items, self._witnessed.get(extension.metadata.uid))
+        reconciler = Reconciler(observer, self._claims, self._blockages[key], revision)
         try:
-            outcome = await reconciler.reconcile(bundles, self._extensions.items)
+            outcome = await reconciler.reconcile()
         finally:
             if not run.status.pivot:
                 self._release(key)
@@ -141,7 +168,7 @@ class Applier(Service):
         self._forget(key)
         if current := await kube.read(ClusterExtension, key):
             await set_finalizer(kube, current, FINALIZER, present=False)
-        # An orphan's goes last: without it, a reconcile that is repeated after a crash would uninstall.
+        # It goes last, since a reconcile that is repeated after a crash reads it.
         await Dependent(self.context, extension).delete()
         return Done()
 
@@ -149,10 +176,11 @@ class Applier(Service):
         """Failing to is no reason to stop maintaining it."""
         if self._with_dependent.get(extension.name) != extension.metadata.uid:
             try:
-                await Dependent(self.context, extension).ensure()
+                if not await (dependent := Dependent(self.context, extension)).is_owned():
+                    await dependent.create()
                 self._with_dependent[extension.name] = extension.metadata.uid
             except ClubhaulError as error:
-                _log.warning("a deletion with --cascade=orphan may go unnoticed", error=str(error))
+                _log.warning("a deletion while the applier is down would leave the operator running", error=str(error))
 
     async def _report_on(self, name: str) -> Outcome:
         if found := await self.context.kube.get(Ref.to(ExtensionPolicy, name)):
@@ -201,5 +229,10 @@ def _decided_bundle(extension: ClusterExtension | None) -> str:
 def _asked(extension: ClusterExtension) -> object:
     """A pivot that has only changed the watched namespaces may leave the decided one still to do."""
     metadata, install = extension.metadata, extension.status.install
-    asked = metadata.uid, metadata.generation, metadata.labels, ORPHAN_FINALIZER in metadata.finalizers
+    asked = (
+        metadata.uid,
+        metadata.generation,
+        metadata.labels,
+        metadata.finalizers if metadata.deletion_timestamp else (),
+    )
     return asked, extension.decided, install and install.revision

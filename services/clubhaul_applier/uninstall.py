@@ -1,8 +1,5 @@
 """Remove an extension that is being deleted. This needs only its inventory."""
 
-from collections.abc import Mapping
-
-from clubhaul.api import ClusterExtension
 from clubhaul.api.model import now
 from clubhaul.errors import UnreachableError
 from clubhaul.events.pivot import ExtensionRemoved
@@ -10,24 +7,6 @@ from clubhaul.runtime import caused_by, spec_change
 from clubhaul_applier.apply.prune import Removal
 from clubhaul_applier.prepare.handover import identities
 from clubhaul_applier.run import NoAccountError, Run
-from clubhaul_applier.storage.dependent import Dependent
-
-
-def dependents(name: str, extensions: Mapping[str, ClusterExtension]) -> list[str]:
-    """The installed extensions that need this one. Members of a cycle that are all being deleted go together."""
-    direct = [other for other in sorted(extensions) if other != name and name in _needs(extensions[other])]
-    needed, frontier = set(), [name]
-    while frontier:
-        if (next_name := frontier.pop()) not in needed and next_name in extensions:
-            needed.add(next_name)
-            frontier += _needs(extensions[next_name])
-    return [other for other in direct if not (other in needed and extensions[other].metadata.deletion_timestamp)]
-
-
-def _needs(extension: ClusterExtension) -> list[str]:
-    status = extension.status
-    moving = status.resolution.providers if status.pivot and status.resolution else []
-    return [*((status.install.providers or []) if status.install else []), *moving]
 
 
 async def uninstall(run: Run) -> str:
@@ -51,19 +30,19 @@ async def uninstall(run: Run) -> str:
         await removal.uninstall(policy)
     await _conclude(run, ExtensionRemoved(uid=extension.metadata.uid, kept=removal.kept, warnings=removal.warnings))
     await inventory.delete()
-    await Dependent(run.context, extension).delete()
     return ""
 
 
-async def orphan(run: Run) -> str:
-    """Leave every object. The inventory stays too, for an extension that takes them over."""
+async def orphan(run: Run, cause: str = "") -> str:
+    """Leave every object. The inventory and the revisions stay too, for an extension that takes them over."""
     inventory, revision = await run.inventory(), run.revision_of(run.running)
     if run.running and revision:
         components = run.status.scope.components if run.status.scope else "All"
         inventory.orphaned = identities(components, run.running.target.package, revision.digest)
         await inventory.save()
     kept = list(map(str, inventory.refs))
-    await _conclude(run, ExtensionRemoved(uid=run.extension.metadata.uid, kept=kept, orphaned=True))
+    warnings = [cause] if cause else []
+    await _conclude(run, ExtensionRemoved(uid=run.extension.metadata.uid, kept=kept, warnings=warnings, orphaned=True))
     return ""
 
 
@@ -74,7 +53,6 @@ async def _conclude(run: Run, fact: ExtensionRemoved) -> None:
     with caused_by(spec_change(run.extension), "uninstall") as cause:
         await run.history.publish(fact, run.name, cause, [fact.uid])
     await run.notice("Orphaned" if fact.orphaned else "Uninstalled", fact.summary(), "", warning=bool(fact.warnings))
-    await run.revisions.keep_only(())
 
 
 async def _drain(run: Run, removal: Removal) -> str:

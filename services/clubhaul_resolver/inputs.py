@@ -56,8 +56,7 @@ def request_for(
 
 def _awaited(extension: ClusterExtension, alive: Container[str]) -> tuple[str, ...]:
     """GitOps tools may create a dependency first, and it must not run ahead to a version that nothing accepts."""
-    names = extension.metadata.annotations.get(REQUIRED_BY_ANNOTATION, "").replace(",", " ").split()
-    status = extension.status
+    names, status = extension.required_by, extension.status
     return () if status.install or status.pivot or any(name in alive for name in names) else tuple(names)
 
 

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from clubhaul.api import Bundle, ClusterExtension
-from clubhaul.api.extension_policy import ExtensionPolicy, duration, selecting
+from clubhaul.api.extension_policy import ExtensionPolicy, duration, selecting, with_dependents
 from clubhaul.catalog import Bundle as Candidate
 from clubhaul.resolve import Choice, Installed, Request, Snapshots, Want
 from clubhaul.resolve.candidates import selected
@@ -32,7 +32,7 @@ class Policies:
         wants = []
         for want in request.wants:
             extension = extensions[want.key]
-            specs = [policy.spec for policy in selecting(self.policies, extension.metadata)]
+            specs = [policy.spec for policy in selecting(self.policies, with_dependents(extension, extensions))]
             if want.approved is None and (steps := {spec.automatic_up_to or "" for spec in specs} - {""}):
                 step = "Patch" if "Patch" in steps else "Minor"
                 want = replace(want, automatic_up_to=step, approved=extension.spec.approval.approved or "")

@@ -20,7 +20,7 @@ from clubhaul_cli.dev.layout import Layout
 from clubhaul_resolver.first_seen import FirstSeen
 from tests.support import in_process
 from tests.support.blobs import catalog, package
-from tests.support.objects import config_map
+from tests.support.objects import config_map, freeze
 from tests.support.releases import Releases
 from tests.support.waiting import eventually
 
@@ -51,10 +51,6 @@ def ask(stack, *arguments, expect=0):
 
 def govern(stack, name, **spec):
     stack.apply(Ref.to(ExtensionPolicy, name).stub() | {"spec": {"selector": {"matchLabels": {"app": name}}} | spec})
-
-
-def freeze(seconds):
-    return [{"from": "2020-01-01T00:00:00Z", "until": (now() + timedelta(seconds=seconds)).isoformat()}]
 
 
 def waiting(stack, name, reason, saying=""):
@@ -127,6 +123,45 @@ def test_a_freeze_holds_an_upgrade_until_an_override_and_writes_nothing_meanwhil
     waiting(stack, "frozen", "Frozen", "1.1.1")
     govern(stack, "frozen", freezes=freeze(2))
     stack.wait_ready("frozen", "1.1.1")
+
+
+def test_a_dependency_is_under_the_policies_of_those_who_need_it(stack):
+    def needs_keel(blobs):
+        needed = {"packageName": "keel", "versionRange": ">=1.0.0"}
+        blobs[-1]["properties"].append({"type": "olm.package.required", "value": needed})
+
+    keel = Releases(stack, "keel").add("1.0.0").publish()
+    Releases(stack, "hull").add("1.0.0").publish(needs_keel)
+    govern(stack, "hull", freezes=freeze(3600))
+    sync(stack, "hull", dependencies="Automatic")
+    stack.wait_ready("hull", "1.0.0")
+    keel.add("1.1.0").publish()
+    waiting(stack, "keel", "Frozen", "ExtensionPolicy hull")
+    govern(stack, "hull", automaticUpTo="Patch")
+    waiting(stack, "keel", "AwaitingApproval", "automaticUpTo")
+    stack.kubectl("label", "clusterextension", "hull", "app-")
+    stack.wait_ready("keel", "1.1.0")
+
+
+def test_a_rollback_restores_a_configuration_that_is_too_large_to_copy(stack):
+    def configure(letter):
+        env = [{"name": "LARGE", "value": letter * 900_000}]
+        config = {"configType": "Inline", "inline": {"deploymentConfig": {"env": env}}}
+        op.install("1.0.0", config=config, revisionHistoryLimit=2)
+
+    def letter():
+        return next(variable["value"][0] for variable in op.container()["env"] if variable["name"] == "LARGE")
+
+    op = Releases(stack, "large").add("1.0.0").publish()
+    configure("a")
+    configure("b")
+    stack.clubhaul("rollback", "large")
+    stack.wait_ready("large", "1.0.0")
+    assert letter() == "a"
+    op.add("1.1.0").publish()
+    stack.wait_ready("large", "1.1.0")
+    assert letter() == "a"
+    stack.remove(ClusterExtension, "large")
 
 
 def test_a_rollback_survives_the_next_sync_and_yields_to_a_fix(stack):
@@ -347,8 +382,8 @@ def test_an_orphan_runs_on_also_if_the_applier_was_down_and_is_then_renamed_and_
     assert owned(stack, "nomad") == objects
     assert stack.events("nomad", "extension.removed")[-1].data["orphaned"]
     # One of the same name that never starts has no say over them.
-    stack.extension("nomad", approval=MANUAL)
-    waiting(stack, "nomad", "AwaitingApproval")
+    stack.extension("nomad", paused=True)
+    waiting(stack, "nomad", "Paused")
     stack.remove(ClusterExtension, "nomad")
     assert owned(stack, "nomad") == objects
 

@@ -1,10 +1,7 @@
 """An outage costs no hop and no event, and a loss of the applier's own records costs nothing."""
 
 import json
-import os
-import signal
 import threading
-from contextlib import contextmanager
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -19,18 +16,9 @@ from clubhaul.kube import Ref
 from clubhaul_applier.pivot.faults import GRACE_SECONDS
 from clubhaul_cli.dev.kubelet_stand_in import NAME, pod_status
 from clubhaul_cli.dev.processes import Process
-from tests.support.objects import config_map, converted, edit_as, notices, pods, service, set_status, waiting
+from tests.support.objects import config_map, converted, edit_as, frozen, notices, pods, service, set_status, waiting
 from tests.support.releases import Releases
 from tests.support.waiting import eventually
-
-
-@contextmanager
-def frozen(stack, process):
-    os.kill(stack.pid(process), signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(stack.pid(process), signal.SIGCONT)
 
 
 def fault(stack, name, reason):
@@ -66,8 +54,8 @@ def test_trouble_that_is_not_the_bundles_costs_no_hop(stack):
     cases = {
         "crowded": (unschedulable, "Unschedulable"),
         "unpulled": (unpulled, "ImagePull"),
-        "evicted": (evicted, "NotStarted"),
-        "inherits": (predecessor_crashes, "NotStarted"),
+        "evicted": (evicted, "Pending"),
+        "inherits": (predecessor_crashes, "Pending"),
     }
     ops = {name: Releases(stack, name).add("1.0.0").add("1.1.0").add("1.2.0").publish() for name in cases}
 

@@ -10,8 +10,8 @@ from clubhaul.kube import Ref
 from clubhaul.runtime import Context, Settings
 from clubhaul_applier.apply.revision import Memory, RunningRevision
 from clubhaul_applier.apply.watches import Watches
-from clubhaul_applier.history import History
-from clubhaul_applier.prepare.preparation import Blockage, Preparation
+from clubhaul_applier.observer import Observer
+from clubhaul_applier.prepare.preparation import Blockage
 from clubhaul_applier.reconciler import Reconciler
 from clubhaul_applier.run import Run
 from clubhaul_applier.settings import ApplierSettings
@@ -45,20 +45,19 @@ def withdraw(op):
     decided(op.publish(), "1.0.0")
 
 
-def reconcile(stack, extension, after_publishing=lambda: None):
-    class Interrupted(History):
-        async def publish(self, *arguments):
-            event = await super().publish(*arguments)
-            await asyncio.to_thread(after_publishing)
-            return event
+def reconcile(stack, extension, before_recording=lambda: None):
+    class Interrupted(Run):
+        async def write_start(self, *arguments):
+            await asyncio.to_thread(before_recording)
+            await super().write_start(*arguments)
 
     async def once():
         context = Context(Settings(), replace(stack.kube, manager="clubhaul-applier"), stack.bus, lambda key: None)
-        run, watches = Run(context, ApplierSettings(), extension, Interrupted(stack.bus)), Watches(context.wake)
+        run, watches = Interrupted(context, ApplierSettings(), extension), Watches(context.wake)
         bundle = await stack.kube.read(Bundle, extension.decided.target.bundle)
-        reconciler = Reconciler(run, Preparation(run, {}, Blockage()), RunningRevision(run, watches, Memory()))
+        reconciler = Reconciler(Observer(run, bundle, {}), {}, Blockage(), RunningRevision(run, watches, Memory()))
         try:
-            await reconciler.reconcile({bundle.name: bundle}, {})
+            await reconciler.reconcile()
         finally:
             watches.close()
 
@@ -75,10 +74,10 @@ def test_a_decision_replaced_during_preflight_starts_nothing(stack, op):
 
 
 @pytest.mark.parametrize("op", ["late"], indirect=True)
-def test_a_decision_replaced_as_the_start_is_published_applies_nothing(stack, op):
+def test_a_decision_replaced_at_the_last_moment_applies_and_announces_nothing(stack, op):
     before = op.container()
     assert reconcile(stack, decided(op, "1.1.0"), lambda: withdraw(op)) == ["1.0.0"]
-    assert op.container() == before
+    assert (op.container(), op.pivots("started")) == (before, ["1.0.0"])
     stack.up()
     op.add("1.2.0").publish()
     stack.wait_ready(op.package, "1.2.0")

@@ -85,12 +85,13 @@ class Machine:
     def install(self, version, **decision):
         return self.decide(version, **decision).reconcile()
 
-    def reconcile(self, *, failing=None, obstacles=(), faults=(), applied=None, draining="", **read):
+    def reconcile(self, *, failing=None, obstacles=(), faults=(), applied=None, draining="", lost=None, **read):
         """`failing` maps a kind of action to the fault that it meets. All else works, unless told otherwise."""
         wanted = self.status.resolution and self.status.resolution.target
-        read.setdefault("bundle", wanted and bundle(wanted.version))
+        deleted = self.extension.metadata.deletion_timestamp
+        first = saw.Deletion(**read) if deleted else saw.Read(**{"bundle": wanted and bundle(wanted.version)} | read)
         state = State(self.extension, self.status, Timing(trial_seconds=15, probation_seconds=300), self.outage)
-        self.stages, self.actions, observation, queue = [state.stage], [], saw.Read(**read), deque()
+        self.stages, self.actions, observation, queue = [state.stage], [], first, deque()
         while observation or queue:
             if observation:
                 before = state.status.model_copy(deep=True), state.status
@@ -102,7 +103,7 @@ class Machine:
             if queue:
                 self.actions.append(action := queue.popleft())
                 if met := (failing or {}).get(type(action)):
-                    observation = saw.Failure(action, met)
+                    observation = saw.Failure(action, met, lost)
                 else:
                     observation = self._outcome(action, state, obstacles, faults, applied or {}, draining)
         if updates := conditions(state):
@@ -124,9 +125,8 @@ class Machine:
                 return saw.Provided(plan)
             case do.Check(plan):
                 return saw.Checked(plan, tuple(obstacles))
-            case do.Begin(plan, revision):
-                self.events.append("pivot.started")
-                return saw.Begun(plan, revision, Cause(id=f"start-{revision}"), Scope(components="All"))
+            case do.Begin(plan, revision, fact):
+                return saw.Begun(plan, revision, fact, Scope(components="All"))
             case do.Apply(mode):
                 return saw.Applied(mode, tuple(faults), **applied)
             case do.Prune():
@@ -136,6 +136,6 @@ class Machine:
                 return saw.Published(tuple(event.id for event in state.status.unpublished))
             case do.Trim(kept):
                 return saw.Trimmed(kept)
-            case do.Uninstall():
+            case do.Uninstall() | do.Orphan():
                 return saw.Uninstalled(draining)
         return None

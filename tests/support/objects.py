@@ -1,6 +1,9 @@
 """Small objects for a test's bundles, and edits to them on the stack."""
 
 import json
+import os
+import signal
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 
@@ -75,3 +78,16 @@ def backdate(stack, name, **age):
         start["metadata"] = {"resourceVersion": found.metadata.resource_version}
         patch = ("patch", "clusterextension", name, "--subresource=status", "--type=merge", "-p", json.dumps(start))
         stack.kubectl(*patch, expect=None)
+
+
+def freeze(seconds):
+    return [{"from": "2020-01-01T00:00:00Z", "until": (now() + timedelta(seconds=seconds)).isoformat()}]
+
+
+@contextmanager
+def frozen(stack, process):
+    os.kill(stack.pid(process), signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(stack.pid(process), signal.SIGCONT)

@@ -91,6 +91,10 @@ def meet_every_event(stack):
         set_status(stack, pod, waiting(pod, "CrashLoopBackOff", "back-off 10s restarting failed container"))
         eventually(lambda: stack.events("lantern", "extension.unhealthy"))
         stack.run(stack.kube.delete(Ref.of(pod)))
+    for versions in (["1.0.0"], ["1.0.0", "1.1.0"]):
+        stack.publish("flares", stack.push_sample("flare", *versions, broken=["1.0.0"]))
+        stack.extension("flare")
+        eventually(lambda: stack.events("flare", "pivot.started"))
     source = {"type": "Image", "image": {"ref": "registry.example/sample/absent:latest"}}
     stack.apply(Ref.to(Bundle, "absent").stub() | {"spec": {"source": source}})
     stack.publish("spare", stack.push_sample("oar", "1.0.0"), priority=-1)

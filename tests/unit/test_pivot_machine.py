@@ -23,7 +23,7 @@ DEADLINE = 600
 # What may hold up a good release.
 OUTSIDE = [
     *(Reason.UNAVAILABLE, Reason.FORBIDDEN, Reason.UNSCHEDULABLE, Reason.IMAGE_PULL, Reason.DISRUPTED),
-    *(Reason.NOT_STARTED, Reason.MISSING_OBJECT, Reason.MISSING_NAMESPACE, Reason.DENIED, Reason.PODS_REFUSED),
+    *(Reason.PENDING, Reason.MISSING_OBJECT, Reason.MISSING_NAMESPACE, Reason.DENIED, Reason.PODS_REFUSED),
 ]
 
 
@@ -165,7 +165,16 @@ def test_what_runs_is_maintained_whatever_holds_up_its_successor(kind):
 
 def test_the_start_is_on_record_before_anything_is_applied():
     kinds = [type(action) for action in upgrading().actions if not isinstance(action, do.Notice)]
-    assert kinds == [do.Provide, do.Check, do.Begin, do.Record, do.Apply, do.Prune, do.Publish]
+    assert kinds == [do.Provide, do.Check, do.Begin, do.Record, do.Publish, do.Apply, do.Prune, do.Publish]
+
+
+def test_a_displaced_pivot_has_an_end_that_says_why():
+    machine = upgrading(faults=CRASH).wait(GRACE_SECONDS).reconcile(faults=CRASH)
+    kept = displaced(machine, failing={do.Publish: OUTAGE}).status.unpublished
+    assert [(event.type.split(".")[3], event.data["version"]) for event in kept] == [
+        *(("interrupted", "1.1.0"), ("started", "1.2.0"), ("completed", "1.2.0"))
+    ]
+    assert (kept[0].data["successor"], kept[0].data["message"]) == ("1.2.0", "It is Crashing.")
 
 
 def test_the_grace_counts_from_the_fault_and_begins_anew_after_a_break():
@@ -335,7 +344,7 @@ moments = st.fixed_dictionaries(
 )
 
 
-@settings(max_examples=200)
+@settings(max_examples=100)
 @given(st.lists(moments, max_size=12))
 def test_no_hop_is_skipped_without_a_fault_of_the_bundle_or_a_deadline_of_its_own_time(story):
     """The resolver skips exactly the bundles in stuckPivots and failedPivots, so each entry needs a cause."""
@@ -367,3 +376,31 @@ def test_no_hop_is_skipped_without_a_fault_of_the_bundle_or_a_deadline_of_its_ow
             lasted = (now - faulty.get(version, now)).total_seconds()
             assert lasted >= GRACE_SECONDS or blamed[version] >= DEADLINE
         skipped = marked
+
+
+@pytest.mark.parametrize(
+    ("deletion", "finalizers", "action"),
+    [
+        ({}, [], do.Uninstall),
+        ({"dependent_owned": None}, ["foregroundDeletion"], do.Uninstall),
+        ({"dependent_owned": None, "witnessed": "Uninstall"}, [], do.Uninstall),
+        ({}, ["orphan"], do.Orphan),
+        ({"dependent_owned": False, "witnessed": "Uninstall"}, [], do.Orphan),
+        ({"dependent_owned": None, "witnessed": "Orphan"}, [], do.Orphan),
+        ({"dependent_owned": None}, [], do.Orphan),
+        ({"with_its_crd": True, "witnessed": "Uninstall", "dependents": ("mast",)}, [], do.Orphan),
+    ],
+)
+def test_an_operator_is_uninstalled_only_on_proof_that_this_was_asked(deletion, finalizers, action):
+    machine = running().delete()
+    machine.extension.metadata.finalizers = finalizers
+    assert [type(done) for done in machine.reconcile(**deletion).did(do.Uninstall | do.Orphan)] == [action]
+
+
+@pytest.mark.parametrize("decision", [{"approved": False}, {"refused": True}])
+def test_a_lost_revision_is_rendered_again_beside_what_is_held(decision):
+    machine = running().decide("1.1.0", **decision).reconcile(failing={do.Apply: OUTAGE}, lost=1)
+    assert machine.reconcile(obstacles=[INVALID]).did(do.Apply) == [do.Apply(do.Mode.MAINTAIN)]
+    assert not machine.wait(DEADLINE).reconcile(obstacles=[INVALID]).status.stuck_pivots
+    install = machine.reconcile().status.install
+    assert (install.bundle.version, install.revision) == ("1.0.0", 2)

@@ -166,6 +166,7 @@ applier:
     - clubhaul.v1.extension.unhealthy.*
     - clubhaul.v1.pivot.completed.*
     - clubhaul.v1.pivot.failed.*
+    - clubhaul.v1.pivot.interrupted.*
     - clubhaul.v1.pivot.proposed.*
     - clubhaul.v1.pivot.started.*
   subscribe:
@@ -262,6 +263,7 @@ all:
     - clubhaul.v1.extension.unhealthy.*
     - clubhaul.v1.pivot.completed.*
     - clubhaul.v1.pivot.failed.*
+    - clubhaul.v1.pivot.interrupted.*
     - clubhaul.v1.pivot.proposed.*
     - clubhaul.v1.pivot.started.*
     - clubhaul.v1.resolution.decided.*

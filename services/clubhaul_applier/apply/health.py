@@ -34,7 +34,7 @@ def judge(live: Object) -> Health:
     seen = status.get("observedGeneration", 0 if live["apiVersion"] == "apps/v1" and "spec" in live else generation)
     if isinstance(seen, int) and seen < generation:
         # A workload's controller is the cluster's, and that of a custom resource may be the release itself.
-        cause = Reason.NOT_STARTED if kind_of(live) in _RULES else Reason.NOT_READY
+        cause = Reason.PENDING if kind_of(live) in _RULES else Reason.NOT_READY
         return Health(False, reason="its controller has not seen the latest change", cause=cause)
     return _RULES.get(kind_of(live), _by_convention)(live.get("spec") or {}, status)
 

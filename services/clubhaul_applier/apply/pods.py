@@ -28,13 +28,16 @@ async def workload_fault(kube: Kube, live: Object) -> Fault | None:
         # Other controllers replace a pod that has ended, as by eviction, and leave it lying.
         pods = [pod for pod in pods if live["kind"] == "Job" or pod.get("status", {}).get("phase") != "Failed"]
         pods = list(map(kube.for_quoting, pods))
-        if not (fault := pod_fault(pods)) or fault.blame() is not Blame.BUNDLE:
+        if not (fault := pod_fault(pods)):
+            refused = condition_of(live.get("status") or {}, "ReplicaFailure", "True")
+            return None if refused or live["kind"] == "Job" else Fault(Reason.PENDING, "no pod is at fault")
+        if fault.blame() is not Blame.BUNDLE:
             return fault
         is_current = await _current(kube, live, labels)
     except ClubhaulError:
         # A service account need not be allowed to see pods.
         return None
-    return pod_fault(filter(is_current, pods)) or Fault(Reason.NOT_READY, f"an earlier {fault.message}")
+    return pod_fault(filter(is_current, pods)) or Fault(Reason.PENDING, f"an earlier {fault.message}")
 
 
 def pod_fault(pods: Iterable[Object]) -> Fault | None:
@@ -97,10 +100,10 @@ def _trouble(status: Object) -> tuple[Reason, str] | None:
     for container in status.get("containerStatuses", ()):
         if "running" in container.get("state", ()) and not container.get("ready"):
             return Reason.NOT_READY, f"runs, but container {container['name']} does not pass its readiness probe"
-    initializing = any("running" in c.get("state", ()) for c in status.get("initContainerStatuses", ()))
-    if status.get("phase") == "Pending" and not initializing:
-        return Reason.NOT_STARTED, "has not started yet"
-    return None
+    for container in status.get("initContainerStatuses", ()):
+        if "running" in container.get("state", ()) and not container.get("ready"):
+            return Reason.NOT_READY, f"waits for its init container {container['name']}"
+    return (Reason.PENDING, "has not started yet") if status.get("phase") == "Pending" else None
 
 
 def _container_trouble(container: Object) -> tuple[Reason, str] | None:

@@ -37,7 +37,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Begin:
-    """Take over from OLM v0, store the revision and the inventory, and publish the start."""
+    """Take over from OLM v0, and store the revision and the inventory."""
 
     plan: Plan
     revision: int
@@ -47,6 +47,19 @@ class Begin:
 @dataclass(frozen=True)
 class Record:
     """Write the status now, so that a crash cannot lose it."""
+
+
+@dataclass(frozen=True)
+class Recover:
+    """Write a status that was taken from an inventory, and make what was left the extension's own."""
+
+    # It has another name or namespace now, so no stored revision fits it.
+    moved: bool
+
+
+@dataclass(frozen=True)
+class Reread:
+    """Begin again with a new `Read`."""
 
 
 @dataclass(frozen=True)
@@ -89,11 +102,38 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class KeepDependent:
+    """Make the Secret again by which a deletion is known not to be an orphaning."""
+
+
+@dataclass(frozen=True)
 class Uninstall:
-    # Leave every object as it is.
-    orphan: bool = False
+    pass
+
+
+@dataclass(frozen=True)
+class Orphan:
+    """Leave every object as it is."""
+
+    # Why, if nobody asked for it.
+    cause: str = ""
 
 
 Action = (
-    Preview | Provide | Check | Begin | Record | Apply | SuspendWebhooks | Prune | Publish | Trim | Notice | Uninstall
+    Preview
+    | Provide
+    | Check
+    | Begin
+    | Record
+    | Recover
+    | Reread
+    | Apply
+    | SuspendWebhooks
+    | Prune
+    | Publish
+    | Trim
+    | Notice
+    | KeepDependent
+    | Uninstall
+    | Orphan
 )

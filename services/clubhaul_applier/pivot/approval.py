@@ -4,6 +4,7 @@ from clubhaul.api import ClusterExtension
 from clubhaul.api.resolution import Resolution
 from clubhaul.api.rollout import ApprovalRecord
 from clubhaul.digests import short
+from clubhaul_applier.pivot.recovery import is_unknown
 from clubhaul_applier.pivot.state import State
 from clubhaul_applier.pivot.target import Plan, is_installed, is_new_content
 
@@ -11,7 +12,15 @@ from clubhaul_applier.pivot.target import Plan, is_installed, is_new_content
 def unreviewed(state: State, resolution: Resolution, plan: Plan) -> str:
     """Why a step whose version is approved must wait all the same, or nothing."""
     approval, running = state.spec.approval, state.running
-    if not plan.digest or plan.digest == approval.digest or not _rests_on_approval(state, resolution, plan):
+    if not plan.digest or plan.digest == approval.digest:
+        return ""
+    if is_unknown(state, plan):
+        return (
+            f"It would replace workloads that have this extension's labels and run {', '.join(state.unrecorded)}. "
+            "Nothing records which release that is, so a required upgrade might be skipped. To go on from there "
+            "instead, pin the version that runs."
+        )
+    if not _rests_on_approval(state, resolution, plan):
         return ""
     stays = is_installed(state, plan.target) or (running and running.target.bundle == plan.target.bundle)
     if stays or resolution.action == "rollback":

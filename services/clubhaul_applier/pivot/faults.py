@@ -43,7 +43,7 @@ class Reason(StrEnum):
     UNSCHEDULABLE = "Unschedulable"
     IMAGE_PULL = "ImagePull"
     DISRUPTED = "Disrupted"
-    NOT_STARTED = "NotStarted"
+    PENDING = "Pending"
     NOT_READY = "NotReady"
 
 
@@ -71,7 +71,7 @@ _BLAME = {
     Reason.UNSCHEDULABLE: Blame.CLUSTER,
     Reason.IMAGE_PULL: Blame.CLUSTER,
     Reason.DISRUPTED: Blame.CLUSTER,
-    Reason.NOT_STARTED: Blame.CLUSTER,
+    Reason.PENDING: Blame.CLUSTER,
     Reason.NOT_READY: Blame.CLUSTER,
 }
 # A configuration can cause these too, so they blame the bundle only under one that has worked before.

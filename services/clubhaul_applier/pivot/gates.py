@@ -10,6 +10,7 @@ from clubhaul_applier.pivot import schedule
 from clubhaul_applier.pivot.approval import unreviewed
 from clubhaul_applier.pivot.faults import Fault, Reason
 from clubhaul_applier.pivot.observations import Read
+from clubhaul_applier.pivot.recovery import is_unknown
 from clubhaul_applier.pivot.state import State
 from clubhaul_applier.pivot.target import (
     Plan,
@@ -81,7 +82,7 @@ def _providers(state: State, resolution: Resolution, plan: Plan, read: Read, now
 
 def _policy(state: State, resolution: Resolution, plan: Plan, read: Read, now: datetime) -> Closed | None:
     # A step of several extensions that has begun is finished, since half of it leaves one without what it needs.
-    if resolution.urgent or read.partner_moved or not is_upgrade(state, resolution, plan):
+    if resolution.urgent or read.partner_moved or not (is_upgrade(state, resolution, plan) or is_unknown(state, plan)):
         return None
     waits = f"{plan.target.name} waits"
     advice = f"Let an urgent fix through with `clubhaul approve {state.extension.name} --override REASON`."

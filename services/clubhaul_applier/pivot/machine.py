@@ -10,13 +10,14 @@ Whatever keeps a pivot from starting, the revision that runs is still applied.
 from dataclasses import replace
 from datetime import datetime
 
-from clubhaul_applier.pivot import deadline, rollout, start
+from clubhaul_applier.pivot import deadline, recovery, removal, rollout, start
 from clubhaul_applier.pivot.actions import (
     Action,
     Apply,
     Begin,
     Check,
     Mode,
+    Orphan,
     Preview,
     Provide,
     Prune,
@@ -24,10 +25,12 @@ from clubhaul_applier.pivot.actions import (
     Trim,
     Uninstall,
 )
+from clubhaul_applier.pivot.faults import Fault, Reason
 from clubhaul_applier.pivot.observations import (
     Applied,
     Begun,
     Checked,
+    Deletion,
     Failure,
     Observation,
     Previewed,
@@ -39,6 +42,7 @@ from clubhaul_applier.pivot.observations import (
     Uninstalled,
 )
 from clubhaul_applier.pivot.state import State
+from clubhaul_applier.pivot.target import repair_for
 
 
 def step(state: State, observation: Observation, now: datetime) -> tuple[State, list[Action]]:
@@ -51,9 +55,11 @@ def _advance(state: State, observation: Observation, now: datetime) -> list[Acti
         case Read():
             # Events that were kept go first, so that the history stays in order.
             return [*_publish(state), *_read(state, observation, now)]
+        case Deletion():
+            actions = [*_publish(state), *removal.deleted(state, observation)]
+            return [*actions, *_maintain(state, now)] if state.dependents else actions
         case Previewed():
-            start.previewed(state, observation, now)
-            return _maintain(state, now)
+            return start.previewed(state, observation, now) or _maintain(state, now)
         case Provided(plan):
             return [Check(plan)]
         case Checked():
@@ -77,9 +83,13 @@ def _advance(state: State, observation: Observation, now: datetime) -> list[Acti
 
 
 def _read(state: State, read: Read, now: datetime) -> list[Action]:
-    if state.deleted_at:
-        state.dependents = () if read.orphaned else read.dependents
-        return _maintain(state, now) if state.dependents else [Uninstall(read.orphaned)]
+    if read.copy:
+        return recovery.recover(state, read.copy, now)
+    if read.unconfigured:
+        state.obstacle = Fault(Reason.INVALID_VALUES, read.unconfigured)
+        state.unrepaired = (state.obstacle,)
+        return _maintain(state, now)
+    state.unrecorded = read.unrecorded
     if resolution := state.extension.decided:
         return start.decided(state, resolution, read, now) or _maintain(state, now)
     return _maintain(state, now)
@@ -98,17 +108,19 @@ def _failed(state: State, failure: Failure, now: datetime) -> list[Action]:
             start.checked(state, Checked(plan, (failure.fault,)), now)
             return _maintain(state, now)
         case Apply(mode):
-            return _advance(state, Applied(mode, (failure.fault,), whole=False), now)
+            return _advance(state, Applied(mode, (failure.fault, *state.unrepaired), whole=False), now)
         case Prune():
             state.faults = (failure.fault,)
             return [*rollout.delayed(state, now), *_finish(state, now)]
-        case Uninstall():
+        case Uninstall() | Orphan():
             state.obstacle = failure.fault
     # What could not be published or trimmed is still in the status, and the next reconcile tries again.
     return []
 
 
 def _maintain(state: State, now: datetime) -> list[Action]:
+    if not state.unrepaired and (repair := repair_for(state)):
+        return [Provide(repair)]
     if not state.running:
         return _finish(state, now)
     pivot, progress = state.status.pivot, state.extension.status.condition("Progressing")
@@ -131,6 +143,8 @@ def _finish(state: State, now: datetime) -> list[Action]:
     holders = (install, status.pivot, rollout.way_back(state, now))
     recent = status.revisions[-state.spec.revision_history_limit :]
     needed = {holder.revision for holder in holders if holder} | {revision.number for revision in recent}
+    if (rollback := state.spec.restoring) and rollback.stored:
+        needed.add(rollback.stored.revision)
     kept = tuple(revision.number for revision in status.revisions if revision.number in needed)
     return [*_publish(state), *([Trim(kept)] if len(kept) < len(status.revisions) else [])]
 

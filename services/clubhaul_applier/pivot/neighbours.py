@@ -1,6 +1,9 @@
 """What the status of another extension means for a pivot that depends on it."""
 
+from collections.abc import Mapping
+
 from clubhaul.api import ClusterExtension
+from clubhaul.api.extension_policy import with_dependents
 from clubhaul_applier.pivot.conditions import HELD
 from clubhaul_applier.pivot.state import revision_of
 
@@ -24,3 +27,10 @@ def has_moved_ahead(other: ClusterExtension, extension: ClusterExtension) -> boo
         return False
     joint = theirs.decision == decided.id and extension.name in (decided.together or ())
     return joint and own.started_at < theirs.started_at
+
+
+def bound_to(extension: ClusterExtension, others: Mapping[str, ClusterExtension]) -> list[ClusterExtension]:
+    """Those whose policies hold its upgrade: itself, the ones that must move with it, and whom any of them is for."""
+    together = (extension.decided and extension.decided.together) or ()
+    partners = [p for name in together if (p := others.get(name)) and not (p.decided and p.decided.urgent)]
+    return [bound for member in (extension, *partners) for bound in with_dependents(member, others)]

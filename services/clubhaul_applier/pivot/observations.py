@@ -1,14 +1,15 @@
 """What the reconciler tells the machine: first what it read, and then what came of each action."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from clubhaul.api import Bundle
 from clubhaul.api.extension_policy import ExtensionPolicy
-from clubhaul.api.model import Cause
 from clubhaul.api.rollout import Changes, Need, Scope
-from clubhaul.events.pivot import DriftCorrected
+from clubhaul.events.pivot import DriftCorrected, PivotStarted
 from clubhaul_applier.pivot.actions import Action, Mode
 from clubhaul_applier.pivot.faults import Fault
+from clubhaul_applier.pivot.recovery import StatusCopy
 from clubhaul_applier.pivot.target import Plan
 
 
@@ -26,13 +27,30 @@ class Read:
     partner_moved: bool = False
     # Why the installed operator may not be upgraded, by its OperatorCondition.
     not_upgradeable: str = ""
-    # The installed extensions that need this one. Read only when it is being deleted.
-    dependents: tuple[str, ...] = ()
-    # It was deleted with --cascade=orphan.
-    orphaned: bool = False
     # Those that select it or an extension that it moves with, or why they could not be listed.
     policies: tuple[ExtensionPolicy, ...] = ()
     policies_unknown: str = ""
+    # If its status names nothing that runs: what an inventory says, or else the images that run under its labels.
+    copy: StatusCopy | None = None
+    unrecorded: tuple[str, ...] = ()
+    # Why the configuration that a rollback points to cannot be had.
+    unconfigured: str = ""
+
+
+Cascade = Literal["Orphan", "Uninstall"]
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """What is read in place of that for an extension that is being deleted."""
+
+    # The installed extensions that need this one.
+    dependents: tuple[str, ...] = ()
+    # Whether its dependent Secret still has its owner reference. None if that Secret is gone.
+    dependent_owned: bool | None = True
+    # What was asked for, if a watch saw it happen.
+    witnessed: Cascade | None = None
+    with_its_crd: bool = False
 
 
 @dataclass(frozen=True)
@@ -59,7 +77,7 @@ class Checked:
 class Begun:
     plan: Plan
     revision: int
-    event: Cause
+    fact: PivotStarted
     scope: Scope
 
 
@@ -112,5 +130,16 @@ class Failure:
 
 
 Observation = (
-    Read | Previewed | Provided | Checked | Begun | Applied | Pruned | Published | Trimmed | Uninstalled | Failure
+    Read
+    | Deletion
+    | Previewed
+    | Provided
+    | Checked
+    | Begun
+    | Applied
+    | Pruned
+    | Published
+    | Trimmed
+    | Uninstalled
+    | Failure
 )

@@ -6,7 +6,14 @@ from typing import Any
 from clubhaul.api.conditions import clip
 from clubhaul.api.model import Cause
 from clubhaul.api.rollout import REMEMBERED, BundleMetadata, FailedPivot, Install, Installed, Pivot
-from clubhaul.events.pivot import DriftCorrected, ExtensionRecovered, ExtensionUnhealthy, PivotCompleted, PivotFailed
+from clubhaul.events.pivot import (
+    DriftCorrected,
+    ExtensionRecovered,
+    ExtensionUnhealthy,
+    PivotCompleted,
+    PivotFailed,
+    PivotInterrupted,
+)
 from clubhaul_applier.pivot import deadline
 from clubhaul_applier.pivot.actions import Action, Mode, Notice, Prune, SuspendWebhooks
 from clubhaul_applier.pivot.faults import GRACE_SECONDS, Blame, Fault, Reason, foremost, told
@@ -79,6 +86,17 @@ def complete(state: State, now: datetime) -> list[Action]:
     )
     status.pivot = None
     return [Notice("PivotCompleted", f"{target.name} is installed.", pivot.revision), *_health_events(state, now)]
+
+
+def interrupt(state: State, successor: str, now: datetime) -> None:
+    """End the pivot in flight, unless it has failed and so has its end."""
+    status, pivot, revision = state.status, state.status.pivot, state.revision_of(state.status.pivot)
+    if pivot and revision and revision.state == "RollingOut":
+        revision.state = "Interrupted"
+        stuck = (stuck.message for stuck in status.stuck_pivots if stuck.target.bundle == pivot.target.bundle)
+        message = next(stuck, f"It was held up ({pivot.fault.reason})." if pivot.fault else "It had not finished.")
+        fact = PivotInterrupted.model_validate(_facts(state, pivot) | {"successor": successor, "message": message})
+        emit(state, fact, pivot.event, [pivot.event.id], now)
 
 
 def way_back(state: State, now: datetime) -> Installed | None:

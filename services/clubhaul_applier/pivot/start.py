@@ -9,12 +9,14 @@ from clubhaul.api.conditions import clip
 from clubhaul.api.resolution import Resolution, Target
 from clubhaul.api.rollout import Pending, Pivot, Reviewed, Revision, WaitingFor
 from clubhaul.events.pivot import PivotProposed, PivotStarted
-from clubhaul_applier.pivot.actions import Action, Begin, Notice, Preview, Provide, Record
+from clubhaul_applier.pivot.actions import Action, Begin, Notice, Preview, Provide, Publish, Record, Reread
 from clubhaul_applier.pivot.approval import approval_of
-from clubhaul_applier.pivot.faults import Fault, foremost
+from clubhaul_applier.pivot.faults import Fault, Reason, foremost, told
 from clubhaul_applier.pivot.gates import closed_gates
 from clubhaul_applier.pivot.observations import Begun, Checked, Previewed, Read
 from clubhaul_applier.pivot.records import emit, is_proven, mark_stuck, pivot_facts, record_of, seconds
+from clubhaul_applier.pivot.recovery import is_unknown
+from clubhaul_applier.pivot.rollout import interrupt
 from clubhaul_applier.pivot.state import State
 from clubhaul_applier.pivot.target import (
     Plan,
@@ -32,7 +34,7 @@ _OF_UPGRADES = ("Approval", "Policy", "Freeze", "Window")
 def decided(state: State, resolution: Resolution, read: Read, now: datetime) -> list[Action]:
     """The next action towards the decided pivot. None if it is not due, or has to wait."""
     status, target = state.status, resolution.target
-    if target is None or (resolution.action == "rollback" and _has_recovered(state, target)):
+    if target is None or _is_overtaken(state, resolution, target):
         status.pending = None
         return []
     plan, running = plan_for(state, resolution, target, read.bundle), state.revision_of(state.running)
@@ -67,14 +69,18 @@ def decided(state: State, resolution: Resolution, read: Read, now: datetime) -> 
     return [] if pending.waiting_for == "Content" or pending.changes else [Preview(plan)]
 
 
-def previewed(state: State, preview: Previewed, now: datetime) -> None:
-    pending, plan = state.status.pending, preview.plan
+def previewed(state: State, preview: Previewed, now: datetime) -> list[Action]:
+    pending, plan, resolution = state.status.pending, preview.plan, state.extension.decided
     assert pending
     pending.changes, pending.compared = preview.changes, plan.compared
+    if state.unrecorded and resolution and resolution.approved and not is_unknown(state, plan):
+        # It is the release that runs, so nobody has to be asked.
+        return [Reread()]
     if pending.waiting_for == "Approval":
         facts = pivot_facts(state.extension, state.status, plan.decision, plan.target, plan.digest)
         fact = PivotProposed.model_validate(facts | {"changes": preview.changes})
         emit(state, fact, plan.cause, [plan.decision, plan.compared], now)
+    return []
 
 
 def hold_at_gate(state: State, fault: Fault) -> None:
@@ -85,8 +91,13 @@ def hold_at_gate(state: State, fault: Fault) -> None:
 
 def checked(state: State, check: Checked, now: datetime) -> list[Action]:
     status, plan, pending = state.status, check.plan, state.status.pending
-    assert pending
+    if plan.repairs and check.obstacles:
+        # Nothing is wrong with the release that runs, so this must not fail it.
+        cause = f"{plan.target.name} cannot be rendered again: {told(check.obstacles)}"
+        state.unrepaired = (Fault(Reason.UNAVAILABLE, cause),)
+        return []
     if worst := foremost(check.obstacles):
+        assert pending
         lines = [fault.message for fault in check.obstacles]
         if check.changes:
             lines.insert(0, f"{plan.target.name} cannot be applied, and nothing was changed.")
@@ -105,8 +116,9 @@ def begun(state: State, start: Begun, now: datetime) -> list[Action]:
     approval = approval_of(state, plan)
     if approval and approval.digest:
         status.reviewed = Reviewed(digest=plan.digest, version=target.version, approved=state.spec.approval.approved)
-    if (displaced := state.revision_of(status.pivot)) and displaced.state == "RollingOut":
-        displaced.state = "Interrupted"
+    interrupt(state, target.version, now)
+    # It is written together with the pivot, so the history tells of no start that did not happen.
+    event = emit(state, start.fact, plan.cause, [plan.decision, start.revision], now)
     revision = Revision(
         number=start.revision,
         name=target.name,
@@ -122,21 +134,22 @@ def begun(state: State, start: Begun, now: datetime) -> list[Action]:
         approval=approval,
     )
     status.revisions.append(revision)
-    status.pivot = Pivot(
-        target=target, decision=plan.decision, revision=start.revision, started_at=time, event=start.event
-    )
+    status.pivot = Pivot(target=target, decision=plan.decision, revision=start.revision, started_at=time, event=event)
     status.pending, status.scope = None, start.scope
     status.stuck_pivots = [stuck for stuck in status.stuck_pivots if stuck.target.bundle != target.bundle]
     message = f"Applying {target.name}{f', {approval}' if approval else ''}."
     if approval and approval.override:
-        return [Record(), Notice("PolicyOverridden", message, start.revision, warning=True)]
-    return [Record(), Notice("PivotStarted", message, start.revision)]
+        return [Record(), Publish(), Notice("PolicyOverridden", message, start.revision, warning=True)]
+    return [Record(), Publish(), Notice("PivotStarted", message, start.revision)]
 
 
-def _has_recovered(state: State, target: Target) -> bool:
-    """Whether a failed pivot completed while its rollback was being decided. Another decision will come."""
+def _is_overtaken(state: State, resolution: Resolution, target: Target) -> bool:
+    """Whether the decision was made without knowing what runs. Another will come."""
+    if resolution.action == "install":
+        return state.running is not None and state.running.target.bundle != target.bundle
+    # A failed pivot may complete while its rollback is being decided.
     by_hand = state.spec.rollback and target.is_named(state.spec.rollback.to)
-    return not by_hand and not is_installed(state, target)
+    return resolution.action == "rollback" and not by_hand and not is_installed(state, target)
 
 
 def _hold(state: State, plan: Plan, waiting_for: WaitingFor, message: str, now: datetime) -> Pending:

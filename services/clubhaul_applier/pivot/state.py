@@ -45,8 +45,12 @@ class State:
     obstacle: Fault | None = None
     # What is wrong with the revision that runs.
     faults: tuple[Fault, ...] = ()
+    # Why that revision, if it is lost, cannot be rendered again.
+    unrepaired: tuple[Fault, ...] = ()
     # Whether the pivot in flight has been held up from outside for as long as its deadline.
     overdue: bool = False
+    # The images that run under its labels, while nothing records which release they are of.
+    unrecorded: tuple[str, ...] = ()
     # Whether the providers that the decided pivot waits for are themselves held.
     provider_held: bool = False
     # Whether one of its objects waits for its API to appear.

@@ -28,6 +28,8 @@ class Plan:
     # The namespaces that `watchNamespaceSelector` matches, if it is set.
     watch: list[str] | None = None
     restores: int | None = None
+    # It renders the running bundle again, beside whatever is pending.
+    repairs: bool = False
 
 
 def inputs_of(bundle: str, digest: str, spec: ExtensionSpec, watch: Sequence[str] | None = None) -> str:
@@ -148,6 +150,21 @@ def reconfiguration_for(state: State, resolution: Resolution, target: Target) ->
         return None
     compared = _compared(state, inputs)
     return Plan(install.target, resolution.id, resolution.event, back.digest, inputs, compared, back.watch, back.number)
+
+
+def repair_for(state: State) -> Plan | None:
+    """A revision that is lost is rendered again, also while the decided pivot is refused, held or blocked."""
+    running, resolution, pending = state.running, state.extension.decided, state.status.pending
+    if not running or not resolution or not (lost := state.revision_of(running)) or lost.inputs:
+        return None
+    if (
+        state.spec.paused
+        or state.deleted_at
+        or (pending and (pending.waiting_for, pending.digest) == ("Preflight", lost.digest))
+    ):
+        return None
+    inputs = inputs_of(lost.bundle, lost.digest, state.spec, lost.watch)
+    return Plan(running.target, resolution.id, resolution.event, lost.digest, inputs, "", lost.watch, repairs=True)
 
 
 def _compared(state: State, inputs: str) -> str:

@@ -103,6 +103,7 @@ class Preparation:
         run, plan, resolution = self._run, action.plan, self._run.extension.decided
         assert resolution
         _, rendering = await self._rendered(plan)
+        await run.history.check_room()
         await run.check_decision()
         await take_over(run, resolution, self._objects)
         await run.revisions.save(action.revision, rendering)
@@ -114,10 +115,7 @@ class Preparation:
         scope = await asyncio.to_thread(scope_of, rendering, plan.watch)
         images = await asyncio.to_thread(rendering.images, plan.target)
         fact = action.fact.model_copy(update={"images": images if len(str(images)) <= _IMAGES_LENGTH else None})
-        # The history should not tell of a start that cannot be recorded.
-        await run.check_decision()
-        event = await run.history.publish(fact, run.name, plan.cause, [plan.decision, action.revision])
-        return Begun(plan, action.revision, event, scope)
+        return Begun(plan, action.revision, fact, scope)
 
     async def _preflight(self, plan: Plan) -> Checked:
         run, spec = self._run, self._run.extension.spec

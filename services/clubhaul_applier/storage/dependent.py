@@ -9,7 +9,6 @@ from clubhaul.documents import Object
 from clubhaul.kube import Ref
 from clubhaul.runtime import Context
 
-ORPHAN_FINALIZER = "orphan"
 _UID_LABEL = "clubhaul.dev/dependent-of"
 
 
@@ -18,23 +17,19 @@ class Dependent:
         self._kube, self._metadata = context.kube, extension.metadata
         self._ref = Ref("v1", "Secret", f"clubhaul-dependent-{extension.name}", context.settings.system_namespace)
 
-    async def ensure(self) -> None:
-        if not (found := await self._read()) or not found.get("ownerReferences"):
-            owner = {"apiVersion": ClusterExtension.API_VERSION, "kind": "ClusterExtension"}
-            secret: Object = self._ref.stub() | {"type": "clubhaul.dev/dependent"}
-            secret["metadata"]["ownerReferences"] = [owner | {"name": self._metadata.name, "uid": self._metadata.uid}]
-            secret["metadata"]["labels"] = {_UID_LABEL: self._metadata.uid}
-            await self._kube.apply(secret)
+    async def is_owned(self) -> bool | None:
+        """None if it is gone, or left over from an earlier extension of this name."""
+        metadata: Object = (await self._kube.get(self._ref, metadata_only=True) or {}).get("metadata", {})
+        if (metadata.get("labels") or {}).get(_UID_LABEL) != self._metadata.uid:
+            return None
+        return bool(metadata.get("ownerReferences"))
 
-    async def is_orphaned(self) -> bool:
-        if ORPHAN_FINALIZER in self._metadata.finalizers:
-            return True
-        return (found := await self._read()) is not None and not found.get("ownerReferences")
+    async def create(self) -> None:
+        owner = {"apiVersion": ClusterExtension.API_VERSION, "kind": "ClusterExtension"}
+        secret: Object = self._ref.stub() | {"type": "clubhaul.dev/dependent"}
+        secret["metadata"]["ownerReferences"] = [owner | {"name": self._metadata.name, "uid": self._metadata.uid}]
+        secret["metadata"]["labels"] = {_UID_LABEL: self._metadata.uid}
+        await self._kube.apply(secret)
 
     async def delete(self) -> None:
         await self._kube.delete(self._ref)
-
-    async def _read(self) -> Object | None:
-        """Its metadata, unless it is left over from an earlier extension of this name."""
-        metadata: Object = (await self._kube.get(self._ref, metadata_only=True) or {}).get("metadata", {})
-        return metadata if (metadata.get("labels") or {}).get(_UID_LABEL) == self._metadata.uid else None

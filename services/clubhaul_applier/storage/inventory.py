@@ -10,10 +10,15 @@ from typing import Self
 import msgspec
 
 from clubhaul.digests import canonical
+from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, Ref
+from clubhaul_applier.pivot.recovery import StatusCopy
+from clubhaul_applier.storage.revisions import Revisions
 
 _FORMAT = 1
+_PREFIX = "clubhaul-inventory-"
+_ORPHANED_LABEL = "clubhaul.dev/orphaned"
 
 
 class Entry(msgspec.Struct, omit_defaults=True):
@@ -39,6 +44,9 @@ class Inventory:
     # What `load` found in place of one.
     missing = False
     damaged = False
+    # Stored beside it, for an extension that has lost its own status.
+    status_copy: StatusCopy | None = None
+    _stored_copy: StatusCopy | None = None
 
     def __init__(self, kube: Kube, secret: Ref, stored: bytes) -> None:
         self._kube, self._secret, self._stored = kube, secret, stored
@@ -51,16 +59,18 @@ class Inventory:
 
     @classmethod
     async def load(cls, kube: Kube, namespace: str, extension: str) -> Self:
-        secret = Ref("v1", "Secret", f"clubhaul-inventory-{extension}", namespace)
+        secret = Ref("v1", "Secret", _PREFIX + extension, namespace)
         found = await kube.get(secret)
         inventory = cls(kube, secret, b"")
-        try:
-            if found:
-                # No bytes at all are damage too.
-                return cls(kube, secret, base64.b64decode(found["data"]["inventory"]) or b" ")
+        if not found:
             inventory.missing = True
+            return inventory
+        try:
+            # No bytes at all are damage too.
+            inventory = cls(kube, secret, base64.b64decode(found["data"]["inventory"]) or b" ")
         except (KeyError, ValueError, msgspec.DecodeError):
             inventory.damaged = True
+        inventory.status_copy = inventory._stored_copy = _copy_in(found)
         return inventory
 
     @property
@@ -83,10 +93,28 @@ class Inventory:
 
     async def save(self) -> None:
         stored = canonical(_Stored(_FORMAT, [entry for _, entry in sorted(self._entries.items())], self.orphaned))
-        if stored != self._stored:
-            data = {"inventory": base64.b64encode(stored).decode()}
-            await self._kube.apply(self._secret.stub() | {"type": "clubhaul.dev/inventory", "data": data})
-            self._stored = stored
+        if (stored, copy := self.status_copy) != (self._stored, self._stored_copy):
+            parts = {"inventory": stored} | ({"status": canonical(copy.to_object())} if copy else {})
+            secret: Object = self._secret.stub() | {"type": "clubhaul.dev/inventory"}
+            secret["data"] = {key: base64.b64encode(part).decode() for key, part in parts.items()}
+            secret["metadata"]["labels"] = {_ORPHANED_LABEL: "true"} if self.orphaned else {}
+            await self._kube.apply(secret)
+            self._stored, self._stored_copy = stored, copy
 
     async def delete(self) -> None:
+        """With the revisions, which mean nothing without it."""
+        await Revisions(self._kube, self._secret.namespace, self._secret.name.removeprefix(_PREFIX)).keep_only(())
         await self._kube.delete(self._secret)
+
+
+async def orphans(kube: Kube, namespace: str) -> list[StatusCopy]:
+    """What the extensions ran whose operators were left behind."""
+    secrets = await kube.items(Ref("v1", "Secret", namespace=namespace), labels=_ORPHANED_LABEL)
+    return list(filter(None, map(_copy_in, secrets)))
+
+
+def _copy_in(secret: Object) -> StatusCopy | None:
+    try:
+        return StatusCopy.model_validate_json(base64.b64decode(secret["data"]["status"]))
+    except (KeyError, ValueError):
+        return None

@@ -1,9 +1,10 @@
-"""Make a lost inventory again, from the stored revisions and the owner labels."""
+"""Find what an extension has installed without its records: from the stored revisions and the owner labels."""
 
 from clubhaul.api import ClusterExtension
 from clubhaul.documents import Object
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.discovery import discover
+from clubhaul.render.images import images_run
 from clubhaul.render.manifests import CRD
 from clubhaul_applier.apply.ownership import owner_of, selector_for
 from clubhaul_applier.certificates.inject import secret_stubs
@@ -48,10 +49,25 @@ async def rebuild(kube: Kube, inventory: Inventory, revisions: Revisions, extens
         entry.finished = True
 
 
-async def _labelled(kube: Kube, kind: Ref, extension: str) -> list[Object] | None:
+async def images_running(kube: Kube, inventory: Inventory, extension: ClusterExtension) -> tuple[str, ...]:
+    """Of the workloads that carry its labels. Whoever labels another's for a Bundle has chosen its content too."""
+    kinds = [("apps/v1", kind) for kind in ("Deployment", "StatefulSet", "DaemonSet")]
+    places = {extension.spec.namespace, *(ref.namespace for ref in inventory.refs if ref[:2] in kinds)}
+    lists = [Ref(*kind, "", place) for kind in kinds for place in sorted(places)]
+    found = [obj for ref in lists for obj in await _labelled(kube, ref, extension.name, whole=True) or ()]
+    # What an operator makes may have its labels too, and then has an owner.
+    roots = [
+        obj
+        for obj in found
+        if all(o["kind"] == ClusterExtension.__name__ for o in obj["metadata"].get("ownerReferences", ()))
+    ]
+    return tuple(images_run(obj for obj in roots if extension.spec.source.catalog or _is_applied(obj, kube.manager)))
+
+
+async def _labelled(kube: Kube, kind: Ref, extension: str, *, whole: bool = False) -> list[Object] | None:
     """None if they may not be listed."""
     try:
-        return await kube.items(kind, labels=selector_for(extension), metadata_only=True)
+        return await kube.items(kind, labels=selector_for(extension), metadata_only=not whole)
     except KubeError as error:
         if error.status not in (403, 404, 405):
             raise

@@ -8,6 +8,7 @@ from functools import lru_cache
 import msgspec
 import zstandard
 
+from clubhaul.api.extension import Configuration, ExtensionSpec
 from clubhaul.api.resolution import Target
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
@@ -97,6 +98,19 @@ class Revisions:
             "its Secret is missing or damaged.",
             number,
         )
+
+    async def configuration(self, number: int) -> Configuration:
+        held = await self.load(number)
+        return Configuration.model_validate(
+            {"inline": held.config, "components": held.components, "patches": held.patches}
+        )
+
+    async def fill_in(self, spec: ExtensionSpec) -> None:
+        """Give the spec, in memory, the configuration that its rollback only points to."""
+        if (rollback := spec.restoring) and (stored := rollback.stored):
+            if (found := await self.configuration(stored.revision)).digest != stored.digest:
+                raise LostRevisionError(f"Revision {stored.revision} of {self._extension} has another configuration.")
+            rollback.configuration = found
 
     async def keep_only(self, numbers: Collection[int]) -> None:
         labels = f"{_OF_LABEL}={self._extension}"

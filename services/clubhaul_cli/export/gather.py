@@ -22,6 +22,7 @@ from clubhaul.kube import Kube, Ref
 from clubhaul.render.formats import open_bundle
 from clubhaul.resolve.selectors import matches
 from clubhaul.sources.configmaps import to_config_maps
+from clubhaul_applier.storage.revisions import Revisions
 from clubhaul_cli.bundle.content import download_into
 from clubhaul_cli.export.manifests import catalog_manifest, from_catalog, manifest, pinned, portable, secrets_in
 from clubhaul_resolver.inputs import matching
@@ -47,6 +48,9 @@ class Export:
         if self.pin and not extension.status.install:
             self.warnings.append(f"{extension.name} is left out, since nothing of it is installed.")
             return
+        await Revisions(self.kube, self.namespace, extension.name).fill_in(extension.spec)
+        if rollback := extension.spec.restoring:
+            rollback.stored = None
         spec = pinned(extension, await self._pin(extension)) if self.pin else portable(extension.spec)
         if not self.pin:
             await self._add_sources(extension)

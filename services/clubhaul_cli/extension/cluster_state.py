@@ -80,7 +80,9 @@ class Outlook:
         """The request if this extension were created or edited, and were given the dependencies that it needs."""
         state = self.state
         own = replace(state.request, wants=(replace(want_of(extension, state.bundles), add_dependencies=True),))
-        (want,) = self.policies.onto(own, state.snapshots, {extension.name: extension}, state.bundles).wants
+        (want,) = self.policies.onto(
+            own, state.snapshots, state.extensions | {extension.name: extension}, state.bundles
+        ).wants
         wants = {other.key: other for other in state.request.wants} | {want.key: want}
         return replace(state.request, wants=tuple(wants.values()))
 

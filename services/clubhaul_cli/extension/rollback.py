@@ -1,9 +1,10 @@
 """Work out the `spec.rollback` that leads back to an earlier revision. No field that Git applies is touched."""
 
 from clubhaul.api import ClusterExtension
-from clubhaul.api.extension import Configuration, Rollback
+from clubhaul.api.extension import Configuration, Rollback, StoredConfiguration
 from clubhaul.api.resolution import Target
 from clubhaul.api.rollout import Revision
+from clubhaul.digests import canonical
 from clubhaul.errors import InputError
 from clubhaul_applier.pivot.target import inputs_of
 from clubhaul_applier.storage.revisions import Revisions
@@ -13,6 +14,8 @@ from clubhaul_cli.output import Format
 
 # A pivot that waits for these has been let through, and cannot start.
 _BLOCKED = ("Content", "Preflight")
+# etcd takes 1.5 MiB for a whole object, with its status and the names of all its fields.
+_BOTH_BYTES = 256 * 1024
 
 
 async def roll_back(name: str, number: int | None, *, dry_run: bool, output: Format) -> None:
@@ -22,12 +25,14 @@ async def roll_back(name: str, number: int | None, *, dry_run: bool, output: For
         rollback, configuration = _avoiding(extension, revision), spec.configuration
         # The Secrets are read only when they must be, since fewer people may read them.
         if revision.inputs != inputs_of(revision.bundle, revision.digest, spec, revision.watch):
-            earlier = await Revisions(kube, system_namespace(), name).load(revision.number)
-            held = {"inline": earlier.config, "components": earlier.components, "patches": earlier.patches}
-            configuration = Configuration.model_validate(held)
+            configuration = await Revisions(kube, system_namespace(), name).configuration(revision.number)
         done = f"{name} goes back to {revision.name}, as in revision {revision.number}."
         if configuration != spec.own_configuration:
             rollback.configuration, rollback.instead_of = configuration, spec.own_configuration.digest
+            if len(canonical([configuration.to_object(), spec.own_configuration.to_object()])) > _BOTH_BYTES:
+                rollback.stored = StoredConfiguration(revision=revision.number, digest=configuration.digest)
+                scope = {key: value for key, value in configuration.inline.items() if key.startswith("watchNamespace")}
+                rollback.configuration = Configuration(inline=scope, components=configuration.components)
             done += " Its configuration is that revision's until you edit it."
         if rollback.avoid:
             done += f" It avoids {', '.join(rollback.avoid)} until `clubhaul rollback {name} --lift`."

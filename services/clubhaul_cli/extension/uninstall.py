@@ -12,9 +12,9 @@ from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import CRD, asks_to_be_kept
 from clubhaul_applier.apply.prune import Removal, may_hold_data
+from clubhaul_applier.pivot.removal import dependents
 from clubhaul_applier.prepare.crd_safety import stored_objects
 from clubhaul_applier.storage.inventory import Inventory
-from clubhaul_applier.uninstall import dependents
 from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
 from clubhaul_cli.extension.outcome import Outcome, Telling
 from clubhaul_cli.extension.owners import appliers_of, tool_of

@@ -18,7 +18,7 @@ from clubhaul.api.model import (
     rules,
     union,
 )
-from clubhaul.api.resolution import Resolution
+from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION, Resolution
 from clubhaul.api.rollout import (
     REMEMBERED,
     Components,
@@ -179,6 +179,11 @@ class Configuration(Model):
         return digest_of(self.to_object())
 
 
+class StoredConfiguration(Model):
+    revision: int
+    digest: str
+
+
 class Rollback(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
@@ -191,6 +196,8 @@ class Rollback(Model):
     avoid: Annotated[list[Release], Field(max_length=256)] = []
     """The releases to keep away, along with the versions between `to` and them. Later ones are taken as usual."""
     configuration: Configuration | None = None
+    stored: StoredConfiguration | None = None
+    """Where a configuration is that would not fit here. `configuration` then has only what decides the scope."""
     instead_of: str | None = None
     """The digest of the spec's own configuration. Once that is edited, `configuration` no longer stands in for it."""
 
@@ -238,12 +245,15 @@ class ExtensionSpec(Model):
         return Configuration(inline=inline, components=self.install.components, patches=self.install.patches or [])
 
     @property
+    def restoring(self) -> Rollback | None:
+        """The rollback, while its configuration stands in for the spec's own."""
+        rollback = self.rollback
+        return rollback if rollback and rollback.instead_of == self.own_configuration.digest else None
+
+    @property
     def configuration(self) -> Configuration:
         """The one that is in effect."""
-        own, rollback = self.own_configuration, self.rollback
-        return (
-            rollback.configuration if rollback and rollback.configuration and rollback.instead_of == own.digest else own
-        )
+        return ((rollback := self.restoring) and rollback.configuration) or self.own_configuration
 
     @property
     def inline(self) -> Object:
@@ -296,3 +306,8 @@ class ClusterExtension(Resource):
         found = self.status.resolution
         current = found and (found.uid, found.generation) == (self.metadata.uid, self.metadata.generation)
         return found if current else None
+
+    @property
+    def required_by(self) -> list[str]:
+        """The extensions for whose sake it was made."""
+        return self.metadata.annotations.get(REQUIRED_BY_ANNOTATION, "").replace(",", " ").split()

@@ -1,6 +1,6 @@
 """ExtensionPolicy: when the extensions that it selects may be upgraded, and how far without approval."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import Annotated, Literal
@@ -9,6 +9,7 @@ import durationpy
 from pydantic import AwareDatetime, ConfigDict, Field, ValidationError
 
 from clubhaul.api.conditions import Observed
+from clubhaul.api.extension import ClusterExtension
 from clubhaul.api.model import AGE, Column, LabelSelector, Metadata, Model, Resource, condition_column, rules
 from clubhaul.documents import Object
 from clubhaul.resolve.selectors import matches, selector_problem
@@ -85,6 +86,30 @@ def read_policy(obj: Object) -> ExtensionPolicy:
     return policy
 
 
-def selecting(policies: Iterable[ExtensionPolicy], metadata: Metadata) -> list[ExtensionPolicy]:
-    found = (p for p in policies if not p.spec.selector or matches(p.spec.selector.to_object(), metadata.labels))
-    return sorted(found, key=lambda policy: policy.name)
+def selecting(policies: Iterable[ExtensionPolicy], extensions: Sequence[ClusterExtension]) -> list[ExtensionPolicy]:
+    """Those that select any of these extensions."""
+
+    def selects(selector: LabelSelector | None) -> bool:
+        return not selector or any(matches(selector.to_object(), e.metadata.labels) for e in extensions)
+
+    return sorted((policy for policy in policies if selects(policy.spec.selector)), key=lambda policy: policy.name)
+
+
+def with_dependents(extension: ClusterExtension, others: Mapping[str, ClusterExtension]) -> list[ClusterExtension]:
+    """The extensions whose policies apply to this one: itself and, if it was made as a dependency, all who need it."""
+    found = {extension.name: extension}
+    for provider in (queue := [extension]):
+        if provider.required_by:
+            fresh = {name: other for name, other in others.items() if name not in found and _needs(other, provider)}
+            found |= fresh
+            queue += fresh.values()
+    return list(found.values())
+
+
+def _needs(dependent: ClusterExtension, provider: ClusterExtension) -> bool:
+    install, resolution = dependent.status.install, dependent.status.resolution
+    if resolution and resolution.urgent and provider.name in resolution.after:
+        # An urgent fix passes its policies, and waits for this step.
+        return False
+    known = [*((install.providers or ()) if install else ()), *(resolution.providers if resolution else ())]
+    return provider.name in known or dependent.name in provider.required_by

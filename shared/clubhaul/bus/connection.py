@@ -40,7 +40,7 @@ from clubhaul.events.resolution import ResolutionDecided
 MAX_EVENT_BYTES = 2**20 - 4096
 CONTENT_TYPE = "application/cloudevents+json"
 # These end what has already begun, so they are recorded past the limit too.
-OUTCOMES = ("pivot.completed", "pivot.failed", "extension.removed")
+OUTCOMES = ("pivot.completed", "pivot.failed", "pivot.interrupted", "extension.removed")
 _REPEAT_SECONDS = 60
 _log = structlog.get_logger()
 

@@ -77,6 +77,21 @@ class PivotFailed(PivotFact):
         return f"{super().summary()}: {self.message}"
 
 
+class PivotInterrupted(PivotFact):
+    """Another pivot has taken the place of one that had neither completed nor failed."""
+
+    TOPIC = "pivot.interrupted"
+    PUBLISHER = "applier"
+
+    successor: str
+    """The version of the pivot that took its place."""
+    message: str
+    """What it was waiting for, or what was wrong with it."""
+
+    def summary(self) -> str:
+        return f"{super().summary()} gave way to {self.successor}: {self.message}"
+
+
 class DriftCorrected(Fact):
     """Someone changed or deleted an installed object, and it was restored."""
 
@@ -144,7 +159,7 @@ class ExtensionRemoved(Fact):
     """Only the extension was deleted, and its operator runs on."""
 
     def summary(self) -> str:
+        done = f"uninstalled, keeping {', '.join(self.kept)}" if self.kept else "uninstalled"
         if self.orphaned:
-            return f"orphaned: its {len(self.kept)} objects stay, and the operator runs on unmanaged"
-        keeping = f", keeping {', '.join(self.kept)}" if self.kept else ""
-        return ". ".join([f"uninstalled{keeping}", *(warning.rstrip(".") for warning in self.warnings)])
+            done = f"orphaned: its {len(self.kept)} objects stay, and the operator runs on unmanaged"
+        return ". ".join([done, *(warning.rstrip(".") for warning in self.warnings)])

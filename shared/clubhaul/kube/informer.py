@@ -35,6 +35,8 @@ class Informer(Generic[T]):
         # By name, or by namespace/name.
         self.items: dict[str, T] = {}
         self.synced = asyncio.Event()
+        # Whether a change comes from a list, and so may stand for several.
+        self.listing = True
         self._kube, self._ref, self._keep, self._changed = kube, ref, keep, changed
         self._labels, self._metadata_only = labels, metadata_only
 
@@ -43,7 +45,9 @@ class Informer(Generic[T]):
         delay = 0.5
         while True:
             try:
+                self.listing = True
                 version = await self._list()
+                self.listing = False
                 self.synced.set()
                 while True:
                     version = await self._follow(version)

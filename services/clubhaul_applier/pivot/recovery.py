@@ -1,0 +1,73 @@
+"""An extension that is made again over its running operator, as by a restore, goes on from the release that runs.
+
+The inventory holds a copy of the status for this. Where there is none, a person has to say that the pivot may go on.
+"""
+
+from datetime import datetime
+
+from clubhaul.api import ClusterExtension
+from clubhaul.api.extension import ExtensionStatus
+from clubhaul.api.model import Model
+from clubhaul_applier.pivot import deadline
+from clubhaul_applier.pivot.actions import Action, Notice, Recover, Reread
+from clubhaul_applier.pivot.state import State
+from clubhaul_applier.pivot.target import Plan
+
+# Faults and clocks are of the moment, and would rewrite the copy all the time.
+_KEPT: dict[str, set[str] | bool] = {
+    "install": {"bundle", "target", "digest", "decision", "revision", "providers", "event"},
+    "pivot": {"target", "decision", "revision", "started_at", "event"},
+    "revisions": True,
+    "reviewed": True,
+    "scope": True,
+}
+
+
+class StatusCopy(Model):
+    name: str
+    namespace: str
+    status: ExtensionStatus
+
+
+def copy_of(extension: ClusterExtension, status: ExtensionStatus) -> StatusCopy:
+    kept = ExtensionStatus.model_validate(status.model_dump(include=_KEPT, by_alias=True))
+    return StatusCopy(name=extension.name, namespace=extension.spec.namespace, status=kept)
+
+
+def is_for(copy: StatusCopy, extension: ClusterExtension) -> bool:
+    """Whether it is of the operator that this extension asks for."""
+    spec, running, scope = extension.spec, copy.status.pivot or copy.status.install, copy.status.scope
+    wanted, same_name = spec.source.catalog, copy.name == extension.name
+    if not running or (wanted and wanted.package_name != running.target.package):
+        return False
+    if same_name:
+        return True
+    # One of another name must have been chosen, and be more than one of several controllers.
+    chosen = extension.decided and not extension.decided.refused and extension.decided.target
+    components = scope.components if scope else "All"
+    only_one = components != "Controller" or copy.namespace == spec.namespace
+    alike = bool(chosen and chosen.package == running.target.package) and components == spec.configuration.components
+    return alike and only_one
+
+
+def recover(state: State, copy: StatusCopy, now: datetime) -> list[Action]:
+    status, found = state.status, copy.status.model_copy(deep=True)
+    status.install, status.pivot, status.revisions = found.install, found.pivot, found.revisions
+    status.reviewed, status.scope, status.pending = found.reviewed, found.scope, None
+    running, revision = state.running, state.revision_of(state.running)
+    assert running
+    if status.pivot:
+        deadline.restart(status.pivot, now)
+    moved = (copy.name, copy.namespace) != (state.extension.name, state.spec.namespace)
+    if moved and revision:
+        # Its objects were rendered for another place. With no inputs, the release is rendered again.
+        revision.inputs, status.revisions = "", [revision]
+    message = f"{running.target.name} runs already, and the extension goes on from there."
+    return [Recover(moved), Notice("StatusRecovered", message, running.revision), Reread()]
+
+
+def is_unknown(state: State, plan: Plan) -> bool:
+    """Whether workloads run under the extension's labels that may be of another release than the plan's."""
+    pending, images = state.status.pending, state.unrecorded
+    changes = pending.changes if pending and pending.compared == plan.compared else None
+    return bool(images) and not state.running and not (changes and set(images) <= set(changes.images_added))
