@@ -4,23 +4,24 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from clubhaul.api import Bundle, ClusterExtension
+from clubhaul.api.extension import StatusCopy
 from clubhaul.api.extension_policy import ExtensionPolicy, read_policy, selecting, with_dependents
 from clubhaul.api.resolution import Resolution
+from clubhaul.cluster.inventory import orphans
+from clubhaul.cluster.revisions import LostRevisionError
 from clubhaul.errors import ClubhaulError
+from clubhaul.install.dependents import dependents
 from clubhaul.kube import Ref
 from clubhaul.render.registry.operator_condition import CONDITION
 from clubhaul_applier.apply.operator_condition import objection
 from clubhaul_applier.pivot.neighbours import bound_to, has_moved_ahead, is_held, provides
 from clubhaul_applier.pivot.observations import Cascade, Deletion, Read
-from clubhaul_applier.pivot.recovery import StatusCopy, is_for
-from clubhaul_applier.pivot.removal import dependents
+from clubhaul_applier.pivot.recovery import is_for
 from clubhaul_applier.pivot.state import State
 from clubhaul_applier.pivot.target import is_installed, unpacked
 from clubhaul_applier.run import Run
 from clubhaul_applier.storage.dependent import Dependent
-from clubhaul_applier.storage.inventory import orphans
 from clubhaul_applier.storage.recovery import images_running
-from clubhaul_applier.storage.revisions import LostRevisionError
 
 _GROUP = ClusterExtension.API_VERSION.partition("/")[0]
 _CRD = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{ClusterExtension.PLURAL}.{_GROUP}")

@@ -11,6 +11,7 @@ from typing import assert_never
 
 import structlog
 
+from clubhaul.cluster.revisions import LostRevisionError
 from clubhaul.runtime import Done, Failed, Outcome, caused_by, spec_change
 from clubhaul_applier.apply.revision import RunningRevision
 from clubhaul_applier.failures import EXPECTED, fault_of
@@ -31,7 +32,6 @@ from clubhaul_applier.pivot.target import Plan
 from clubhaul_applier.prepare.preparation import Blockage, Claims, Preparation
 from clubhaul_applier.run import SupersededError
 from clubhaul_applier.storage.dependent import Dependent
-from clubhaul_applier.storage.revisions import LostRevisionError
 from clubhaul_applier.uninstall import orphan, uninstall
 
 _log = structlog.get_logger()

@@ -8,6 +8,8 @@ from clubhaul.api.conditions import ConditionUpdate
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.model import now
 from clubhaul.api.rollout import Install, Pivot, Revision
+from clubhaul.cluster.inventory import Inventory
+from clubhaul.cluster.revisions import Revisions
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.notices import leave_notice
 from clubhaul.kube.status import write_status
@@ -17,9 +19,7 @@ from clubhaul_applier.pivot.faults import FaultError, Reason
 from clubhaul_applier.pivot.recovery import copy_of
 from clubhaul_applier.pivot.state import revision_of
 from clubhaul_applier.settings import ApplierSettings
-from clubhaul_applier.storage.inventory import Inventory
 from clubhaul_applier.storage.recovery import rebuild
-from clubhaul_applier.storage.revisions import Revisions
 
 # The rest of the status is the resolver's.
 _OWNED = tuple(ExtensionStatus.model_fields.keys() - {"conditions", "resolution"})

@@ -7,11 +7,11 @@ import msgspec
 from clubhaul.api import ClusterExtension
 from clubhaul.api.conditions import ConditionUpdate
 from clubhaul.catalog import Bundle, Package
+from clubhaul.cluster.request import matching
+from clubhaul.cluster.state import State
 from clubhaul.resolve import Choice
 from clubhaul.resolve.causes import Cause, narrate
 from clubhaul.resolve.support import as_listed, past_highest
-from clubhaul_resolver.cluster_state import State
-from clubhaul_resolver.inputs import matching
 
 _TYPES = {"package": "PackageDeprecated", "channel": "ChannelDeprecated", "bundle": "BundleDeprecated"}
 

@@ -4,9 +4,9 @@ import time
 from collections.abc import Collection
 
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
+from clubhaul.cluster.request import matching
+from clubhaul.cluster.state import State
 from clubhaul.resolve import Choice
-from clubhaul_resolver.cluster_state import State
-from clubhaul_resolver.inputs import matching
 
 # The objects of one `kubectl apply` arrive one by one, and each kind through a watch of its own.
 _ARRIVAL_SECONDS = 2

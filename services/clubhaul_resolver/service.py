@@ -19,6 +19,10 @@ from clubhaul.api.model import Cause, latest
 from clubhaul.api.resolution import Resolution
 from clubhaul.bus import HistoryFullError, MissingContentError
 from clubhaul.bus.snapshots import Snapshots
+from clubhaul.cluster.dependencies import extension_for, requesters
+from clubhaul.cluster.policies import opens_at
+from clubhaul.cluster.request import matching, target_of
+from clubhaul.cluster.state import State
 from clubhaul.digests import digest_of
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.events import Event
@@ -30,16 +34,13 @@ from clubhaul.kube.status import write_status
 from clubhaul.resolve import Choice
 from clubhaul.runtime import Context, Done, Failed, Outcome, Service, caused_by, spec_change
 from clubhaul.runtime.outcome import retry_delay
-from clubhaul_resolver.cluster_state import Observer, State, basis_of
 from clubhaul_resolver.conditions import approval_problem, condition_updates, undecided
 from clubhaul_resolver.decision_cache import DecisionCache, Group, describe
-from clubhaul_resolver.dependencies import extension_for, requesters
 from clubhaul_resolver.first_attempts import FirstAttempts
 from clubhaul_resolver.history.keeper import Keeper
-from clubhaul_resolver.inputs import matching, target_of
+from clubhaul_resolver.informers import Observer, basis_of
 from clubhaul_resolver.news import is_due, watch_of
 from clubhaul_resolver.notices import new_warnings
-from clubhaul_resolver.policies import opens_at
 from clubhaul_resolver.publish import Publisher
 
 _KEY = "cluster"

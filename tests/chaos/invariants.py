@@ -4,8 +4,8 @@ import json
 from datetime import datetime
 
 from clubhaul.bus.history import read_history
+from clubhaul.cluster.inventory import Inventory
 from clubhaul.kube import Ref
-from clubhaul_applier.storage.inventory import Inventory
 from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE
 from tests.chaos.rig import NODES, PATIENCE
 from tests.chaos.workload import NAMESPACE, OWNER, VERSIONS, lantern

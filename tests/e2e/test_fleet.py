@@ -14,10 +14,10 @@ from yarl import URL
 from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.api.extension_policy import ExtensionPolicy
 from clubhaul.api.model import now
+from clubhaul.cluster.first_seen import FirstSeen
 from clubhaul.documents import dump_yaml
 from clubhaul.kube import Ref
 from clubhaul_cli.dev.layout import Layout
-from clubhaul_resolver.first_seen import FirstSeen
 from tests.support import in_process
 from tests.support.blobs import catalog, package
 from tests.support.objects import config_map, freeze
@@ -240,7 +240,7 @@ def test_a_window_an_unreadable_policy_and_a_step_that_is_too_large(stack):
 
 def test_ages_outlast_a_second_writer_and_a_deleted_or_damaged_record(stack, monkeypatch):
     def note(seen, hour, **packages):
-        monkeypatch.setattr("clubhaul_resolver.first_seen.now", lambda: datetime(2020, 1, 1, hour, tzinfo=UTC))
+        monkeypatch.setattr("clubhaul.cluster.first_seen.now", lambda: datetime(2020, 1, 1, hour, tzinfo=UTC))
         stack.run(seen.note({f"snapshot{hour}": packages}))
 
     def stored_hours():

@@ -10,8 +10,8 @@ import yaml
 
 from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.documents import dump_yaml
+from clubhaul.install.ownership import selector_for
 from clubhaul.kube import Ref
-from clubhaul_applier.apply.ownership import selector_for
 from tests.support.in_process import clubhaul
 from tests.support.objects import config_map, converted, edit_as, service
 from tests.support.pod_specs import container, pod_spec, workload

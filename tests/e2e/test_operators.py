@@ -8,9 +8,9 @@ from cryptography import x509
 from clubhaul import render_bundle
 from clubhaul.api import ClusterExtension
 from clubhaul.api.model import now
+from clubhaul.install.permissions import installer_objects, lifetime_permissions
 from clubhaul.kube import Ref
-from clubhaul.render.permissions import installer_objects, lifetime_permissions
-from clubhaul_applier.certificates.authority import ensure_certificate
+from clubhaul.kube.certificates import ensure_certificate
 from tests.support.objects import config_map, edit_as, pod_spec, pods, service, set_status, waiting
 from tests.support.rbac import RBAC, binding, crd
 from tests.support.releases import Releases

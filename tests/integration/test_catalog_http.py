@@ -12,7 +12,7 @@ import pytest
 
 from clubhaul.digests import digest_of
 from clubhaul.errors import InputError
-from clubhaul_applier.certificates.authority import ensure_certificate
+from clubhaul.kube.certificates import ensure_certificate
 from clubhaul_catalog_watcher.ingest.load import UnreadableError, load
 from clubhaul_catalog_watcher.serve import tls
 from clubhaul_catalog_watcher.serve.api import application

@@ -4,7 +4,7 @@ import pytest
 from cryptography import x509
 from cryptography.x509.verification import PolicyBuilder, Store
 
-from clubhaul_applier.certificates.authority import ensure_certificate
+from clubhaul.kube.certificates import ensure_certificate
 
 HOSTS = ["hook.operators.svc", "hook.operators.svc.cluster.local"]
 START = datetime(2030, 1, 1, tzinfo=UTC)

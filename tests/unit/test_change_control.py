@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from clubhaul.api import ClusterExtension
 from clubhaul.api.extension_policy import read_policy, selecting
 from clubhaul.catalog import Bundle
+from clubhaul.cluster.policies import Policies, next_of_age
+from clubhaul.cluster.request import want_of
 from clubhaul.resolve import RULES, CatalogRef, Installed, Request, Want, decide
 from clubhaul.resolve.request import Rollback
 from clubhaul_applier.apply.operator_condition import objection
@@ -16,8 +18,6 @@ from clubhaul_applier.pivot import actions as do
 from clubhaul_applier.pivot.conditions import next_look
 from clubhaul_applier.pivot.faults import Reason
 from clubhaul_applier.pivot.schedule import opens_at, problem_of
-from clubhaul_resolver.inputs import want_of
-from clubhaul_resolver.policies import Policies, next_of_age
 from tests.support.blobs import catalog, package
 from tests.support.machine import START, Machine, bundle, fault
 

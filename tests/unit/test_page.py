@@ -13,8 +13,8 @@ from clubhaul.api.rollout import ApprovalRecord, Changes
 from clubhaul.audit.signing import SigningKey, public_pem
 from clubhaul.catalog import Catalog
 from clubhaul.documents import dump_yaml
+from clubhaul.install.diff import changes_between
 from clubhaul_applier.pivot.faults import Reason
-from clubhaul_applier.prepare.diff import changes_between
 from clubhaul_cli.audit.chain import Standard
 from clubhaul_cli.catalog.details import newer_elsewhere
 from clubhaul_cli.connect.contexts import Answers

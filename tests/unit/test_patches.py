@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from clubhaul.api.extension import Patch
 from clubhaul.documents import dump_yaml
 from clubhaul.errors import ConfigError
-from clubhaul_applier.prepare.patches import apply_patches
+from clubhaul.install.patches import apply_patches
 from clubhaul_cli.dev.programs import find_programs
 from tests.support.programs import run
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from clubhaul.render.permissions import installer_needs
+from clubhaul.install.permissions import installer_needs
 from clubhaul.render.rules import Permission, allows, as_rules, least, permissions_in
 from tests.support.rbac import RBAC, binding, crd, plain, role, rule
 

@@ -1,4 +1,4 @@
-from clubhaul_applier.prepare.diff import difference
+from clubhaul.install.diff import difference
 
 RBAC = "rbac.authorization.k8s.io/v1"
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clubhaul import render_bundle
-from clubhaul.render.pod_needs import pod_needs
-from clubhaul.render.pod_security import ENFORCE_LABEL
+from clubhaul.install.pod_needs import pod_needs
+from clubhaul.install.pod_security import ENFORCE_LABEL
 from tests.support.pod_specs import SECURITY_CASES, container, mounting, pod_spec, reading, workload
 
 RBAC = "rbac.authorization.k8s.io/v1"

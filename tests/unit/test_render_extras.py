@@ -13,13 +13,13 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from clubhaul.documents import dump_yaml
 from clubhaul.errors import ConfigError, InputError
+from clubhaul.install.permissions import installer_needs, lifetime_permissions
+from clubhaul.install.pod_needs import pod_needs
+from clubhaul.install.rendering import suggested_namespace
 from clubhaul.render import Options, render_files
 from clubhaul.render.components import select_components
 from clubhaul.render.extras import OPERATOR_CONDITION, USER_ROLES, extra_of, without_extra
 from clubhaul.render.formats import check_files, open_bundle
-from clubhaul.render.namespace import suggested_namespace
-from clubhaul.render.permissions import installer_needs, lifetime_permissions
-from clubhaul.render.pod_needs import pod_needs
 from clubhaul.render.registry.config import NO_NAMESPACE, read_config
 from clubhaul.render.registry.trusted_ca import FOLDER
 from clubhaul.render.rules import Permission, allows, permissions_in

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from msgspec import to_builtins
 
 from clubhaul.api import ClusterExtension
+from clubhaul.cluster.request import request_for
 from clubhaul.resolve import CatalogRef, Facts, decide
-from clubhaul_resolver.inputs import request_for
 from tests.support.blobs import catalog, metadata, needs_api, package, provides
 
 MODES = metadata("AllNamespaces", "OwnNamespace", "SingleNamespace", "MultiNamespace")

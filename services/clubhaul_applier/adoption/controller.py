@@ -14,12 +14,12 @@ from clubhaul.api.conditions import clip
 from clubhaul.api.rollout import Install
 from clubhaul.catalog import Package
 from clubhaul.catalog.snapshot import decode_package, decode_snapshot
+from clubhaul.cluster.olm_v0 import items_if_served, read_cluster
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.events.adoption import AdoptionCompleted
 from clubhaul.kube import KubeError, Ref
-from clubhaul.kube.olm_v0 import items_if_served, read_cluster
 from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.convert import Cluster, Conversion, convert
 from clubhaul.olm_v0.marks import Adopting, dig

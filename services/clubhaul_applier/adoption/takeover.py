@@ -11,11 +11,11 @@ from clubhaul.api.resolution import Resolution
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
 from clubhaul.events.adoption import AdoptionStarted
+from clubhaul.install.permissions import Needs, on_object
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.marks import Adopting, dig
 from clubhaul.olm_v0.objects import GENERATED_KINDS, handed_over, replaced
-from clubhaul.render.permissions import Needs, on_object
 from clubhaul.runtime import caused_by
 from clubhaul.runtime.settings import load_settings
 from clubhaul_applier.adoption.settings import AdoptionSettings

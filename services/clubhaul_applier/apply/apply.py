@@ -10,7 +10,10 @@ from dataclasses import dataclass, field
 from opentelemetry import trace
 
 from clubhaul.api.extension import IgnoreFields
+from clubhaul.cluster.crd_safety import release_stored_versions
+from clubhaul.cluster.inventory import Entry, Inventory
 from clubhaul.documents import Object
+from clubhaul.install.ownership import Releases, collision
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import CRD, kind_of
 from clubhaul.render.registry.operator_condition import CONDITION
@@ -22,7 +25,6 @@ from clubhaul_applier.apply.ignored import Path, filled_keys, ignored_paths, wit
 from clubhaul_applier.apply.kept_crds import STRANDED_ANNOTATION
 from clubhaul_applier.apply.managed_fields import former_fields
 from clubhaul_applier.apply.operator_condition import acknowledge
-from clubhaul_applier.apply.ownership import Releases, collision
 from clubhaul_applier.apply.pods import workload_fault
 from clubhaul_applier.apply.sanitize import stray_samples
 from clubhaul_applier.apply.update import claim, give_back, with_carried, write
@@ -31,8 +33,6 @@ from clubhaul_applier.concurrency import together
 from clubhaul_applier.failures import fault_of
 from clubhaul_applier.pivot.actions import Mode
 from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
-from clubhaul_applier.prepare.crd_safety import release_stored_versions
-from clubhaul_applier.storage.inventory import Entry, Inventory
 
 # How many objects of one extension are sent at once.
 AT_ONCE = 8

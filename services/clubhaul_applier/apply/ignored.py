@@ -6,9 +6,9 @@ from typing import Any
 
 from clubhaul.api.extension import IgnoreFields
 from clubhaul.documents import Object
+from clubhaul.install.ownership import owned, owner_of
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import kind_of
-from clubhaul_applier.apply.ownership import owned, owner_of
 
 Path = tuple[str, ...]
 HOLD_KEYS = (("", "ConfigMap"), ("", "Secret"))

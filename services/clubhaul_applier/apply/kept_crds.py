@@ -1,9 +1,9 @@
 """A CRD may outlive its operator. Keep its objects usable, and say what nobody will do for them any more."""
 
+from clubhaul.cluster.crd_safety import stored_objects
 from clubhaul.crds.upgrade import storage_version
 from clubhaul.documents import Object
 from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul_applier.prepare.crd_safety import stored_objects
 
 # On a CRD whose conversion webhook was deleted: what that means for its users.
 STRANDED_ANNOTATION = "clubhaul.dev/conversion-webhook-removed"

@@ -4,18 +4,18 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
 
+from clubhaul.cluster.crd_safety import in_use
+from clubhaul.cluster.inventory import Inventory
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
+from clubhaul.install.ownership import owner_of
 from clubhaul.kube import Kube, Ref
 from clubhaul.render.manifests import CRD, asks_to_be_kept
 from clubhaul_applier.apply.ignored import HOLD_KEYS, holds_users_data
 from clubhaul_applier.apply.kept_crds import orphaned_finalizers, strand
-from clubhaul_applier.apply.ownership import owner_of
 from clubhaul_applier.apply.phases import phase_of
 from clubhaul_applier.certificates.inject import called_service, clients
 from clubhaul_applier.concurrency import together
-from clubhaul_applier.prepare.crd_safety import in_use
-from clubhaul_applier.storage.inventory import Inventory
 
 _HOLD_DATA = {("", "Namespace"), ("", "PersistentVolumeClaim"), ("", "PersistentVolume"), CRD}
 

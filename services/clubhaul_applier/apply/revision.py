@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 
 from clubhaul.documents import Object
 from clubhaul.events.pivot import DriftCorrected
+from clubhaul.install.ownership import owner_of
 from clubhaul.kube import KubeError, Ref
 from clubhaul.render.formats import REGISTRY
 from clubhaul.render.manifests import ADMISSION
 from clubhaul_applier.apply.apply import Pass
 from clubhaul_applier.apply.fights import Fight
 from clubhaul_applier.apply.health import unprobed
-from clubhaul_applier.apply.ownership import owner_of
 from clubhaul_applier.apply.prune import Removal
 from clubhaul_applier.apply.watches import Watches
 from clubhaul_applier.certificates.inject import secret_stubs, unanswering_webhook, with_certificates

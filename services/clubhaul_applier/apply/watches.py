@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from clubhaul.documents import Object
+from clubhaul.install.ownership import owner_of, selector_for
 from clubhaul.kube import Informer, Kube, Ref
-from clubhaul_applier.apply.ownership import owner_of, selector_for
 
 
 class _Seen(NamedTuple):

@@ -6,11 +6,11 @@ from copy import deepcopy
 
 from clubhaul.api.model import now
 from clubhaul.documents import Object
+from clubhaul.install.ownership import owned, owner_of
 from clubhaul.kube import Kube, KubeError, Ref
+from clubhaul.kube.certificates import ensure_certificate
 from clubhaul.render.manifests import ADMISSION, API_SERVICE, CRD, kind_of
 from clubhaul.render.serving_certificates import requested_secrets
-from clubhaul_applier.apply.ownership import owned, owner_of
-from clubhaul_applier.certificates.authority import ensure_certificate
 
 # An authority's certificates in base64, by the namespace and name of the Service that it vouches for.
 Trust = dict[tuple[str, str], str]

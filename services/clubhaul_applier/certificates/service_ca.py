@@ -5,11 +5,11 @@ That is done to a rendering, so a revision that is already installed gets nothin
 
 from clubhaul.api.model import now
 from clubhaul.documents import Object
+from clubhaul.install.ownership import owner_of
 from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
+from clubhaul.kube.certificates import ensure_certificate
 from clubhaul.render.manifests import kind_of
 from clubhaul.render.serving_certificates import CERTIFICATE_ANNOTATION, asks_for_authority, requested_secrets
-from clubhaul_applier.apply.ownership import owner_of
-from clubhaul_applier.certificates.authority import ensure_certificate
 from clubhaul_applier.certificates.inject import CA_KEY, INJECT_ANNOTATION, secret_stubs
 
 _SERVICE_CA = Ref("operator.openshift.io/v1", "ServiceCA")

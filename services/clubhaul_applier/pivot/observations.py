@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Literal
 
 from clubhaul.api import Bundle
+from clubhaul.api.extension import StatusCopy
 from clubhaul.api.extension_policy import ExtensionPolicy
 from clubhaul.api.rollout import Changes, Need, Scope
 from clubhaul.events.pivot import DriftCorrected, PivotStarted
 from clubhaul_applier.pivot.actions import Action, Mode
 from clubhaul_applier.pivot.faults import Fault
-from clubhaul_applier.pivot.recovery import StatusCopy
 from clubhaul_applier.pivot.target import Plan
 
 

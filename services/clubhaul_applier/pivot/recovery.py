@@ -6,8 +6,7 @@ The inventory holds a copy of the status for this. Where there is none, a person
 from datetime import datetime
 
 from clubhaul.api import ClusterExtension
-from clubhaul.api.extension import ExtensionStatus
-from clubhaul.api.model import Model
+from clubhaul.api.extension import ExtensionStatus, StatusCopy
 from clubhaul_applier.pivot import deadline
 from clubhaul_applier.pivot.actions import Action, Notice, Recover, Reread
 from clubhaul_applier.pivot.state import State
@@ -21,12 +20,6 @@ _KEPT: dict[str, set[str] | bool] = {
     "reviewed": True,
     "scope": True,
 }
-
-
-class StatusCopy(Model):
-    name: str
-    namespace: str
-    status: ExtensionStatus
 
 
 def copy_of(extension: ClusterExtension, status: ExtensionStatus) -> StatusCopy:

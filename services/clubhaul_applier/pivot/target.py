@@ -1,14 +1,13 @@
 """Which revision a decision asks for: a new rendering, an earlier one, or the one that already runs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clubhaul.api import Bundle
-from clubhaul.api.extension import ExtensionSpec
 from clubhaul.api.model import Cause, latest
 from clubhaul.api.resolution import Resolution, Target
 from clubhaul.api.rollout import Revision
 from clubhaul.digests import digest_of, short
+from clubhaul.install.rendering import inputs_of
 from clubhaul.versions import parse_version
 from clubhaul_applier.pivot.state import State
 
@@ -30,18 +29,6 @@ class Plan:
     restores: int | None = None
     # It renders the running bundle again, beside whatever is pending.
     repairs: bool = False
-
-
-def inputs_of(bundle: str, digest: str, spec: ExtensionSpec, watch: Sequence[str] | None = None) -> str:
-    """A digest of all that the spec puts into a rendering. When it changes, a pivot is due.
-
-    What 0.1.0 did not have counts only when it is set, so that upgrading Clubhaul starts no pivot.
-    """
-    configuration = spec.configuration
-    patches = [patch.to_object() for patch in configuration.patches] or None
-    later = {"watch": watch, "userRoles": None if spec.install.user_roles else False, "patches": patches}
-    given = {name: value for name, value in later.items() if value is not None}
-    return digest_of([bundle, digest, configuration.inline, configuration.components, *([given] if given else [])])
 
 
 def is_installed(state: State, target: Target) -> bool:

@@ -9,13 +9,13 @@ from collections.abc import Collection
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import OWNER_NAME_LABEL
+from clubhaul.cluster.inventory import Inventory
+from clubhaul.cluster.revisions import LostRevisionError, Revisions
 from clubhaul.documents import Object
+from clubhaul.install.ownership import owner_of
 from clubhaul.kube import Ref
 from clubhaul.render.manifests import CRD, kind_of
-from clubhaul_applier.apply.ownership import owner_of
 from clubhaul_applier.run import Run
-from clubhaul_applier.storage.inventory import Inventory
-from clubhaul_applier.storage.revisions import LostRevisionError, Revisions
 
 
 def identities(components: str, package: str, digest: str) -> list[str]:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from clubhaul.api.conditions import clip
 from clubhaul.api.rollout import Need
 from clubhaul.documents import Object
+from clubhaul.install import pod_needs
 from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul.render import pod_needs
 from clubhaul_applier.run import Run
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from clubhaul.documents import Object
+from clubhaul.install.permissions import Needs, installer_needs, role_of
 from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
 from clubhaul.render.components import BINDINGS
 from clubhaul.render.manifests import CRD, RBAC, Kind, kind_of
-from clubhaul.render.permissions import Needs, installer_needs, role_of
 from clubhaul.render.rules import Permission, permissions_in
 
 _REVIEWS = "authorization.k8s.io/v1"

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from clubhaul.api.extension import IgnoreFields
+from clubhaul.cluster.crd_safety import dropped_stored_versions, in_use, objections
+from clubhaul.cluster.inventory import Inventory
 from clubhaul.documents import Object
+from clubhaul.install.ownership import Releases, collision
 from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
 from clubhaul.render.manifests import ADMISSION, CRD, kind_of
 from clubhaul_applier.apply.apply import AT_ONCE
 from clubhaul_applier.apply.drift import fingerprint
 from clubhaul_applier.apply.ignored import filled_keys, ignored_paths
-from clubhaul_applier.apply.ownership import Releases, collision
 from clubhaul_applier.apply.update import try_out
 from clubhaul_applier.certificates.inject import unanswering_webhook
 from clubhaul_applier.concurrency import together
 from clubhaul_applier.failures import fault_of, reason_of
 from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
-from clubhaul_applier.prepare.crd_safety import dropped_stored_versions, in_use, objections
 from clubhaul_applier.prepare.scope import defined_kinds
-from clubhaul_applier.storage.inventory import Inventory
 
 
 @dataclass

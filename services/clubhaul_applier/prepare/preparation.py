@@ -9,7 +9,10 @@ import msgspec
 from opentelemetry import trace
 
 from clubhaul.api.rollout import Changes, Need
+from clubhaul.cluster.revisions import DRAFT, LostRevisionError, Rendering
 from clubhaul.documents import Object
+from clubhaul.install.diff import changes_between
+from clubhaul.install.rendering import next_revision
 from clubhaul.kube import KubeError, Ref
 from clubhaul.render.formats import HELM, REGISTRY
 from clubhaul.render.manifests import kind_of
@@ -22,15 +25,13 @@ from clubhaul_applier.pivot.actions import Begin
 from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
 from clubhaul_applier.pivot.observations import Begun, Checked, Previewed, Provided
 from clubhaul_applier.pivot.target import Plan
-from clubhaul_applier.prepare.diff import changes_between
 from clubhaul_applier.prepare.handover import Handover, foreign_crds, identities
 from clubhaul_applier.prepare.needs import missing_needs, stated, versions_of
 from clubhaul_applier.prepare.permissions import missing_permissions
 from clubhaul_applier.prepare.preflight import Preflight
-from clubhaul_applier.prepare.render import goes_back, keeping_crds, next_revision, render, scope_of
+from clubhaul_applier.prepare.render import goes_back, keeping_crds, render, scope_of
 from clubhaul_applier.prepare.scope import place
 from clubhaul_applier.run import Run
-from clubhaul_applier.storage.revisions import DRAFT, LostRevisionError, Rendering
 
 # The extension whose pivot in flight has claimed each object, so that two that start together cannot share one.
 Claims = dict[tuple[str, str, str, str], str]

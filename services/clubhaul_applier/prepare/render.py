@@ -6,33 +6,30 @@ from dataclasses import replace
 
 import msgspec
 
-from clubhaul.api.extension import Configuration, ExtensionStatus
 from clubhaul.api.resolution import Target
 from clubhaul.api.rollout import Scope
-from clubhaul.content import Files, unpack
+from clubhaul.cluster.revisions import FORMAT, Rendering
+from clubhaul.content import unpack
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
+from clubhaul.install.diff import cluster_permissions
+from clubhaul.install.rendering import next_revision, objects_of, suggested_namespace
 from clubhaul.kube import Ref
 from clubhaul.kube.discovery import discover
 from clubhaul.kube.lookup import lookup_server
-from clubhaul.render import Options, render_files
-from clubhaul.render.components import select_components
+from clubhaul.render import Options
 from clubhaul.render.extras import OPERATOR_CONDITION, USER_ROLES, extra_of, without_extra
 from clubhaul.render.formats import HELM, REGISTRY, format_of
 from clubhaul.render.images import related_images
 from clubhaul.render.manifests import CRD, kind_of
-from clubhaul.render.namespace import suggested_namespace
 from clubhaul.sources.helm import template
 from clubhaul.versions import parse_version
 from clubhaul_applier.apply import operator_condition
 from clubhaul_applier.certificates.service_ca import with_service_ca
-from clubhaul_applier.prepare.diff import cluster_permissions
-from clubhaul_applier.prepare.patches import Patched, apply_patches
 from clubhaul_applier.prepare.permissions import missing_permissions
 from clubhaul_applier.prepare.proxy import proxy_and_authorities
 from clubhaul_applier.run import Run
-from clubhaul_applier.storage.revisions import FORMAT, Rendering
 
 _OPTIONAL = {USER_ROLES: "the roles for users", OPERATOR_CONDITION: "the OperatorCondition"}
 
@@ -52,7 +49,7 @@ async def render(run: Run, target: Target, digest: str, watch: list[str] | None 
             proxy, authorities = await proxy_and_authorities(own, run.settings)
             options = replace(options, proxy=proxy, trusted_ca=authorities)
         try:
-            objects, patched, unmatched = await asyncio.to_thread(objects_of, files, options, configuration)
+            objects, patched, unmatched = await asyncio.to_thread(objects_of, files, options, configuration, template)
         except InputError as error:
             error.args = (run.kube.hide(str(error)),)
             raise
@@ -72,10 +69,6 @@ async def render(run: Run, target: Target, digest: str, watch: list[str] | None 
         [] if configuration.components == "APIs" else await asyncio.to_thread(related_images, files),
         await asyncio.to_thread(_looked_up, run, objects) if form == HELM else [],
     )
-
-
-def next_revision(status: ExtensionStatus) -> int:
-    return max((revision.number for revision in status.revisions), default=0) + 1
 
 
 async def _as_release(run: Run, options: Options, server: str) -> Options:
@@ -99,11 +92,6 @@ def _looked_up(run: Run, objects: list[Object]) -> list[str]:
     for obj in objects:
         sensitive.note_object(obj)
     return sorted(value for value in sensitive.values if canonical(value)[1:-1] in text)
-
-
-def objects_of(files: Files, options: Options, configuration: Configuration) -> Patched:
-    objects = select_components(render_files(files, options, helm=template), configuration.components, options.name)
-    return apply_patches(objects, configuration.patches, options.namespace)
 
 
 async def _without_forbidden_extras(run: Run, objects: list[Object]) -> tuple[list[Object], list[str]]:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from clubhaul.documents import Object
+from clubhaul.install.ownership import owned, owner_of
 from clubhaul.kube import Kube, Ref, UnknownKindError
 from clubhaul.render.manifests import CRD, Kind, kind_of
-from clubhaul_applier.apply.ownership import owned, owner_of
 
 # An operator works without these, and many ship them for clusters that have the API.
 _OPTIONAL_GROUPS = {"monitoring.coreos.com", "autoscaling.k8s.io", "console.openshift.io"}

@@ -1,16 +1,16 @@
 """Find what an extension has installed without its records: from the stored revisions and the owner labels."""
 
 from clubhaul.api import ClusterExtension
+from clubhaul.cluster.inventory import Inventory
+from clubhaul.cluster.revisions import LostRevisionError, Revisions
 from clubhaul.documents import Object
+from clubhaul.install.ownership import owner_of, selector_for
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.discovery import discover
 from clubhaul.render.images import images_run
 from clubhaul.render.manifests import CRD
-from clubhaul_applier.apply.ownership import owner_of, selector_for
 from clubhaul_applier.certificates.inject import secret_stubs
 from clubhaul_applier.prepare.scope import place
-from clubhaul_applier.storage.inventory import Inventory
-from clubhaul_applier.storage.revisions import LostRevisionError, Revisions
 
 # These outlive the revisions that had them.
 _KEPT = {

@@ -14,13 +14,13 @@ from clubhaul.catalog import Bundle
 from clubhaul.catalog.blobs import Blob, scan_blobs
 from clubhaul.documents.text import as_lines
 from clubhaul.errors import ClubhaulError, InputError
+from clubhaul.install.diff import difference
 from clubhaul.release.catalog_checks import check_catalogs
 from clubhaul.release.catalogs import Release
 from clubhaul.release.content import Content
 from clubhaul.release.edge_checks import check_edges, check_pods, dropped_modes
 from clubhaul.release.findings import Finding, Level, as_sarif, finding_of
 from clubhaul.render.formats import open_bundle
-from clubhaul_applier.prepare.diff import difference
 from clubhaul_cli.bundle.report import run_helm
 from clubhaul_cli.catalog.contents import Contents
 from clubhaul_cli.catalog.source import load_opened, opened

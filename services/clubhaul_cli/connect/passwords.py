@@ -12,8 +12,8 @@ import bcrypt
 
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube, Ref
+from clubhaul.kube.certificates import ensure_certificate
 from clubhaul.kube.passwords import CA_CONFIG_MAP, MOUNTED_USERS, password_ref, private_namespace, read_text
-from clubhaul_applier.certificates.authority import ensure_certificate
 
 # The command line logs in as these, and finds the way to NATS beside the password.
 _PEOPLE = ("reader", "admin")

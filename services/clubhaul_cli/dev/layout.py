@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from clubhaul.documents import dump_yaml
-from clubhaul_applier.certificates.authority import ensure_certificate
+from clubhaul.kube.certificates import ensure_certificate
 from clubhaul_cli.dev.programs import nats_version
 
 SYSTEM_NAMESPACE = "clubhaul-system"

@@ -12,13 +12,13 @@ from clubhaul.catalog import Bundle, Catalog
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
+from clubhaul.install.pod_needs import Need
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.release.catalogs import Release
 from clubhaul.release.content import NAMESPACE, WATCHED, Content, least_config
 from clubhaul.release.findings import Finding, Level
 from clubhaul.release.trial import Trial, catalog_of, examples_of, installed_first, passed_through, trials
 from clubhaul.render.formats import open_bundle
-from clubhaul.render.pod_needs import Need
 from clubhaul.sources.images import CATALOG_FOLDER, CATALOG_LABEL, Images
 from clubhaul.sources.settings import SourceSettings
 from clubhaul_cli.bundle.cache import pull_all

@@ -12,6 +12,8 @@ from clubhaul.api.extension import BundleFilter, ExtensionSource
 from clubhaul.api.resolution import Target
 from clubhaul.api.source import Source
 from clubhaul.catalog import Package
+from clubhaul.cluster.request import matching, named
+from clubhaul.cluster.revisions import Revisions
 from clubhaul.curate import curate
 from clubhaul.curate.inputs import curated_rules
 from clubhaul.curate.selection import NoMatchError
@@ -22,11 +24,8 @@ from clubhaul.kube import Kube, Ref
 from clubhaul.render.formats import open_bundle
 from clubhaul.resolve.selectors import matches
 from clubhaul.sources.configmaps import to_config_maps
-from clubhaul_applier.storage.revisions import Revisions
 from clubhaul_cli.bundle.content import download_into
 from clubhaul_cli.export.manifests import catalog_manifest, from_catalog, manifest, pinned, portable, secrets_in
-from clubhaul_resolver.inputs import matching
-from clubhaul_resolver.watch_scope import named
 
 
 @dataclass

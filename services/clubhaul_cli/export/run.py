@@ -8,13 +8,13 @@ from clubhaul.api.extension_policy import ExtensionPolicy
 from clubhaul.api.source_policy import SourcePolicy
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.catalog import Package
+from clubhaul.cluster.state import load_catalogs
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.errors import ClubhaulError
 from clubhaul_cli.connect.cluster import open_bus, open_kube, read_extension, system_namespace
 from clubhaul_cli.export.gather import Export
 from clubhaul_cli.export.manifests import manifest, with_providers
 from clubhaul_cli.output import Syntax, note, say_json
-from clubhaul_resolver.cluster_state import load_catalogs
 
 
 def export(names: list[str], output: Syntax, *, pin: bool, policies: bool) -> None:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 import typer
 
 from clubhaul.api import ClusterExtension
+from clubhaul.cluster.olm_v0 import read_cluster
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.documents.near_names import did_you_mean
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube, Ref
-from clubhaul.kube.olm_v0 import read_cluster
 from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.convert import Cluster, convert
 from clubhaul.olm_v0.marks import dig, key_of

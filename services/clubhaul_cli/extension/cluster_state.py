@@ -11,17 +11,17 @@ from clubhaul.api.model import now
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.catalog import Catalog
 from clubhaul.catalog.about import About
+from clubhaul.cluster.facts import CRDS, NODES, definition_of, discover, platform_of
+from clubhaul.cluster.first_seen import FirstSeen
+from clubhaul.cluster.policies import Policies
+from clubhaul.cluster.request import request_for, want_of
+from clubhaul.cluster.state import LoadedSnapshots, State, load_catalogs
 from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
 from clubhaul.olm_v0.providers import CSVS, ORIGINALS, provider_of
 from clubhaul.resolve import CatalogRef, Request
 from clubhaul_cli.catalog.stored import descriptions
 from clubhaul_cli.connect.cluster import open_bus, open_kube, system_namespace
 from clubhaul_cli.output import note
-from clubhaul_resolver.cluster_facts import CRDS, NODES, definition_of, discover, platform_of
-from clubhaul_resolver.cluster_state import LoadedSnapshots, State, load_catalogs
-from clubhaul_resolver.first_seen import FirstSeen
-from clubhaul_resolver.inputs import request_for, want_of
-from clubhaul_resolver.policies import Policies
 
 
 async def _catalogs(kube: Kube) -> tuple[list[ClusterCatalog], list[CatalogRef], LoadedSnapshots]:

@@ -3,9 +3,9 @@
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.rollout import Changes, Revision
 from clubhaul.errors import InputError
+from clubhaul.install.privileges import powers_of
 from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
 from clubhaul_cli.extension import reviews
-from clubhaul_cli.extension.powers import powers_of
 from clubhaul_cli.output import Format, say, say_json
 
 POWERS = "What the new permissions allow"
@@ -53,8 +53,8 @@ async def show_diff(name: str, output: Format) -> int:
 
 
 async def show_revisions(name: str, first: int | None, second: int | None, output: Format) -> int:
-    from clubhaul_applier.prepare.diff import changes_between
-    from clubhaul_applier.storage.revisions import Revisions
+    from clubhaul.cluster.revisions import Revisions
+    from clubhaul.install.diff import changes_between
 
     async with open_kube() as kube:
         status, stored = (await read_extension(kube, name)).status, Revisions(kube, system_namespace(), name)

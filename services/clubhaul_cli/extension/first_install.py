@@ -6,8 +6,8 @@ from clubhaul.api import ClusterExtension
 from clubhaul.api.rollout import Changes
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
+from clubhaul.install.diff import changes_between
 from clubhaul.resolve import Choice, Facts, decide
-from clubhaul_applier.prepare.diff import changes_between
 from clubhaul_cli.extension.cluster_state import read_state
 from clubhaul_cli.extension.default_channel import on_default_channels
 from clubhaul_cli.extension.diff import say_changes

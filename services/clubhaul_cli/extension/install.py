@@ -12,15 +12,16 @@ from msgspec.structs import replace
 from clubhaul.api import ClusterExtension
 from clubhaul.api.rollout import Changes
 from clubhaul.catalog.constraints import traits_of
+from clubhaul.cluster.request import want_of
 from clubhaul.content import Folder
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.errors import InputError
+from clubhaul.install.diff import changes_between
+from clubhaul.install.rendering import suggested_namespace
 from clubhaul.kube import KubeError, Ref
 from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.olm_v0.marks import SUBSCRIPTIONS, dig, key_of
-from clubhaul.render.namespace import suggested_namespace
 from clubhaul.resolve import Choice, Decision, Facts, Request, Snapshots, Want, decide
-from clubhaul_applier.prepare.diff import changes_between
 from clubhaul_cli.connect.cluster import open_kube
 from clubhaul_cli.extension.approval import caller
 from clubhaul_cli.extension.default_channel import on_default_channel
@@ -31,7 +32,6 @@ from clubhaul_cli.extension.suggestions import example_in, namespace_in
 from clubhaul_cli.extension.waiting import until_ready
 from clubhaul_cli.extension.wishes import Wish, added_for, as_extension
 from clubhaul_cli.output import Format, note, say, say_json
-from clubhaul_resolver.inputs import want_of
 
 _Suppose = Callable[[ClusterExtension], tuple[Request, Snapshots]]
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from clubhaul.api import ClusterExtension
+from clubhaul.cluster.dependencies import extension_for, requesters
 from clubhaul.documents import Object
 from clubhaul.kube import Ref
 from clubhaul.resolve import Decision, Request, Snapshots, Want
-from clubhaul_resolver.dependencies import extension_for, requesters
 
 
 def manifests_for(

@@ -3,11 +3,11 @@
 import asyncio
 
 from clubhaul.api import ClusterExtension
+from clubhaul.cluster.inventory import Inventory
 from clubhaul.documents import Object
 from clubhaul.documents.text import one_line
 from clubhaul.kube import KubeError
 from clubhaul.resolve import Facts
-from clubhaul_applier.storage.inventory import Inventory
 from clubhaul_cli.connect.cluster import open_kube, system_namespace
 from clubhaul_cli.connect.contexts import read_contexts, say_side_by_side
 from clubhaul_cli.extension.cluster_state import read_state

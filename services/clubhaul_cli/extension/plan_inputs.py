@@ -48,7 +48,7 @@ def read_asked(arguments: Sequence[str], files: Sequence[Path], namespace: str) 
 
 def _add(asked: Asked, document: Document, obj: Object) -> None:
     from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION
-    from clubhaul_resolver.inputs import want_of
+    from clubhaul.cluster.request import want_of
 
     extension = _extension(document, obj)
     if extension.spec.source.catalog is None:

@@ -15,14 +15,15 @@ from clubhaul.curate.bundle_objects import as_unpacked, embedded
 from clubhaul.digests import digest_of
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, InputError, about
+from clubhaul.install.patches import Patched
+from clubhaul.install.rendering import next_revision, objects_of
 from clubhaul.kube import KubeError
 from clubhaul.render import Options
 from clubhaul.render.formats import REGISTRY, format_of
 from clubhaul.render.pods import mapping_at
 from clubhaul.render.registry.bundle import read_registry_bundle
 from clubhaul.resolve import Request
-from clubhaul_applier.prepare.patches import Patched
-from clubhaul_applier.prepare.render import next_revision, objects_of
+from clubhaul.sources.helm import template
 from clubhaul_cli.bundle.cache import pull_all
 from clubhaul_cli.bundle.catalog_entry import cached
 from clubhaul_cli.bundle.source import checked_bundle
@@ -112,7 +113,7 @@ def rendered(files: Folder, bundle: Bundle, extension: ClusterExtension, watch: 
     options = replace(options, user_roles=spec.install.user_roles, selected_namespaces=watch)
     options = replace(options, revision=next_revision(extension.status), is_upgrade=bool(extension.status.install))
     with about(bundle.name):
-        return objects_of(files, options, spec.configuration)
+        return objects_of(files, options, spec.configuration, template)
 
 
 def digest_of_files(files: Folder) -> str:

@@ -4,10 +4,10 @@ from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import Configuration, Rollback, StoredConfiguration
 from clubhaul.api.resolution import Target
 from clubhaul.api.rollout import Revision
+from clubhaul.cluster.revisions import Revisions
 from clubhaul.digests import canonical
 from clubhaul.errors import InputError
-from clubhaul_applier.pivot.target import inputs_of
-from clubhaul_applier.storage.revisions import Revisions
+from clubhaul.install.rendering import inputs_of
 from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
 from clubhaul_cli.extension.spec import edit_spec, merge_patch
 from clubhaul_cli.output import Format

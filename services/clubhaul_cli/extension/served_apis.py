@@ -7,9 +7,9 @@ import msgspec
 from clubhaul.api import ClusterExtension
 from clubhaul.catalog import Bundle
 from clubhaul.catalog.constraints import traits_of
+from clubhaul.cluster.olm_v0 import items_if_served
 from clubhaul.documents import Object
 from clubhaul.kube import KubeError
-from clubhaul.kube.olm_v0 import items_if_served
 from clubhaul.olm_v0.providers import CSVS, not_adopted, provider_of
 from clubhaul.resolve.request import Installed
 from clubhaul_cli.connect.cluster import open_kube

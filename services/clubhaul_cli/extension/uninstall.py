@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION
+from clubhaul.cluster.crd_safety import stored_objects
+from clubhaul.cluster.inventory import Inventory
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, InputError
+from clubhaul.install.dependents import dependents
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import CRD, asks_to_be_kept
 from clubhaul_applier.apply.prune import Removal, may_hold_data
-from clubhaul_applier.pivot.removal import dependents
-from clubhaul_applier.prepare.crd_safety import stored_objects
-from clubhaul_applier.storage.inventory import Inventory
 from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
 from clubhaul_cli.extension.outcome import Outcome, Telling
 from clubhaul_cli.extension.owners import appliers_of, tool_of

@@ -9,8 +9,8 @@ from clubhaul.api import ClusterExtension, standing
 from clubhaul.api.rollout import Changes
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.errors import ClubhaulError, InputError
+from clubhaul.install.diff import changes_between
 from clubhaul.resolve import Choice, Decision, decide
-from clubhaul_applier.prepare.diff import changes_between
 from clubhaul_cli.connect.cluster import open_kube, read_extension
 from clubhaul_cli.extension import reviews
 from clubhaul_cli.extension.cluster_state import Outlook

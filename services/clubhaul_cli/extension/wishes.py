@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from clubhaul.api import ClusterExtension
+from clubhaul.cluster.dependencies import extension_for, requesters
 from clubhaul.documents import Object
 from clubhaul.documents.keys import field_name
 from clubhaul.errors import InputError
@@ -15,7 +16,6 @@ from clubhaul.kube import Ref
 from clubhaul.resolve import Decision, Request, Snapshots, Want, parse_want
 from clubhaul.versions import parse_range
 from clubhaul_cli.extension.spec import merge_patch
-from clubhaul_resolver.dependencies import extension_for, requesters
 
 
 @dataclass(frozen=True)

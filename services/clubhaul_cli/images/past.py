@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from clubhaul.api import ClusterExtension
 from clubhaul.audit.history import Envelope
 from clubhaul.audit.state import State
+from clubhaul.cluster.revisions import LostRevisionError
 from clubhaul.errors import ClubhaulError
 from clubhaul.events.pivot import Images
-from clubhaul_applier.storage.revisions import LostRevisionError
 from clubhaul_cli.arguments import Archives
 from clubhaul_cli.audit.source import open_history
 from clubhaul_cli.audit.state import caveats

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.rollout import Installed, Pivot
+from clubhaul.cluster.revisions import LostRevisionError, Revisions
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul_applier.storage.revisions import LostRevisionError, Revisions
 from clubhaul_cli.connect.cluster import open_kube, system_namespace
 from clubhaul_cli.images.uses import Survey, Use, spellings, uses_of
 

@@ -311,3 +311,9 @@ class ClusterExtension(Resource):
     def required_by(self) -> list[str]:
         """The extensions for whose sake it was made."""
         return self.metadata.annotations.get(REQUIRED_BY_ANNOTATION, "").replace(",", " ").split()
+
+
+class StatusCopy(Model):
+    name: str
+    namespace: str
+    status: ExtensionStatus

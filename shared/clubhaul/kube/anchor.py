@@ -1,9 +1,9 @@
 """The ConfigMap that holds the anchor. Nothing owns it, so it outlives every extension and the chart."""
 
+from clubhaul.api.ref import Ref
 from clubhaul.audit.anchor import Anchor, decode_anchor
 from clubhaul.digests import canonical
 from clubhaul.kube.client import Kube
-from clubhaul.kube.ref import Ref
 
 NAME = "clubhaul-audit-anchor"
 _KEY = "anchor.json"

@@ -4,12 +4,12 @@ import base64
 
 import msgspec
 
+from clubhaul.api.ref import Ref
 from clubhaul.audit.checkpoint import Succession
 from clubhaul.audit.signing import SigningKey, read_private_key
 from clubhaul.digests import canonical
 from clubhaul.errors import InputError
 from clubhaul.kube.client import Kube
-from clubhaul.kube.ref import Ref
 
 NAME = "clubhaul-audit-key"
 

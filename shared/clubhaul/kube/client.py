@@ -10,9 +10,9 @@ import msgspec
 
 from clubhaul.api.extension import ClusterExtension
 from clubhaul.api.model import Resource
+from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
 from clubhaul.kube.errors import KubeError, UnknownKindError
-from clubhaul.kube.ref import Ref
 from clubhaul.kube.sensitive import Sensitive
 from clubhaul.kube.transport import Transport
 

@@ -7,11 +7,11 @@ from typing import Generic, TypeVar
 
 import structlog
 
+from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube.client import Kube
 from clubhaul.kube.errors import KubeError
-from clubhaul.kube.ref import Ref
 
 T = TypeVar("T")
 # Python keeps much of the memory that its largest page once took.

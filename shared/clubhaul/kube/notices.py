@@ -7,11 +7,11 @@ import structlog
 from clubhaul.api import ClusterExtension
 from clubhaul.api.conditions import clip_middle
 from clubhaul.api.model import now
+from clubhaul.api.ref import Ref
 from clubhaul.digests import fit_name
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube.client import Kube
 from clubhaul.kube.errors import KubeError
-from clubhaul.kube.ref import Ref
 
 # Where the Events of cluster-scoped objects go.
 NAMESPACE = "default"

@@ -6,8 +6,8 @@ What they must not read is in a second namespace, where each account may read on
 
 import base64
 
+from clubhaul.api.ref import Ref
 from clubhaul.kube.client import Kube
-from clubhaul.kube.ref import Ref
 
 # Pods of the system namespace mount these: users' own consumers, and NATS's nodes.
 MOUNTED_USERS = ("reader", "route")

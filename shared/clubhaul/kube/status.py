@@ -9,8 +9,8 @@ from pydantic_core import to_jsonable_python
 from clubhaul.api.conditions import Conditioned, ConditionUpdate
 from clubhaul.api.extension import ClusterExtension
 from clubhaul.api.model import Resource
+from clubhaul.api.ref import Ref
 from clubhaul.kube.client import Kube
-from clubhaul.kube.ref import Ref
 
 R = TypeVar("R", bound=Resource)
 

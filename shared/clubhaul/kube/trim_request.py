@@ -2,10 +2,10 @@
 
 import msgspec
 
+from clubhaul.api.ref import Ref
 from clubhaul.audit.checkpoint import TrimRequest
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
-from clubhaul.kube.ref import Ref
 
 NAME = "clubhaul-audit-trim"
 LABEL = "clubhaul.dev/audit-trim"

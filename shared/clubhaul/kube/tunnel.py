@@ -10,9 +10,9 @@ from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 
+from clubhaul.api.ref import Ref
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.kube.client import Kube
-from clubhaul.kube.ref import Ref
 
 
 async def ready_pod(kube: Kube, service: Ref) -> Ref:

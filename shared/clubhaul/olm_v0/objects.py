@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from clubhaul.documents import Object, mappings_in
+from clubhaul.install.permissions import role_of
 from clubhaul.olm_v0.marks import CSVS, GROUP
 from clubhaul.render.components import BINDINGS
 from clubhaul.render.manifests import ADMISSION, RBAC, kind_of
-from clubhaul.render.permissions import role_of
 
 # The kinds that OLM v0 generates under names of its own, in the order in which they can be deleted.
 GENERATED_KINDS = [

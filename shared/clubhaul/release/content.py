@@ -7,12 +7,12 @@ from functools import cached_property
 from clubhaul.content import Files
 from clubhaul.documents import Document, Object
 from clubhaul.documents.document import Steps
+from clubhaul.install.pod_needs import Need, pod_needs
 from clubhaul.release.bundle_checks import check_annotations, check_registry_bundle, document_of, found_at
 from clubhaul.release.findings import Finding, Level
 from clubhaul.render import Options, render_files
 from clubhaul.render.chart import Helm
 from clubhaul.render.formats import REGISTRY, format_of
-from clubhaul.render.pod_needs import Need, pod_needs
 from clubhaul.render.registry.bundle import RegistryBundle, read_registry_bundle, shapes_checked
 from clubhaul.render.registry.objects import render_registry
 

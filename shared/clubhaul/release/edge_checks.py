@@ -9,12 +9,12 @@ from clubhaul.crds.findings import Each
 from clubhaul.documents import Object
 from clubhaul.documents.document import Steps
 from clubhaul.errors import InputError
+from clubhaul.install.pod_needs import Need
 from clubhaul.release.aggregation import with_aggregated_rules
 from clubhaul.release.bundle_checks import found_at, lines_of_crd, rules_of
 from clubhaul.release.content import NAMESPACE, WATCHED, Content
 from clubhaul.release.findings import Finding, listing
 from clubhaul.render.manifests import CRD, kind_of
-from clubhaul.render.pod_needs import Need
 
 # What `clubhaul diff` shows between two renderings, one line for each resource.
 PermissionsGained = Callable[[Sequence[Object], Sequence[Object]], Sequence[str]]

@@ -9,12 +9,12 @@ from typing import Self
 
 import msgspec
 
+from clubhaul.api.extension import StatusCopy
+from clubhaul.cluster.revisions import Revisions
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, Ref
-from clubhaul_applier.pivot.recovery import StatusCopy
-from clubhaul_applier.storage.revisions import Revisions
 
 _FORMAT = 1
 _PREFIX = "clubhaul-inventory-"

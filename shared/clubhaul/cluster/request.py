@@ -12,14 +12,47 @@ from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION, Target
 from clubhaul.api.source import SnapshotSource, Source
 from clubhaul.catalog import Bundle as Candidate
 from clubhaul.digests import fit_name
+from clubhaul.documents import Object
+from clubhaul.kube import Ref
 from clubhaul.olm_v0.providers import not_adopted
 from clubhaul.render.formats import HELM
 from clubhaul.resolve import RULES, CatalogRef, Choice, Facts, Installed, Request, Want
 from clubhaul.resolve.request import Rollback
-from clubhaul.resolve.selectors import matches
-from clubhaul_resolver.watch_scope import Namespaces, has_selector, named, with_selection
+from clubhaul.resolve.selectors import matches, selector_problem
 
+NAMESPACES = Ref("v1", "Namespace")
+SELECTOR_KEY = "watchNamespaceSelector"
+# The labels of each namespace that is not terminating.
+Namespaces = Mapping[str, Mapping[str, str]]
 T = TypeVar("T")
+
+
+def labels_of(namespace: Object) -> dict[str, str] | None:
+    metadata = namespace["metadata"]
+    return None if metadata.get("deletionTimestamp") else metadata.get("labels") or {}
+
+
+def has_selector(extension: ClusterExtension) -> bool:
+    return extension.spec.inline.get(SELECTOR_KEY) is not None
+
+
+def named(inline: Object) -> tuple[str, ...]:
+    """A configuration of the wrong shape is left for the applier to report."""
+    names = inline.get("watchNamespaces") or [inline.get("watchNamespace")]
+    return tuple(sorted({name for name in names if name and isinstance(name, str)})) if isinstance(names, list) else ()
+
+
+def with_selection(want: Want, extension: ClusterExtension, namespaces: Namespaces | None) -> Want:
+    """Without `namespaces`, those of the last decision stand in for the ones that match."""
+    selector = extension.spec.inline[SELECTOR_KEY]
+    problem = "it cannot go with watchNamespace or watchNamespaces" if want.watch else selector_problem(selector)
+    if problem:
+        return replace(want, watch=(), watch_selector={}, watch_problem=problem)
+    if namespaces is None:
+        matched = (extension.status.resolution and extension.status.resolution.watch) or []
+    else:
+        matched = [name for name, labels in namespaces.items() if matches(selector, labels)]
+    return replace(want, watch=tuple(sorted(matched)), watch_selector=selector)
 
 
 def request_for(

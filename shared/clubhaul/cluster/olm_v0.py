@@ -1,9 +1,9 @@
 """Read OLM v0's objects from a cluster that may not have its APIs."""
 
+from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
 from clubhaul.kube.client import Kube
 from clubhaul.kube.errors import KubeError
-from clubhaul.kube.ref import Ref
 from clubhaul.olm_v0.convert import KINDS, Cluster
 from clubhaul.olm_v0.marks import CSVS, ORIGINALS
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
-from clubhaul.kube import Ref
 
 _BY_NAME = "containers env ephemeralContainers imagePullSecrets initContainers matchConditions resourceClaims"
 _BY_NAME += " schedulingGates secrets variables volumes webhooks"

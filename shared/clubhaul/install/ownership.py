@@ -4,8 +4,8 @@ import base64
 from collections.abc import Awaitable, Callable
 
 from clubhaul.api.extension import OWNER_KIND_LABEL, OWNER_NAME_LABEL
+from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
-from clubhaul.kube import Ref
 from clubhaul.render.manifests import CRD, kind_of
 
 _KEPT_METADATA = ("name", "namespace", "annotations")

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -11,23 +10,20 @@ import msgspec
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.api.extension_policy import ExtensionPolicy, read_policy
 from clubhaul.api.model import now
-from clubhaul.bus import MissingContentError
 from clubhaul.bus.snapshots import Snapshots
-from clubhaul.catalog import Package
+from clubhaul.cluster.facts import CRDS, NODES, Definition, Discovery, definition_of, discover, platform_of
+from clubhaul.cluster.first_seen import FirstSeen
+from clubhaul.cluster.policies import Policies, next_of_age
+from clubhaul.cluster.request import NAMESPACES, installed_of, labels_of, request_for, selects_namespaces
+from clubhaul.cluster.state import State, load_catalogs
 from clubhaul.documents import Object
-from clubhaul.errors import InputError, UnreachableError
+from clubhaul.errors import UnreachableError
 from clubhaul.kube import Informer, Kube, Ref
 from clubhaul.kube.informer import OnDemand
 from clubhaul.olm_v0.providers import CSVS, ORIGINALS, provider_of
-from clubhaul.resolve import CatalogRef, Request
 from clubhaul.runtime.settings import Settings, load_settings
 from clubhaul.runtime.tasks import supervised
-from clubhaul_resolver.cluster_facts import CRDS, NODES, Definition, Discovery, definition_of, discover, platform_of
-from clubhaul_resolver.first_seen import FirstSeen
 from clubhaul_resolver.held_bundles import bundles_for, hold_bundle
-from clubhaul_resolver.inputs import installed_of, request_for, selects_namespaces
-from clubhaul_resolver.policies import Policies, next_of_age
-from clubhaul_resolver.watch_scope import NAMESPACES, labels_of
 
 # Discovery follows a change of a CRD only after a moment, so it is read again for this long.
 _SETTLE_SECONDS = 3
@@ -35,39 +31,6 @@ _DISCOVERY_SECONDS = 60
 _SYNC_SECONDS = 30
 _SAVE_SECONDS = 30
 _UNLISTED = "Namespaces cannot be listed. Check that the resolver's role allows `list` and `watch` on them."
-LoadedSnapshots = dict[str, dict[str, Package]]
-
-
-@dataclass(frozen=True)
-class State:
-    """The cluster at one moment."""
-
-    request: Request
-    snapshots: LoadedSnapshots
-    extensions: dict[str, ClusterExtension]
-    catalogs: list[ClusterCatalog]
-    bundles: dict[str, Bundle]
-    # Something is about to change that no watch will tell of.
-    unsettled: bool = False
-    # Why nothing can be decided for an extension, by its name.
-    faults: dict[str, str] = field(default_factory=dict)
-    # In how many seconds to look again, since a bundle is then old enough, or its age could not be stored.
-    recheck: float | None = None
-
-
-async def load_catalogs(catalogs: list[ClusterCatalog], store: Snapshots) -> tuple[list[CatalogRef], LoadedSnapshots]:
-    """A catalog whose snapshot is lost or unreadable counts as one that has not loaded yet."""
-    refs, snapshots = [], {}
-    for catalog in catalogs:
-        digest = catalog.status.snapshot or ""
-        try:
-            if digest:
-                snapshots[digest] = await store.load(digest)
-        except (MissingContentError, InputError, msgspec.DecodeError):
-            digest = ""
-        refs.append(CatalogRef(catalog.name, digest, catalog.spec.priority, catalog.metadata.labels))
-    store.keep_only(snapshots)
-    return refs, snapshots
 
 
 def basis_of(extension: ClusterExtension | None) -> object:

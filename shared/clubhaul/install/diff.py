@@ -11,9 +11,9 @@ from clubhaul.api.rollout import Changes
 from clubhaul.crds import compare_crds
 from clubhaul.differences import Change, changes
 from clubhaul.documents import Object
+from clubhaul.install.pod_needs import pod_needs
 from clubhaul.render.images import images_named, images_run
 from clubhaul.render.manifests import CRD, RBAC, asks_to_be_kept, kind_of
-from clubhaul.render.pod_needs import pod_needs
 from clubhaul.render.rules import Permission, allows, permissions_in
 
 _EVERYWHERE = "cluster-wide"

@@ -11,12 +11,12 @@ import jsonpointer
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from clubhaul.api.extension import Patch, PatchTarget
+from clubhaul.api.ref import Ref
 from clubhaul.documents import Object, UnreadableError, parse_documents
 from clubhaul.errors import ConfigError, InputError
-from clubhaul.kube import Ref
+from clubhaul.install.diff import change_of
+from clubhaul.install.strategic_merge import merge
 from clubhaul.resolve.selectors import matches
-from clubhaul_applier.prepare.diff import change_of
-from clubhaul_applier.prepare.strategic_merge import merge
 
 _REQUIREMENT = re.compile(
     r"\s*(?:!\s*(?P<absent>[\w./-]+)|(?P<key>[\w./-]+)"
