@@ -12,7 +12,7 @@ from clubhaul.api.model import Cause
 from clubhaul.bus.connection import compose
 from clubhaul.digests import digest_of
 from clubhaul.events import Fact
-from clubhaul.events.adoption import AdoptionCompleted, AdoptionStarted
+from clubhaul.events.pivot import AdoptionCompleted, AdoptionStarted
 from clubhaul_cli.dev.contracts import event_schema
 from tests.support.data import ROOT
 from tests.support.stack import running_stack

@@ -14,14 +14,14 @@ from clubhaul.install.dependents import dependents
 from clubhaul.kube import Ref
 from clubhaul.render.registry.operator_condition import CONDITION
 from clubhaul_applier.apply.operator_condition import objection
+from clubhaul_applier.labelled import images_running
 from clubhaul_applier.pivot.neighbours import bound_to, has_moved_ahead, is_held, provides
 from clubhaul_applier.pivot.observations import Cascade, Deletion, Read
 from clubhaul_applier.pivot.recovery import is_for
 from clubhaul_applier.pivot.state import State
 from clubhaul_applier.pivot.target import is_installed, unpacked
 from clubhaul_applier.run import Run
-from clubhaul_applier.storage.dependent import Dependent
-from clubhaul_applier.storage.recovery import images_running
+from clubhaul_applier.uninstall import Dependent
 
 _GROUP = ClusterExtension.API_VERSION.partition("/")[0]
 _CRD = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{ClusterExtension.PLURAL}.{_GROUP}")

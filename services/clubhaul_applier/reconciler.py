@@ -31,8 +31,7 @@ from clubhaul_applier.pivot.state import Outage, State, Timing
 from clubhaul_applier.pivot.target import Plan
 from clubhaul_applier.prepare.preparation import Blockage, Claims, Preparation
 from clubhaul_applier.run import SupersededError
-from clubhaul_applier.storage.dependent import Dependent
-from clubhaul_applier.uninstall import orphan, uninstall
+from clubhaul_applier.uninstall import Dependent, orphan, uninstall
 
 _log = structlog.get_logger()
 

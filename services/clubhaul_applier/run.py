@@ -11,15 +11,15 @@ from clubhaul.api.rollout import Install, Pivot, Revision
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.cluster.revisions import Revisions
 from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul.kube.notices import leave_notice
+from clubhaul.kube.events import leave_notice
 from clubhaul.kube.status import write_status
 from clubhaul.runtime import Context
 from clubhaul_applier.history import History
+from clubhaul_applier.labelled import rebuild
 from clubhaul_applier.pivot.faults import FaultError, Reason
 from clubhaul_applier.pivot.recovery import copy_of
 from clubhaul_applier.pivot.state import revision_of
 from clubhaul_applier.settings import ApplierSettings
-from clubhaul_applier.storage.recovery import rebuild
 
 # The rest of the status is the resolver's.
 _OWNED = tuple(ExtensionStatus.model_fields.keys() - {"conditions", "resolution"})

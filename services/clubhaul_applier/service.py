@@ -32,7 +32,7 @@ from clubhaul_applier.prepare.preparation import Blockage, Claims
 from clubhaul_applier.reconciler import Reconciler
 from clubhaul_applier.run import Run
 from clubhaul_applier.settings import ApplierSettings
-from clubhaul_applier.storage.dependent import Dependent
+from clubhaul_applier.uninstall import Dependent
 
 FINALIZER = "clubhaul.dev/uninstall"
 # The key of a policy begins with this, as no name can.

@@ -21,3 +21,12 @@ class ApplierSettings(BaseSettings):
     """Their NO_PROXY, besides loopback, the API server and the cluster's Services."""
     operator_ca_file: Path | None = None
     """Certificate authorities, as PEM, for operators to trust. On OpenShift, the Proxy's are used without it."""
+
+
+class AdoptionSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CLUBHAUL_", env_ignore_empty=True, use_attribute_docstrings=True)
+
+    adopt_all: bool = False
+    """Take over every OLM v0 Subscription that is not annotated with clubhaul.dev/adopt=false."""
+    adopt_catalog_namespaces: str = "olm,openshift-marketplace"
+    """The namespaces, separated by commas, whose CatalogSources a takeover may turn into ClusterCatalogs."""

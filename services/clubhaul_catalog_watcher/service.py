@@ -29,16 +29,14 @@ from clubhaul.kube import Informer, Ref
 from clubhaul.kube.status import write_status
 from clubhaul.runtime import Context, Done, Failed, Outcome, Service, Wait, caused_by, spec_change
 from clubhaul.runtime.queue import without_worker
-from clubhaul.runtime.resync import wake_all
+from clubhaul.runtime.service import wake_all
 from clubhaul.runtime.settings import load_settings
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.trusted_fetch import TrustedFetcher
 from clubhaul.sources.web import ThrottledError
 from clubhaul_catalog_watcher.ingest.curated import BlockedError, CuratedFeed, followed, followed_name
-from clubhaul_catalog_watcher.ingest.patience import OutdatedError, PatientFeed
+from clubhaul_catalog_watcher.ingest.feeds import OutdatedError, PatientFeed, RemoteFeed, Validators
 from clubhaul_catalog_watcher.ingest.publish import Memory, Publisher, step
-from clubhaul_catalog_watcher.ingest.sources import RemoteFeed
-from clubhaul_catalog_watcher.ingest.validators import Validators
 from clubhaul_catalog_watcher.serve.api import application
 from clubhaul_catalog_watcher.serve.cache import Cache
 from clubhaul_catalog_watcher.serve.sync import Syncer

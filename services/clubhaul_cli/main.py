@@ -18,7 +18,7 @@ import typer
 from typer._click.exceptions import UsageError
 from typer.core import TyperCommand, TyperGroup
 
-from clubhaul.documents.near_names import nearest_names, one_of
+from clubhaul.documents.text import nearest_names, one_of
 from clubhaul.errors import ClubhaulError
 from clubhaul_cli.connect.context_options import command_options, group_options
 from clubhaul_cli.help_text import split_examples, summary_in, summary_of, write_examples

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from clubhaul.api.model import DnsLabel, Model
 from clubhaul.audit.history import NOT_EXTENSIONS, Envelope
@@ -85,3 +86,10 @@ def read_config(path: Path) -> Config:
         cause = first["msg"].removeprefix("Value error, ")
         where = ": ".join(filter(None, (documents[0].at(*first["loc"]), field_name(first["loc"]))))
         raise InputError(f"{where}: {cause}. Correct it, and start the forwarder again.") from None
+
+
+class ForwarderSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CLUBHAUL_", env_ignore_empty=True, use_attribute_docstrings=True)
+
+    forwarder_config: Path = Path("/etc/clubhaul/forwarder/config.yaml")
+    """The file that lists its sinks, and where archives go."""

@@ -1,9 +1,12 @@
 """Hand one event to one receiver. A failure never quotes the address, which may hold a token."""
 
 import logging
+import os
 import ssl
+import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 
 import aiohttp
 from pydantic import ValidationError
@@ -12,6 +15,7 @@ from yarl import URL
 from clubhaul.addresses import proxy_for
 from clubhaul.audit.history import Envelope
 from clubhaul.bus.connection import CONTENT_TYPE
+from clubhaul.documents.reader import read_file
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.events import Fact
 from clubhaul.sources.web import _retry_after
@@ -80,3 +84,15 @@ def _summary(event: Envelope) -> str:
     with suppress(KeyError, ValidationError):
         return Fact.KINDS[event.type].model_validate(event.data).summary() or event.id
     return event.id
+
+
+def trust(file: Path) -> None:
+    """Besides the system's authorities, for clients that are made afterwards."""
+    own, system = read_file(file), ssl.get_default_verify_paths().cafile
+    try:
+        ssl.create_default_context(cafile=file)
+    except ssl.SSLError:
+        raise InputError(f"caFile: {file} is not a file of PEM certificates. Correct it.") from None
+    with tempfile.NamedTemporaryFile(prefix="clubhaul-", suffix=".crt", delete=False) as joined:
+        joined.write(b"\n".join([own, Path(system).read_bytes() if system else b""]))
+    os.environ.update(SSL_CERT_FILE=joined.name, REQUESTS_CA_BUNDLE=joined.name)

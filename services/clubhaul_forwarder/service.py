@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from clubhaul.runtime import Context, Done, Outcome, Service, metrics
 from clubhaul.runtime.settings import load_settings
 from clubhaul_forwarder.archives import Archives
-from clubhaul_forwarder.authorities import trust
-from clubhaul_forwarder.config import read_config
+from clubhaul_forwarder.config import ForwarderSettings, read_config
 from clubhaul_forwarder.delivery import SinkDelivery
-from clubhaul_forwarder.settings import ForwarderSettings
+from clubhaul_forwarder.senders import trust
 
 
 class Forwarder(Service):

@@ -4,8 +4,9 @@ from contextlib import suppress
 
 import msgspec
 
-from clubhaul.api import ClusterExtension
+from clubhaul.api import ClusterExtension, state
 from clubhaul.api.conditions import ConditionUpdate
+from clubhaul.api.extension import ExtensionStatus
 from clubhaul.catalog import Bundle, Package
 from clubhaul.cluster.request import matching
 from clubhaul.cluster.state import State
@@ -104,3 +105,25 @@ def _deprecations(extension: ClusterExtension, choice: Choice, state: State) -> 
         (k, bool(text), "Deprecated" if text else "NotDeprecated", text or "Not deprecated.")
         for k, text in updates.items()
     ]
+
+
+def new_warnings(before: ExtensionStatus, after: ExtensionStatus) -> dict[str, str]:
+    """Messages by reason."""
+    known = _warnings(before)
+    return {reason: message for reason, message in _warnings(after).items() if known.get(reason) != message}
+
+
+def _warnings(status: ExtensionStatus) -> dict[str, str]:
+    target = status.resolution.target if status.resolution else None
+    if not (about := status.install.target if status.install else target):
+        return {}
+    upgrade, newest = status.condition("UpgradeAvailable"), state.newest(status)
+    # An upgrade that nothing here holds is no cause for a warning.
+    held = newest and upgrade and upgrade.reason != "Upgrading"
+    deprecated = state.deprecated(status)
+    said = {
+        "Behind": held and f"{about.package} {about.version} is behind {newest}. {state.behind(status)}",
+        "Deprecated": deprecated and f"{about.package} {about.version} is deprecated: {deprecated}",
+        "ClusterUnsupported": state.unsupported(status),
+    }
+    return {reason: message for reason, message in said.items() if message}

@@ -2,12 +2,13 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import msgspec
 
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
+from clubhaul.api.bundle import INTERNAL_LABEL
 from clubhaul.api.extension_policy import ExtensionPolicy, read_policy
 from clubhaul.api.model import now
 from clubhaul.bus.snapshots import Snapshots
@@ -23,7 +24,6 @@ from clubhaul.kube.informer import OnDemand
 from clubhaul.olm_v0.providers import CSVS, ORIGINALS, provider_of
 from clubhaul.runtime.settings import Settings, load_settings
 from clubhaul.runtime.tasks import supervised
-from clubhaul_resolver.held_bundles import bundles_for, hold_bundle
 
 # Discovery follows a change of a CRD only after a moment, so it is read again for this long.
 _SETTLE_SECONDS = 3
@@ -139,3 +139,21 @@ class Observer:
         lost = any(catalog.status.snapshot and not ref.snapshot for catalog, ref in zip(catalogs, refs, strict=True))
         unsettled = lost or self._discovered < self._settles
         return State(request, snapshots, extensions, catalogs, bundles, unsettled, faults, min(pauses, default=None))
+
+
+def hold_bundle(obj: Object) -> Bundle | bytes:
+    bundle = Bundle.trimmed(obj)
+    return bundle.packed() if INTERNAL_LABEL in bundle.metadata.labels else bundle
+
+
+def bundles_for(extensions: Iterable[ClusterExtension], held: Mapping[str, Bundle | bytes]) -> dict[str, Bundle]:
+    """The users' Bundles, and the internal ones that an extension names or may roll back to."""
+    named = set()
+    for extension in extensions:
+        if source := extension.spec.source.bundle:
+            named |= {source.name, *(revision.bundle for revision in extension.status.revisions)}
+    return {
+        name: bundle if isinstance(bundle, Bundle) else Bundle.model_validate_json(bundle)
+        for name, bundle in held.items()
+        if isinstance(bundle, Bundle) or name in named
+    }

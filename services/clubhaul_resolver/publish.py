@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.model import Cause
+from clubhaul.api.resolution import Resolution
 from clubhaul.audit.anchor import FORMAT, Anchor, Head, Receipt, seal
 from clubhaul.bus import HistoryFullError, MissingContentError
 from clubhaul.bus.connection import compose
@@ -17,13 +18,14 @@ from clubhaul.digests import canonical, digest, digest_of, short
 from clubhaul.errors import UnreachableError
 from clubhaul.events.resolution import Link, ResolutionDecided, SpecChange
 from clubhaul.kube.anchor import AnchorStore
-from clubhaul.resolve import Choice, Request
+from clubhaul.resolve import Choice, Decision, Request
 from clubhaul.runtime import Context
 from clubhaul_resolver.history.signer import Signer
 
 _INLINE_BYTES = 32 * 1024
 _KEPT_RECEIPTS = 16
 _KEPT_PENDING = 200
+_MOVES = ("install", "upgrade", "rollback")
 
 
 class Publisher:
@@ -99,3 +101,32 @@ def last_spec_change(extension: ClusterExtension) -> SpecChange | None:
     # Times have whole seconds. Within one, an edit is more likely the later than the apply that it follows.
     last = max(reversed(writers), key=lambda entry: entry.get("time", ""))
     return SpecChange(manager=last.get("manager", ""), operation=last.get("operation"), time=last.get("time"))
+
+
+def is_due(extension: ClusterExtension, choice: Choice, decision: Decision, history: str) -> bool:
+    before, pivot = extension.decided, extension.status.pivot
+    if not before or before.history != history or before.watch != watch_of(choice):
+        return True
+    # The applier has found another release running, and will not install over it.
+    if before.action == "install" and choice.action in ("upgrade", "rollback") and not _has_begun(extension, before):
+        return True
+    carried_out = pivot and before.target and before.target.bundle == pivot.target.bundle and not before.refused
+    if carried_out and choice.action == "keep":
+        return False
+    said = before.news in map(digest_of, (choice.news(), choice.news_under_rules_1()))
+    return not said or _waits_in_vain(before, choice, decision)
+
+
+def _has_begun(extension: ClusterExtension, decision: Resolution) -> bool:
+    running = extension.status.pivot or extension.status.install
+    return bool(running and decision.target and running.target.bundle == decision.target.bundle)
+
+
+def watch_of(choice: Choice) -> list[str] | None:
+    return None if choice.watch is None else list(choice.watch)
+
+
+def _waits_in_vain(before: Resolution, choice: Choice, decision: Decision) -> bool:
+    """The step that it was to follow is over, and the other has gone or has a new one, which may wait for this."""
+    former = (decision.choice(name) for name in before.after if name not in choice.after)
+    return choice.action in _MOVES and any(other is None or other.action in _MOVES for other in former)

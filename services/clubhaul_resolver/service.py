@@ -29,19 +29,17 @@ from clubhaul.events import Event
 from clubhaul.events.catalog import CatalogPublished, CatalogRemoved
 from clubhaul.events.pivot import PivotCompleted, PivotFailed
 from clubhaul.kube import KubeError
-from clubhaul.kube.notices import leave_notice
+from clubhaul.kube.events import leave_notice
 from clubhaul.kube.status import write_status
 from clubhaul.resolve import Choice
 from clubhaul.runtime import Context, Done, Failed, Outcome, Service, caused_by, spec_change
 from clubhaul.runtime.outcome import retry_delay
-from clubhaul_resolver.conditions import approval_problem, condition_updates, undecided
+from clubhaul_resolver.conditions import approval_problem, condition_updates, new_warnings, undecided
 from clubhaul_resolver.decision_cache import DecisionCache, Group, describe
 from clubhaul_resolver.first_attempts import FirstAttempts
 from clubhaul_resolver.history.keeper import Keeper
 from clubhaul_resolver.informers import Observer, basis_of
-from clubhaul_resolver.news import is_due, watch_of
-from clubhaul_resolver.notices import new_warnings
-from clubhaul_resolver.publish import Publisher
+from clubhaul_resolver.publish import Publisher, is_due, watch_of
 
 _KEY = "cluster"
 # A pass costs more with every extension. Resting in proportion keeps a busy cluster from costing the square.

@@ -13,8 +13,7 @@ from pathlib import Path
 import msgspec
 
 from clubhaul.bus import Bus
-from clubhaul.bus.collection import collect
-from clubhaul.bus.store import MissingContentError, Store
+from clubhaul.bus.store import MissingContentError, Store, collect
 from clubhaul.bus.streams import BUNDLE_BUCKET
 from clubhaul.content import pack
 from clubhaul.digests import canonical, short

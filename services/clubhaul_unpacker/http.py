@@ -12,11 +12,12 @@ from aiohttp.typedefs import Handler
 from yarl import URL
 
 from clubhaul.api import Bundle
-from clubhaul.api.policies.content import TOKEN_HEADER
+from clubhaul.api.content_access import AUDIENCE, TOKEN_HEADER
 from clubhaul.api.source_policy import SourcePolicy
 from clubhaul.bus.store import MissingContentError
+from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, InputError
-from clubhaul.kube import KubeError, Ref
+from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.runtime import Context
 from clubhaul.runtime.http import bind, serving, split_address
 from clubhaul.sources.archive import read_archive
@@ -25,7 +26,6 @@ from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.tree import staged
 from clubhaul.sources.trust import by_address
 from clubhaul.sources.web import save
-from clubhaul_unpacker.authorize import RefusedError, authorize
 from clubhaul_unpacker.contents import Content, Contents, OtherContentError, scratch_folder
 from clubhaul_unpacker.settings import UnpackerSettings
 
@@ -123,3 +123,35 @@ async def _explain(request: web.Request, handler: Handler) -> web.StreamResponse
         status, message = 503, f"The transfer failed ({error}). Try again."
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     return web.json_response({"message": message}, status=status, headers=headers)
+
+
+class RefusedError(ClubhaulError):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+async def _review(kube: Kube, group: str, kind: str, spec: Object) -> Object:
+    body = {"apiVersion": f"{group}/v1", "kind": kind, "spec": spec}
+    status: Object = (await kube.call("POST", f"/apis/{group}/v1/{kind.lower()}s", body))["status"]
+    return status
+
+
+async def _owner(kube: Kube, token: str) -> Object:
+    # A token that is for the unpacker alone, or else one that the API server would take.
+    for audiences in ([AUDIENCE], []) if token and token.isascii() else ():
+        found = await _review(kube, "authentication.k8s.io", "TokenReview", {"token": token, "audiences": audiences})
+        if found.get("authenticated"):
+            return dict(found["user"])
+    raise RefusedError(401, "The request has no token that Kubernetes knows. Send one as Authorization: Bearer.")
+
+
+async def authorize(kube: Kube, token: str, verb: str, bundle: str) -> str:
+    """Returns the user's name."""
+    user = await _owner(kube, token)
+    spec = {key: user[key] for key in ("uid", "groups", "extra") if key in user} | {"user": user["username"]}
+    wanted = {"group": "clubhaul.dev", "resource": "bundles", "subresource": "content", "name": bundle, "verb": verb}
+    found = await _review(kube, "authorization.k8s.io", "SubjectAccessReview", spec | {"resourceAttributes": wanted})
+    if not found.get("allowed"):
+        raise RefusedError(403, f"{user['username']} may not {verb} bundles/content of {bundle}. Ask for that right.")
+    return str(user["username"])

@@ -1,10 +1,14 @@
-"""The Bundles that an extension refers to, read from its status."""
+"""The Bundles that an extension refers to, and the login with which each is fetched."""
 
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from clubhaul.api import ClusterCatalog
 from clubhaul.api.model import Cause
-from clubhaul.api.source import Source
+from clubhaul.api.source import ImageSource, Source
 from clubhaul.documents import Object
+from clubhaul.sources.references import parse_reference
+from clubhaul_unpacker.snapshots import followed
 
 
 @dataclass(frozen=True)
@@ -36,3 +40,20 @@ def references_of(extension: Object) -> References:
             cause = Cause.model_validate(held["event"]) if held.get("event") else None
             bundles[target["bundle"]] = Reference(active, not active, source, cause, target.get("catalog"))
     return References(extension["metadata"]["name"], bundles)
+
+
+def catalog_pull_secret(
+    image: ImageSource,
+    listed_in: Collection[str | None],
+    catalogs: Sequence[ClusterCatalog],
+    mirrors: Mapping[str, str],
+) -> str | None:
+    def registry(source: ImageSource) -> str:
+        return parse_reference(source.ref).mirrored(mirrors).host.lower()
+
+    by_name = {catalog.name: catalog for catalog in catalogs}
+    for catalog in (followed(each, by_name) for each in catalogs if each.name in listed_in):
+        own = catalog.status.resolved_source and catalog.status.resolved_source.image
+        if own and own.pull_secret and registry(own) == registry(image):
+            return own.pull_secret
+    return None

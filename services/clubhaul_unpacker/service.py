@@ -20,20 +20,18 @@ from clubhaul.events.resolution import ResolutionDecided
 from clubhaul.kube import Informer, Ref
 from clubhaul.runtime import Context, Done, Failed, Outcome, Service, Wait, caused_by, spec_change
 from clubhaul.runtime.queue import without_worker
-from clubhaul.runtime.resync import wake_all
+from clubhaul.runtime.service import wake_all
 from clubhaul.runtime.settings import load_settings
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.trust import require
 from clubhaul.sources.trusted_fetch import TrustedFetcher
 from clubhaul.sources.web import ThrottledError
 from clubhaul_unpacker.contents import Content, Contents, scratch_folder
-from clubhaul_unpacker.faults import NATS_FAULTS, describe, is_outage
 from clubhaul_unpacker.http import ContentServer
-from clubhaul_unpacker.logins import catalog_pull_secret
-from clubhaul_unpacker.references import Reference, References, references_of
+from clubhaul_unpacker.references import Reference, References, catalog_pull_secret, references_of
 from clubhaul_unpacker.settings import UnpackerSettings
 from clubhaul_unpacker.snapshots import fetch_from_snapshot, review_inline
-from clubhaul_unpacker.status import StatusWriter
+from clubhaul_unpacker.status import NATS_FAULTS, StatusWriter, describe, is_outage
 
 # The key under which stored content is collected. No Bundle can have this name.
 _CONTENT = "/content"

@@ -3,17 +3,24 @@
 from contextlib import suppress
 from typing import Any
 
+import nats.errors
+
 from clubhaul.api import Bundle
 from clubhaul.api.conditions import clip
 from clubhaul.api.model import Cause
 from clubhaul.api.source_policy import Trust, trusted
+from clubhaul.bus import HistoryFullError, MissingContentError
+from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.events import Fact
 from clubhaul.events.bundle import BundleFailed, BundleUnpacked
+from clubhaul.kube import KubeError
 from clubhaul.kube.status import write_status
 from clubhaul.runtime import Context, caused_by
-from clubhaul_unpacker.faults import NATS_FAULTS
+from clubhaul.sources.credentials import AccessError
 
 _CONDITION = "Unpacked"
+NATS_FAULTS = (nats.errors.Error, TimeoutError, HistoryFullError)
+_OUTAGES = (*NATS_FAULTS, UnreachableError, AccessError, KubeError, MissingContentError, OSError, MemoryError)
 
 
 class StatusWriter:
@@ -82,3 +89,19 @@ class StatusWriter:
     async def _write(self, phase: str, reason: str, message: str) -> None:
         updates = [(_CONDITION, phase == "Unpacked", reason, message), *trusted(self._fields["trust"])]
         await write_status(self._context.kube, self.bundle, self._fields | {"phase": phase}, updates)
+
+
+def is_outage(error: Exception) -> bool:
+    return isinstance(error, _OUTAGES)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, ClubhaulError):
+        return str(error)
+    if isinstance(error, NATS_FAULTS):
+        return f"NATS does not take it ({str(error) or 'timed out'}). Check that NATS is up and has room."
+    if isinstance(error, ConnectionError):
+        return f"The connection was cut ({error.strerror}). Check the server."
+    if isinstance(error, OSError):
+        return f"The unpacker cannot use its temporary folder: {error.strerror}. Give it more room."
+    return f"Reading it failed unexpectedly ({type(error).__name__}). The unpacker's log has the details."

@@ -8,7 +8,7 @@ import yaml
 
 from clubhaul import render_bundle
 from clubhaul.api import ClusterExtension
-from clubhaul.api.policies.impersonation import required_account_objects
+from clubhaul.api.admission import required_account_objects
 from clubhaul.kube import KubeError, Ref
 from clubhaul.render.manifests import CRD
 from clubhaul_applier.prepare.permissions import missing_permissions

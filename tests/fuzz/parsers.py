@@ -19,7 +19,7 @@ from typing import NamedTuple
 import zstandard
 
 from clubhaul import Catalog
-from clubhaul.audit.archive_files import joined
+from clubhaul.audit.archive import joined
 from clubhaul.audit.verify import Verifier
 from clubhaul.catalog.validate import validate
 from clubhaul.digests import canonical

@@ -15,9 +15,8 @@ from clubhaul.errors import InputError
 from clubhaul.kube.certificates import ensure_certificate
 from clubhaul_catalog_watcher.ingest.load import UnreadableError, load
 from clubhaul_catalog_watcher.serve import tls
-from clubhaul_catalog_watcher.serve.api import application
+from clubhaul_catalog_watcher.serve.api import application, openapi
 from clubhaul_catalog_watcher.serve.cache import Cache, Edition
-from clubhaul_catalog_watcher.serve.openapi import openapi
 from clubhaul_catalog_watcher.serve.tls import listening
 from clubhaul_catalog_watcher.settings import WatcherSettings
 from tests.support.curation import chain, package, save

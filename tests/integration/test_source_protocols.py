@@ -335,7 +335,7 @@ async def test_a_download_that_keeps_the_least_speed_may_take_many_periods(serve
 
 
 async def test_a_stalled_host_gets_its_share_and_no_more(servers, tmp_path, monkeypatch):
-    monkeypatch.setattr("clubhaul.sources.pace._START_SECONDS", 0.01)
+    monkeypatch.setattr("clubhaul.sources.limits._START_SECONDS", 0.01)
     stalled, healthy, fetcher = Trickle(servers), Scripted(servers), Fetcher(SourceSettings(), None, "")
     healthy.image(tar_of({"a": "1"}))
     slow = [asyncio.create_task(fetcher.resolve(Source.of_image(f"{stalled.host}/a:{n}"))) for n in range(70)]

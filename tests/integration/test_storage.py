@@ -12,18 +12,15 @@ import nats.errors
 import pytest
 
 from clubhaul.api.model import Cause
-from clubhaul.audit.archive import Archive
-from clubhaul.audit.archive_files import save
-from clubhaul.audit.parts import Stretch
+from clubhaul.audit.archive import Archive, save
+from clubhaul.audit.history import Stretch
 from clubhaul.bus import Bus, BusSettings, HistoryFullError
-from clubhaul.bus.collection import collect
 from clubhaul.bus.history import StreamHistory, each_entry
 from clubhaul.bus.restore import restore
-from clubhaul.bus.room import days_left, usage
 from clubhaul.bus.snapshots import Snapshots
-from clubhaul.bus.store import Store, chunk_subject
-from clubhaul.bus.streams import EVENTS, OBJECTS
-from clubhaul.bus.trim import drop_events, reopen
+from clubhaul.bus.store import Store, chunk_subject, collect
+from clubhaul.bus.streams import EVENTS, OBJECTS, drop_events, reopen
+from clubhaul.bus.usage import days_left, usage
 from clubhaul.catalog.providers import providers_in
 from clubhaul.catalog.snapshot import take_snapshot
 from clubhaul.digests import canonical

@@ -13,9 +13,10 @@ from clubhaul.api.model import Cause
 from clubhaul.bus import Bus
 from clubhaul.bus.streams import EVENTS
 from clubhaul.events.catalog import CatalogFailed
-from clubhaul.runtime import Context, Done, Failed, Service, Settings, delivery, resync
+from clubhaul.runtime import Context, Done, Failed, Service, Settings, delivery
+from clubhaul.runtime.delivery import keep_streams, prepare_streams
 from clubhaul.runtime.queue import WorkQueue, without_worker
-from clubhaul.runtime.streams import keep_streams, prepare_streams
+from clubhaul.runtime.service import resync
 from clubhaul.runtime.tasks import TaskEndedError, supervised
 from tests.support.histories import nats_server
 
@@ -95,9 +96,9 @@ async def test_a_worker_outlives_a_handler_that_meets_a_cancellation():
 
 async def test_all_objects_are_due_at_first_and_then_take_turns(monkeypatch):
     turns = [[]]
-    monkeypatch.setattr(resync, "jittered", lambda seconds: turns.append([]) or 0)
+    monkeypatch.setattr("clubhaul.runtime.service.jittered", lambda seconds: turns.append([]) or 0)
     service = Counting(Context(Settings(), None, None, lambda key: turns[-1].append(key)), 150)
-    task = asyncio.create_task(resync.resync(service))
+    task = asyncio.create_task(resync(service))
     await until(lambda: len(turns) > 5)
     task.cancel()
     assert [len(turn) for turn in turns[:5]] == [150, 60, 60, 30, 60]
@@ -112,7 +113,7 @@ async def serving(address, **settings):
         service = Counting(Context(settings, None, bus, queue.wake))
         events = delivery.Delivery(service, queue, tasks)
         await prepare_streams(bus, events)
-        work = queue.work(service.reconcile), resync.resync(service), keep_streams(service, events)
+        work = queue.work(service.reconcile), resync(service), keep_streams(service, events)
         running = list(map(tasks.create_task, work))
         await events.start()
         yield service

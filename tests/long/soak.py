@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from clubhaul.api import ClusterCatalog
-from clubhaul.bus.room import usage
+from clubhaul.bus.usage import usage
 from clubhaul_cli.dev import sample
 from clubhaul_cli.dev.layout import SERVICES
 from clubhaul_cli.dev.processes import Process

@@ -1,6 +1,6 @@
 """What needs a person, for statuses that the pivot's machine wrote."""
 
-from clubhaul.api import standing
+from clubhaul.api import state
 from clubhaul_applier.pivot.faults import Reason
 from clubhaul_cli.extension.attention import needs_attention
 from clubhaul_cli.extension.overview import overview_of, versions_of
@@ -27,7 +27,7 @@ def test_what_runs_well_or_is_on_its_way_needs_nobody():
 
 def test_a_pivot_is_stuck_as_soon_as_its_status_lists_it_and_until_it_is_displaced():
     machine = Machine().install("1.0.0").decide("1.1.0").reconcile(faults=CRASH)
-    assert not standing.stuck(machine.status)
+    assert not state.stuck(machine.status)
     machine.wait(11).reconcile(faults=CRASH)
     assert (machine.says("Progressing"), len(machine.status.stuck_pivots)) == (("True", "RollingOut"), 1)
     assert kinds(machine) == [("stuck", "fault")]
@@ -47,7 +47,7 @@ def test_a_healthy_operator_may_be_deprecated_and_behind():
     resolver_says(machine, "Deprecated", True, "Deprecated", "Use torch.")
     resolver_says(machine, "UpgradeAvailable", True, "HeldBack", "Held back 2.0.0.")
     assert kinds(machine) == [("deprecated", "action"), ("behind", "notice")]
-    assert standing.newest(machine.status) == "2.0.0"
+    assert state.newest(machine.status) == "2.0.0"
 
 
 def test_an_edit_is_undecided_until_the_resolver_answers():

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from clubhaul.audit.checkpoint import Checkpoint, Mark, Page, fingerprint
-from clubhaul.audit.parts import Stretch
+from clubhaul.audit.history import Stretch
 from clubhaul.audit.signing import SigningKey, public_pem
 from clubhaul.audit.verify import Verifier
 from clubhaul.digests import canonical, digest

@@ -10,7 +10,7 @@ from clubhaul.catalog.blobs import scan_blobs
 from clubhaul.catalog.constraints import Need
 from clubhaul.catalog.cost import price, shapes_of
 from clubhaul.errors import InputError
-from clubhaul.resolve import Facts, Want, allowance, decide, resolve
+from clubhaul.resolve import Facts, Want, budget, decide, resolve
 from clubhaul.resolve.decide import offline, split
 from clubhaul_catalog_watcher.ingest import load as loading
 from clubhaul_cli.doctor.cluster import undecided_for
@@ -64,7 +64,7 @@ def test_a_costly_rule_is_never_run_and_holds_back_only_its_bundle(evaluated):
 
 
 def test_rules_that_are_cheap_alone_share_one_budget_across_dependencies(evaluated, monkeypatch):
-    monkeypatch.setattr(allowance, "MAX_STEPS", 20_000)
+    monkeypatch.setattr(budget, "MAX_STEPS", 20_000)
     links = (one(f"link{n}", rule(f"size(properties) == {n + 9}"), needs(f"link{n + 1}")) for n in range(100))
     decision = resolve([index(crowd(100) + [blob for link in links for blob in link])], [Want("link0"), Want("p0")])
     assert decision.versions == {"p0": "1.0.0"}
@@ -72,7 +72,7 @@ def test_rules_that_are_cheap_alone_share_one_budget_across_dependencies(evaluat
 
 
 def test_a_decision_of_the_first_rules_has_no_budget(monkeypatch):
-    monkeypatch.setattr(allowance, "MAX_STEPS", 10)
+    monkeypatch.setattr(budget, "MAX_STEPS", 10)
     request, snapshots = offline(
         [index(one("good", api("Good")) + one("fine", rule(CERTIFIED)))], [Want("fine")], {}, Facts()
     )

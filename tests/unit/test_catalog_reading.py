@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 from clubhaul import Catalog, ClubhaulError, Want, resolve
 from clubhaul.catalog.abridge import abridge
 from clubhaul.catalog.blobs import scan_blobs
-from clubhaul.catalog.csv import bundle_from_csv
-from clubhaul.catalog.highest import KUBERNETES_KEY, OPENSHIFT_TYPE
+from clubhaul.catalog.csv import KUBERNETES_KEY, OPENSHIFT_TYPE, bundle_from_csv
 from clubhaul.catalog.index import Indexer
 from clubhaul.catalog.validate import validate, validate_blobs
 from clubhaul.documents import dump_yaml, json_stream, parse_documents

@@ -11,7 +11,7 @@ from clubhaul_cli.dev.chart import chart_files
 from clubhaul_cli.dev.programs import conda_programs
 from clubhaul_cli.dev.reference.settings import settings_of, variables
 from clubhaul_cli.services import SERVICES
-from clubhaul_forwarder.settings import ForwarderSettings
+from clubhaul_forwarder.config import ForwarderSettings
 from tests.support.chart import CHART, helm, render, rendered
 from tests.support.data import ROOT
 from tests.support.programs import clubhaul, run

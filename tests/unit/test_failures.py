@@ -9,7 +9,7 @@ from clubhaul.errors import ConfigError, InputError, UnreachableError
 from clubhaul.kube import KubeError, UnknownKindError
 from clubhaul.render import Options
 from clubhaul.sources import helm
-from clubhaul_applier.apply.fights import Fight
+from clubhaul_applier.apply.drift import Fight
 from clubhaul_applier.apply.pods import pod_fault
 from clubhaul_applier.failures import fault_of
 

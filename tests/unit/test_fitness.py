@@ -6,8 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from clubhaul import Catalog
-from clubhaul.catalog.csv import bundle_from_csv
-from clubhaul.catalog.highest import KUBERNETES_KEY, OPENSHIFT_TYPE
+from clubhaul.catalog.csv import KUBERNETES_KEY, OPENSHIFT_TYPE, bundle_from_csv
 from clubhaul.documents import dump_yaml
 from clubhaul.resolve import Facts, Want, decide, offline
 from clubhaul.resolve.support import past_highest

@@ -5,8 +5,7 @@ import pytest
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.errors import InputError
 from clubhaul.olm_v0 import marks
-from clubhaul.olm_v0.catalogs import convert_catalog
-from clubhaul.olm_v0.convert import Cluster, convert
+from clubhaul.olm_v0.convert import Cluster, convert, convert_catalog
 from clubhaul.olm_v0.providers import not_adopted, package_of, provider_of
 from tests.support.olm_v0 import installed_csv, subscription, v0
 

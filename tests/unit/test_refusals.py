@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from clubhaul import Want, resolve
 from clubhaul.api.conditions import clip_middle
-from clubhaul.documents.near_names import did_you_mean
+from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import ClubhaulError
 from clubhaul.render.registry.config import read_config
 from clubhaul.resolve import Facts, decide, offline

@@ -21,7 +21,7 @@ from clubhaul.render.components import select_components
 from clubhaul.render.extras import OPERATOR_CONDITION, USER_ROLES, extra_of, without_extra
 from clubhaul.render.formats import check_files, open_bundle
 from clubhaul.render.registry.config import NO_NAMESPACE, read_config
-from clubhaul.render.registry.trusted_ca import FOLDER
+from clubhaul.render.registry.deployments import FOLDER
 from clubhaul.render.rules import Permission, allows, permissions_in
 from clubhaul_cli.dev.sample import write_bundle
 from tests.support.self_signed import self_signed

@@ -8,8 +8,8 @@ import pytest
 from clubhaul.catalog.constraints import Need
 from clubhaul.digests import canonical, digest_of
 from clubhaul.errors import InputError
-from clubhaul.resolve import RULES, Choice, Facts, Request, Want, causes, choices, decide, offline, phrases
-from clubhaul.resolve.substance import substance
+from clubhaul.resolve import RULES, Choice, Facts, Request, Want, causes, choices, decide, offline
+from clubhaul.resolve.unworded import substance
 from tests.support.blobs import catalog, conflicts, metadata, needs, needs_api, package, prop, provides
 from tests.support.histories import EXPORT, Copy
 from tests.support.in_process import clubhaul
@@ -41,8 +41,8 @@ def reword(patch):
     patch.setattr(causes, "_PROSE", dict.fromkeys(causes._PROSE, ("alas, {detail} {subject}", "Mend it")))
     patch.setattr(choices, "_headline", lambda *_: "So be it.")
     patch.setattr(Need, "__str__", lambda need: f"something like {tuple(need)}")
-    plain = phrases.Phrase.__new__
-    patch.setattr(phrases.Phrase, "__new__", lambda cls, text, terms=(): plain(cls, f"that is, {text}", terms))
+    plain = causes.Phrase.__new__
+    patch.setattr(causes.Phrase, "__new__", lambda cls, text, terms=(): plain(cls, f"that is, {text}", terms))
 
 
 def decided():

@@ -9,8 +9,8 @@ from clubhaul.cluster.request import request_for
 from clubhaul.digests import digest_of
 from clubhaul.resolve import RULES, CatalogRef, Facts, Installed, Request, Want, decide
 from clubhaul_resolver import decision_cache
-from clubhaul_resolver.held_bundles import bundles_for, hold_bundle
-from clubhaul_resolver.news import is_due
+from clubhaul_resolver.informers import bundles_for, hold_bundle
+from clubhaul_resolver.publish import is_due
 from tests.support.blobs import catalog, needs_api, package, provides
 
 API = ("example.com/v1 Kafka",)

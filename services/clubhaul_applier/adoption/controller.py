@@ -18,17 +18,16 @@ from clubhaul.cluster.olm_v0 import items_if_served, read_cluster
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, InputError
-from clubhaul.events.adoption import AdoptionCompleted
+from clubhaul.events.pivot import AdoptionCompleted
 from clubhaul.kube import KubeError, Ref
 from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.convert import Cluster, Conversion, convert
 from clubhaul.olm_v0.marks import Adopting, dig
 from clubhaul.runtime import Context, caused_by
 from clubhaul.runtime.settings import load_settings
-from clubhaul_applier.adoption.settings import AdoptionSettings
 from clubhaul_applier.adoption.takeover import delete_replaced
 from clubhaul_applier.run import Run
-from clubhaul_applier.settings import ApplierSettings
+from clubhaul_applier.settings import AdoptionSettings, ApplierSettings
 
 # OLM v0's APIs may come and go, so they are polled, not watched.
 _POLL_SECONDS = 5

@@ -10,18 +10,17 @@ from clubhaul.api.extension import OWNER_KIND_LABEL, OWNER_NAME_LABEL
 from clubhaul.api.resolution import Resolution
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
-from clubhaul.events.adoption import AdoptionStarted
+from clubhaul.events.pivot import AdoptionStarted
 from clubhaul.install.permissions import Needs, on_object
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.olm_v0 import marks
-from clubhaul.olm_v0.marks import Adopting, dig
-from clubhaul.olm_v0.objects import GENERATED_KINDS, handed_over, replaced
+from clubhaul.olm_v0.marks import GENERATED_KINDS, Adopting, dig, handed_over, replaced
 from clubhaul.runtime import caused_by
 from clubhaul.runtime.settings import load_settings
-from clubhaul_applier.adoption.settings import AdoptionSettings
 from clubhaul_applier.pivot.faults import FaultError, Reason
 from clubhaul_applier.prepare.permissions import unmet_needs
 from clubhaul_applier.run import Run
+from clubhaul_applier.settings import AdoptionSettings
 
 
 def is_adopting(run: Run) -> bool:

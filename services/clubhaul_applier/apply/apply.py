@@ -18,21 +18,20 @@ from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import CRD, kind_of
 from clubhaul.render.registry.operator_condition import CONDITION
 from clubhaul_applier.apply import phases
-from clubhaul_applier.apply.drift import fingerprint, ours, restored_fields
-from clubhaul_applier.apply.fights import Fight, rival_of
+from clubhaul_applier.apply.drift import Fight, fingerprint, ours, restored_fields, rival_of
 from clubhaul_applier.apply.health import holds_up_phases, judge
 from clubhaul_applier.apply.ignored import Path, filled_keys, ignored_paths, without
-from clubhaul_applier.apply.kept_crds import STRANDED_ANNOTATION
 from clubhaul_applier.apply.managed_fields import former_fields
 from clubhaul_applier.apply.operator_condition import acknowledge
+from clubhaul_applier.apply.phases import together
 from clubhaul_applier.apply.pods import workload_fault
+from clubhaul_applier.apply.prune import STRANDED_ANNOTATION
 from clubhaul_applier.apply.sanitize import stray_samples
 from clubhaul_applier.apply.update import claim, give_back, with_carried, write
-from clubhaul_applier.certificates.inject import called_service, clients
-from clubhaul_applier.concurrency import together
 from clubhaul_applier.failures import fault_of
 from clubhaul_applier.pivot.actions import Mode
 from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
+from clubhaul_applier.serving_certificates import called_service, clients
 
 # How many objects of one extension are sent at once.
 AT_ONCE = 8

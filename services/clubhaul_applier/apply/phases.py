@@ -1,7 +1,9 @@
 """The order in which objects are applied. A phase starts when the one before it is healthy."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Awaitable, Iterable
 from itertools import groupby
+from typing import TypeVar
 
 from clubhaul.documents import Object
 from clubhaul.render.manifests import API_SERVICE, CRD, RBAC, WEBHOOKS, Kind, kind_of
@@ -32,6 +34,7 @@ _ORDER: dict[str, set[Kind]] = {
 NAMES = list(_ORDER)
 WORKLOADS = NAMES.index("workloads")
 _PHASE = {kind: place for place, kinds in enumerate(_ORDER.values()) for kind in kinds}
+T = TypeVar("T")
 
 
 def phase_of(kind: Kind) -> int:
@@ -43,3 +46,13 @@ def in_phases(objects: Iterable[Object]) -> list[list[Object]]:
         return phase_of(kind_of(obj))
 
     return [list(members) for _, members in groupby(sorted(objects, key=place), place)]
+
+
+async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
+    """The first error is raised once all have ended, so that no write goes on unrecorded behind it."""
+    results: list[T] = []
+    for result in await asyncio.gather(*calls, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results

@@ -11,17 +11,17 @@ from clubhaul.kube import KubeError, Ref
 from clubhaul.render.formats import REGISTRY
 from clubhaul.render.manifests import ADMISSION
 from clubhaul_applier.apply.apply import Pass
-from clubhaul_applier.apply.fights import Fight
+from clubhaul_applier.apply.drift import Fight
 from clubhaul_applier.apply.health import unprobed
 from clubhaul_applier.apply.prune import Removal
 from clubhaul_applier.apply.watches import Watches
-from clubhaul_applier.certificates.inject import secret_stubs, unanswering_webhook, with_certificates
 from clubhaul_applier.pivot.actions import Mode
 from clubhaul_applier.pivot.observations import Applied
 from clubhaul_applier.prepare.handover import Handover
-from clubhaul_applier.prepare.needs import missing_needs, stated
+from clubhaul_applier.prepare.preflight import missing_needs, stated
 from clubhaul_applier.prepare.scope import namespaced, place
 from clubhaul_applier.run import Run
+from clubhaul_applier.serving_certificates import secret_stubs, unanswering_webhook, with_certificates
 
 # How long the watches alone are trusted. After that every object is read again, and certificates are checked.
 _TRUST_SECONDS = 600

@@ -10,9 +10,8 @@ from clubhaul.api.resolution import Resolution, Target
 from clubhaul.api.rollout import Pending, Pivot, Reviewed, Revision, WaitingFor
 from clubhaul.events.pivot import PivotProposed, PivotStarted
 from clubhaul_applier.pivot.actions import Action, Begin, Notice, Preview, Provide, Publish, Record, Reread
-from clubhaul_applier.pivot.approval import approval_of
 from clubhaul_applier.pivot.faults import Fault, Reason, foremost, told
-from clubhaul_applier.pivot.gates import closed_gates
+from clubhaul_applier.pivot.gates import approval_of, closed_gates
 from clubhaul_applier.pivot.observations import Begun, Checked, Previewed, Read
 from clubhaul_applier.pivot.records import emit, is_proven, mark_stuck, pivot_facts, record_of, seconds
 from clubhaul_applier.pivot.recovery import is_unknown

@@ -20,18 +20,17 @@ from clubhaul.render.registry.operator_condition import CONDITION
 from clubhaul_applier.adoption.takeover import is_adopting, take_over
 from clubhaul_applier.apply import operator_condition
 from clubhaul_applier.apply.prune import prunable
-from clubhaul_applier.certificates.inject import secret_stubs, with_certificates
 from clubhaul_applier.pivot.actions import Begin
 from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
 from clubhaul_applier.pivot.observations import Begun, Checked, Previewed, Provided
 from clubhaul_applier.pivot.target import Plan
 from clubhaul_applier.prepare.handover import Handover, foreign_crds, identities
-from clubhaul_applier.prepare.needs import missing_needs, stated, versions_of
 from clubhaul_applier.prepare.permissions import missing_permissions
-from clubhaul_applier.prepare.preflight import Preflight
+from clubhaul_applier.prepare.preflight import Preflight, missing_needs, stated, versions_of
 from clubhaul_applier.prepare.render import goes_back, keeping_crds, render, scope_of
 from clubhaul_applier.prepare.scope import place
 from clubhaul_applier.run import Run
+from clubhaul_applier.serving_certificates import secret_stubs, with_certificates
 
 # The extension whose pivot in flight has claimed each object, so that two that start together cannot share one.
 Claims = dict[tuple[str, str, str, str], str]

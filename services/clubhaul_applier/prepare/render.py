@@ -1,10 +1,12 @@
 """From a Bundle's content to the objects of a new revision."""
 
 import asyncio
-from contextlib import AsyncExitStack
+import os
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 
 import msgspec
+from cryptography import x509
 
 from clubhaul.api.resolution import Target
 from clubhaul.api.rollout import Scope
@@ -15,7 +17,7 @@ from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.install.diff import cluster_permissions
 from clubhaul.install.rendering import next_revision, objects_of, suggested_namespace
-from clubhaul.kube import Ref
+from clubhaul.kube import Kube, Ref, UnknownKindError
 from clubhaul.kube.discovery import discover
 from clubhaul.kube.lookup import lookup_server
 from clubhaul.render import Options
@@ -23,15 +25,21 @@ from clubhaul.render.extras import OPERATOR_CONDITION, USER_ROLES, extra_of, wit
 from clubhaul.render.formats import HELM, REGISTRY, format_of
 from clubhaul.render.images import related_images
 from clubhaul.render.manifests import CRD, kind_of
+from clubhaul.render.pods import at
 from clubhaul.sources.helm import template
 from clubhaul.versions import parse_version
 from clubhaul_applier.apply import operator_condition
-from clubhaul_applier.certificates.service_ca import with_service_ca
+from clubhaul_applier.pivot.faults import FaultError, Reason
 from clubhaul_applier.prepare.permissions import missing_permissions
-from clubhaul_applier.prepare.proxy import proxy_and_authorities
 from clubhaul_applier.run import Run
+from clubhaul_applier.serving_certificates import with_service_ca
+from clubhaul_applier.settings import ApplierSettings
 
 _OPTIONAL = {USER_ROLES: "the roles for users", OPERATOR_CONDITION: "the OperatorCondition"}
+_PROXY = Ref("config.openshift.io/v1", "Proxy", "cluster")
+# OpenShift keeps the Proxy's authorities here, merged with the system's.
+_AUTHORITIES = Ref("v1", "ConfigMap", "trusted-ca-bundle", "openshift-config-managed")
+_FIELDS = {"HTTP_PROXY": "httpProxy", "HTTPS_PROXY": "httpsProxy", "NO_PROXY": "noProxy"}
 
 
 async def render(run: Run, target: Target, digest: str, watch: list[str] | None = None) -> Rendering:
@@ -151,3 +159,28 @@ def _watched(obj: Object) -> list[str]:
         return []
     pod = ((obj.get("spec") or {}).get("template") or {}).get("metadata") or {}
     return str((pod.get("annotations") or {}).get("olm.targetNamespaces", "")).split(",")
+
+
+async def proxy_and_authorities(kube: Kube, settings: ApplierSettings) -> tuple[dict[str, str], str]:
+    found: Object = {}
+    with suppress(UnknownKindError):
+        found = await kube.get(_PROXY) or {}
+    variables = {name: value for name, field in _FIELDS.items() if (value := at(found, "status", field))}
+    if settings.operator_proxy:
+        url, server = settings.operator_proxy.get_secret_value(), os.environ.get("KUBERNETES_SERVICE_HOST")
+        direct = ("localhost", "127.0.0.1", ".svc", ".cluster.local", server, settings.operator_no_proxy)
+        variables = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": ",".join(filter(None, direct))}
+    bundle = await kube.get(_AUTHORITIES) if at(found, "spec", "trustedCA", "name") else None
+    file = settings.operator_ca_file
+    try:
+        pem = file.read_text() if file else at(bundle, "data", "ca-bundle.crt") or ""
+        if pem:
+            x509.load_pem_x509_certificates(pem.encode())
+    except (OSError, ValueError) as error:
+        # It would stop every release alike, so it must not pass for a fault of this one's values.
+        cause = error.strerror if isinstance(error, OSError) else "they are not certificates in PEM"
+        message = (
+            f"The authorities for operators, in {file or f'the {_AUTHORITIES}'}, cannot be used: {cause}. Mend that."
+        )
+        raise FaultError(message, Reason.MISSING_OBJECT) from None
+    return variables, pem

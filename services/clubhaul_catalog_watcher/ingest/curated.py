@@ -12,7 +12,7 @@ from clubhaul.curate import Rules, Running, curate
 from clubhaul.curate.inputs import curated_rules
 from clubhaul.curate.subset import write_curated
 from clubhaul.digests import digest_of
-from clubhaul.documents.near_names import did_you_mean
+from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.versions import parse_range
 from clubhaul_catalog_watcher.serve.sync import Syncer

@@ -11,7 +11,7 @@ from clubhaul.catalog import Package
 from clubhaul.catalog.index import Indexer
 from clubhaul.catalog.snapshot import FORMAT, Snapshot
 from clubhaul.catalog.validate import package_errors
-from clubhaul.curate.parts import Part, split
+from clubhaul.curate.folder import Part, split
 from clubhaul.digests import canonical, digest
 from clubhaul.documents.reader import most_values
 from clubhaul.errors import InputError

@@ -20,8 +20,8 @@ from clubhaul.catalog.snapshot import Snapshot, decode_snapshot
 from clubhaul.errors import ClubhaulError
 from clubhaul.events.catalog import CatalogPublished
 from clubhaul.sources.trust import require
+from clubhaul_catalog_watcher.ingest.feeds import Feed
 from clubhaul_catalog_watcher.ingest.load import UnreadableError, load, save
-from clubhaul_catalog_watcher.ingest.sources import Feed
 from clubhaul_catalog_watcher.serve.sync import Syncer
 
 _MAX_PROBLEMS, _MAX_PROBLEM_BYTES = 20, 1000

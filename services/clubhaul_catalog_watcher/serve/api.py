@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from aiohttp import hdrs, web
 
 from clubhaul.digests import short
+from clubhaul.documents import Object
 from clubhaul_catalog_watcher.serve.cache import Cache, Edition, Span
 
 FILTERS = ("schema", "package", "name")
@@ -16,6 +17,7 @@ _ARRIVAL_SECONDS = 2
 # Below this, gzip saves less than a packet.
 _WORTH_COMPRESSING = 1400
 _RANGE = re.compile(r"bytes=\s*([0-9]{0,20})-([0-9]{0,20})\s*")
+_TEXT = {"type": "string"}
 
 
 def application(cache: Cache, arriving: Callable[[str], bool]) -> web.Application:
@@ -136,3 +138,53 @@ async def _send(request: web.Request, response: web.StreamResponse, spans: list[
                     await asyncio.sleep(0)
         await response.write_eof()
     return response
+
+
+def openapi() -> Object:
+    filters = [_parameter(name, "query", f"Only blobs whose {name} is exactly this.") for name in FILTERS]
+    ranges = [
+        _parameter("Range", "header", "One range of bytes of the uncompressed catalog."),
+        _parameter("If-Range", "header", "Apply the range only if the ETag or Last-Modified is still this."),
+    ]
+    partial = {"206": _blobs("The range that was asked for."), "416": {"description": "The range is past the end."}}
+    unknown = {"400": {"description": "There is another query parameter."}}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Clubhaul catalogs", "version": "1", "description": "The HTTP API of OLM v1's catalogd."},
+        "paths": {
+            "/catalogs/{catalog}/api/v1/all": _path("All", "Every blob of a catalog.", ranges, partial),
+            "/catalogs/{catalog}/api/v1/metas": _path("Metas", "The blobs that match, if any.", filters, unknown),
+        },
+    }
+
+
+def _path(name: str, summary: str, parameters: list[Object], responses: Object) -> Object:
+    responses = responses | {
+        "200": _blobs("One blob a line, in gzip if the client accepts it."),
+        "304": {"description": "The catalog has not changed."},
+        "404": {"description": "No catalog of that name is served."},
+        "412": {"description": "If-Match or If-Unmodified-Since does not hold."},
+        "503": {"description": "This replica is still fetching the catalog. Retry-After says when to try again."},
+    }
+    operation = {"summary": summary, "responses": dict(sorted(responses.items()))}
+    return {
+        "parameters": [
+            _parameter("catalog", "path", "The name of the ClusterCatalog.") | {"required": True},
+            *parameters,
+            _parameter("If-None-Match", "header", "The ETag of an earlier response."),
+            _parameter("If-Modified-Since", "header", "The Last-Modified of an earlier response."),
+        ],
+        **{method: {"operationId": f"{method}{name}", **operation} for method in ("get", "head")},
+    }
+
+
+def _parameter(name: str, place: str, description: str) -> Object:
+    return {"name": name, "in": place, "description": description, "schema": _TEXT}
+
+
+def _blobs(description: str) -> Object:
+    headers = {
+        "ETag": {"description": "The digest of the snapshot.", "schema": _TEXT},
+        "Last-Modified": {"description": "When the snapshot was published.", "schema": _TEXT},
+    }
+    return {"description": description, "headers": headers, "content": {"application/jsonl": {"schema": _TEXT}}}

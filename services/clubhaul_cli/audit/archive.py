@@ -43,7 +43,7 @@ def note_missing(summary: "Summary") -> None:
 
 
 async def _export(file: Path, export: Path | None, archives: Archives) -> "Summary":
-    from clubhaul.audit.archive_files import save
+    from clubhaul.audit.archive import save
 
     async with open_history(export, archives, anchored=True) as history:
         if history.origin.unanchored:

@@ -12,7 +12,7 @@ from clubhaul.audit.replay import Replayer, Verdict, WhatIf
 from clubhaul.audit.story import extensions_like, find_decision
 from clubhaul.catalog import Catalog
 from clubhaul.digests import short
-from clubhaul.documents.near_names import did_you_mean
+from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError
 from clubhaul.resolve import resolve
 from clubhaul_cli.arguments import Archives

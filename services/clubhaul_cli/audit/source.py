@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 async def open_history(
     export: Path | None, archives: Archives = None, *, anchored: bool = False
 ) -> AsyncIterator["History"]:
-    from clubhaul.audit.archive_files import joined
+    from clubhaul.audit.archive import joined
 
     if export:
         with joined([*(archives or ()), export]) as history:

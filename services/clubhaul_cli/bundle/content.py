@@ -10,7 +10,7 @@ from typing import IO
 
 from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.content import pack
-from clubhaul.documents.near_names import did_you_mean
+from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.kube import Kube, Ref
 from clubhaul.sources.archive import read_archive

@@ -6,7 +6,7 @@ from pathlib import Path
 import typer
 
 from clubhaul.curate.bundle_blob import Described
-from clubhaul.curate.changes import changed_fields
+from clubhaul.curate.diff import changed_fields
 from clubhaul.curate.folder import write_package
 from clubhaul.curate.package import Built, add_bundles
 from clubhaul.documents import Object

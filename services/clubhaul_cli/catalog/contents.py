@@ -6,7 +6,7 @@ from pathlib import Path
 
 from clubhaul.catalog.blobs import Blob
 from clubhaul.curate.bundle_blob import describe
-from clubhaul.curate.changes import changed_fields
+from clubhaul.curate.diff import changed_fields
 from clubhaul.documents import Object, UnreadableError
 from clubhaul.errors import ClubhaulError, InputError, about
 from clubhaul.release.bundle_checks import document_of

@@ -8,8 +8,7 @@ import typer
 
 from clubhaul import Catalog
 from clubhaul.curate import Curation, Keep, Rules, curate
-from clubhaul.curate.folder import FILE, check_replaceable, replace_folder
-from clubhaul.curate.parts import split
+from clubhaul.curate.folder import FILE, check_replaceable, replace_folder, split
 from clubhaul.curate.rules import EVERY
 from clubhaul.curate.selection import NoMatchError
 from clubhaul.curate.subset import write_curated

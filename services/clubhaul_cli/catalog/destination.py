@@ -12,7 +12,7 @@ from clubhaul.catalog.blobs import catalog_files
 from clubhaul.catalog.validate import validate
 from clubhaul.content import list_files
 from clubhaul.curate.bundle_blob import Described
-from clubhaul.curate.losses import Packages, dropped
+from clubhaul.curate.diff import Packages, dropped
 from clubhaul.errors import InputError
 from clubhaul.release.findings import listing
 from clubhaul.render.formats import open_bundle

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import typer
 
 from clubhaul.catalog import Bundle, Package
-from clubhaul.catalog.about import head_of
 from clubhaul.catalog.constraints import traits_of
+from clubhaul.catalog.descriptions import head_of
 from clubhaul.documents import Object
 from clubhaul.documents.text import as_lines
 from clubhaul.resolve import Want, parse_want

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import typer
 
 from clubhaul.catalog import Catalog, Package
-from clubhaul.catalog.about import About, describe, head_of
 from clubhaul.catalog.blobs import scan_blobs
+from clubhaul.catalog.descriptions import About, describe, head_of
 from clubhaul.catalog.providers import package_traits
 from clubhaul.documents import Object
-from clubhaul.documents.near_names import did_you_mean
+from clubhaul.documents.text import did_you_mean
 from clubhaul.resolve.causes import Cause, narrate, suggest
 from clubhaul_cli.catalog.source import blame_unread_files, load_opened, opened
 from clubhaul_cli.output import Format, note, say_json, say_table

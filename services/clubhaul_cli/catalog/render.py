@@ -16,8 +16,7 @@ from clubhaul.curate.subset import images_of
 from clubhaul.curate.templates import Template, as_basic_template, read_template, render_template
 from clubhaul.digests import canonical, digest_of, short
 from clubhaul.documents import Object, dump_yaml, read_documents
-from clubhaul.documents.near_names import did_you_mean
-from clubhaul.documents.text import without_login
+from clubhaul.documents.text import did_you_mean, without_login
 from clubhaul.errors import InputError, about
 from clubhaul.render.formats import open_bundle
 from clubhaul_cli.arguments import image_in

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clubhaul.catalog import Catalog
-from clubhaul.documents.near_names import nearest_names, one_of
-from clubhaul.documents.text import without_login
+from clubhaul.documents.text import nearest_names, one_of, without_login
 from clubhaul.errors import InputError
 from clubhaul_cli.arguments import image_in
 from clubhaul_cli.output import note

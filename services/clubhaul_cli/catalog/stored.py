@@ -8,8 +8,8 @@ import msgspec
 
 from clubhaul.bus.store import Store
 from clubhaul.catalog import Package
-from clubhaul.catalog.about import About, describe
 from clubhaul.catalog.blobs import Blob
+from clubhaul.catalog.descriptions import About, describe
 from clubhaul.catalog.snapshot import decode_snapshot
 from clubhaul.digests import digest_of, short
 from clubhaul_cli.bundle.cache import remember

@@ -7,7 +7,7 @@ import nats.errors
 
 from clubhaul.api import ClusterExtension
 from clubhaul.bus import Bus, BusSettings
-from clubhaul.documents.near_names import did_you_mean
+from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
 from clubhaul.olm_v0.marks import SUBSCRIPTIONS, dig, key_of

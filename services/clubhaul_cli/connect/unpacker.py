@@ -9,7 +9,7 @@ import aiohttp
 from yarl import URL
 
 from clubhaul.addresses import is_loopback, proxy_for
-from clubhaul.api.policies.content import ACCOUNTS, AUDIENCE, TOKEN_HEADER
+from clubhaul.api.content_access import ACCOUNTS, AUDIENCE, TOKEN_HEADER
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.kube import Kube, KubeError
 from clubhaul.sources.limits import CHUNK

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from clubhaul.api.admission import policies
 from clubhaul.api.definitions import RESOURCES, definitions
-from clubhaul.api.policies import policies
 from clubhaul.errors import UnreachableError
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.passwords import private_namespace

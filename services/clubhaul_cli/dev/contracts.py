@@ -2,11 +2,11 @@
 
 import json
 
+from clubhaul.api.admission import policies
 from clubhaul.api.definitions import definitions
-from clubhaul.api.policies import policies
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.events import SUBJECTS, Event, Fact
-from clubhaul_catalog_watcher.serve.openapi import openapi
+from clubhaul_catalog_watcher.serve.api import openapi
 from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE
 from clubhaul_cli.services import SERVICES, service_class
 

@@ -18,7 +18,7 @@ from clubhaul.bus.history import StreamHistory
 from clubhaul.bus.streams import EVENTS
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, InputError
-from clubhaul.kube import Kube, Ref, notices
+from clubhaul.kube import Kube, Ref, events
 from clubhaul_cli.connect.cluster import open_bus, system_namespace
 from clubhaul_cli.doctor.finding import Finding
 from clubhaul_cli.doctor.redaction import redacted
@@ -41,7 +41,7 @@ async def write_archive(path: Path, findings: list[Finding]) -> list[str]:
 
     namespace = system_namespace()
     listings = {resource.PLURAL: (Ref.to(resource), "", "") for resource in RESOURCES} | {
-        "events": (Ref("v1", "Event", namespace=notices.NAMESPACE), "", "involvedObject.kind=ClusterExtension"),
+        "events": (Ref("v1", "Event", namespace=events.NAMESPACE), "", "involvedObject.kind=ClusterExtension"),
         "deployments": (Ref("apps/v1", "Deployment", namespace=namespace), _OURS, ""),
         "pods": (Ref("v1", "Pod", namespace=namespace), _OURS, ""),
         "leases": (Ref("coordination.k8s.io/v1", "Lease", namespace=namespace), "", ""),

@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
+from clubhaul.api.admission import policies
 from clubhaul.api.definitions import definitions
-from clubhaul.api.policies import policies
 from clubhaul.documents import Object
 from clubhaul.kube import Kube, Ref
 from clubhaul.kube.kubeconfig import CONTEXT

@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator
 
 from clubhaul.bus import BusSettings
 from clubhaul.bus.history import StreamHistory
-from clubhaul.bus.room import TRIM, Usage, usage
 from clubhaul.bus.streams import EVENTS
+from clubhaul.bus.usage import TRIM, Usage, usage
 from clubhaul.kube import Kube, Ref
 from clubhaul.kube.anchor import AnchorStore
 from clubhaul_cli.connect.cluster import open_bus

@@ -10,7 +10,7 @@ import typer
 from clubhaul.api import ClusterExtension
 from clubhaul.cluster.olm_v0 import read_cluster
 from clubhaul.documents import Object, dump_yaml
-from clubhaul.documents.near_names import did_you_mean
+from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube, Ref
 from clubhaul.olm_v0 import marks

@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from clubhaul.api import ClusterCatalog, ClusterExtension, standing
+from clubhaul.api import ClusterCatalog, ClusterExtension, state
 from clubhaul_cli.extension.holds import hold_of
 
 # A fault is broken now, an action waits for a person, and a notice can be left for another day.
@@ -50,7 +50,7 @@ def needs_attention(
     found += [
         _concern(catalog.name, "catalog", failure, "kubectl describe clustercatalog")
         for catalog in catalogs
-        if (failure := standing.failing(catalog.status))
+        if (failure := state.failing(catalog.status))
     ]
     if context:
         found = [msgspec.structs.replace(c, command=f"{c.command} --context {shlex.quote(context)}") for c in found]
@@ -63,16 +63,16 @@ def _concern(name: str, kind: Kind, message: str, verb: str = "clubhaul explain"
 
 def _of_extension(extension: ClusterExtension) -> Iterator[Concern]:
     name, status, hold = extension.name, extension.status, hold_of(extension)
-    sick, stuck, waiting_for = standing.unhealthy(status), standing.stuck(status), hold["waitingFor"]
+    sick, stuck, waiting_for = state.unhealthy(status), state.stuck(status), hold["waitingFor"]
     if sick:
         yield _concern(name, "unhealthy", sick, "kubectl describe clusterextension")
     if stuck and stuck != sick:
         yield _concern(name, "stuck", stuck)
     if extension.metadata.deletion_timestamp:
         return
-    if deprecated := standing.deprecated(status):
+    if deprecated := state.deprecated(status):
         yield _concern(name, "deprecated", deprecated)
-    if unsupported := standing.unsupported(status):
+    if unsupported := state.unsupported(status):
         yield _concern(name, "unsupported", unsupported)
     if extension.spec.paused:
         yield _concern(name, "paused", "Nothing is upgraded or mended while it is paused.", "clubhaul resume")
@@ -89,5 +89,5 @@ def _of_extension(extension: ClusterExtension) -> Iterator[Concern]:
         yield Concern(name, "waiting", "action", hold["hold"], "kubectl get extensionpolicies")
     elif waiting_for in _HOLDS:
         yield _concern(name, "waiting", hold["hold"], until=hold["opensAt"])
-    elif (behind := standing.behind(status)) and waiting_for in (None, "Rollback", "Resume") and not status.pivot:
+    elif (behind := state.behind(status)) and waiting_for in (None, "Rollback", "Resume") and not status.pivot:
         yield _concern(name, "behind", behind)

@@ -10,7 +10,7 @@ from clubhaul.api.extension_policy import ExtensionPolicy, read_policy
 from clubhaul.api.model import now
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.catalog import Catalog
-from clubhaul.catalog.about import About
+from clubhaul.catalog.descriptions import About
 from clubhaul.cluster.facts import CRDS, NODES, definition_of, discover, platform_of
 from clubhaul.cluster.first_seen import FirstSeen
 from clubhaul.cluster.policies import Policies

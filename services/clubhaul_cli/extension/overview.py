@@ -7,7 +7,7 @@ from functools import partial
 import msgspec
 import typer
 
-from clubhaul.api import ClusterCatalog, ClusterExtension, standing
+from clubhaul.api import ClusterCatalog, ClusterExtension, state
 from clubhaul.documents import Object
 from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.olm_v0.marks import ADOPTED_FROM
@@ -62,7 +62,7 @@ def _extension(extension: ClusterExtension) -> Object:
         "ready": current is not None and current.status == "True",
         "message": current.message if current else "Waiting for a decision on its spec.",
         "clusterPermissions": (status.scope.cluster_permissions if status.scope else None) or [],
-        "newest": standing.newest(status) or None,
+        "newest": state.newest(status) or None,
         "adoptedFrom": extension.metadata.annotations.get(ADOPTED_FROM),
     } | hold_of(extension)
 

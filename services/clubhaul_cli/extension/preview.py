@@ -8,8 +8,8 @@ from pathlib import Path
 
 from clubhaul.api import ClusterExtension
 from clubhaul.catalog import Bundle
-from clubhaul.catalog.about import metadata_of
 from clubhaul.catalog.blobs import Blob, scan_blobs
+from clubhaul.catalog.descriptions import metadata_of
 from clubhaul.content import Folder, pack
 from clubhaul.curate.bundle_objects import as_unpacked, embedded
 from clubhaul.digests import digest_of

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from clubhaul.api import ClusterExtension, standing
+from clubhaul.api import ClusterExtension, state
 from clubhaul.api.rollout import Changes
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.errors import ClubhaulError, InputError
@@ -160,7 +160,7 @@ def _waited(choice: Choice, version: str, seconds: float, tell: Telling, facts: 
             tell.changes(changes)
             tell("")
             reviews.remember(extension)
-        elif standing.stuck(extension.status):
+        elif state.stuck(extension.status):
             back = f" `clubhaul rollback {name}` goes back." if extension.status.pivot else ""
             advice = f"\nClubhaul keeps trying. Mend that, or allow a later release, which takes its place.{back}"
     return Outcome(name, problem=f"{name} is not upgraded yet. {step.told(name)}{advice}", facts=facts)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from clubhaul.catalog import Catalog
 from clubhaul.catalog.model import Record
-from clubhaul.curate.losses import setbacks
+from clubhaul.curate.diff import setbacks
 from clubhaul.errors import InputError, about
 from clubhaul.release.findings import listing
 from clubhaul.sources.credentials import user_keychain

@@ -9,7 +9,7 @@ from typing import Any
 
 import nats.errors
 
-from clubhaul.audit.archive_files import joined
+from clubhaul.audit.archive import joined
 from clubhaul.audit.history import Entry, History, MissingInputError
 from clubhaul.errors import ClubhaulError
 from clubhaul_cli.arguments import Archives

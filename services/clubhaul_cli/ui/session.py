@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
-from clubhaul.audit.archive_files import joined
+from clubhaul.audit.archive import joined
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.kube.kubeconfig import CONTEXT, list_contexts
 from clubhaul_cli.arguments import Archives

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from clubhaul.audit.history import History, MissingInputError
 from clubhaul.audit.inputs import Inputs
 from clubhaul.catalog import Package
-from clubhaul.catalog.about import About
 from clubhaul.catalog.blobs import Blob
+from clubhaul.catalog.descriptions import About
 from clubhaul.catalog.index import is_icon
 from clubhaul.resolve import RULES, CatalogRef, Request
 from clubhaul_cli.catalog.packages import Listed

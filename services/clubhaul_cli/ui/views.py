@@ -9,7 +9,7 @@ from datetime import datetime
 from clubhaul.audit.history import DECIDED, Envelope, MissingInputError
 from clubhaul.audit.replay import Replayer
 from clubhaul.audit.state import Standing
-from clubhaul.documents.near_names import did_you_mean
+from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.events import topics_named
 from clubhaul.kube.kubeconfig import CONTEXT

@@ -10,8 +10,8 @@ import structlog
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.audit.history import DECIDED, MissingInputError
 from clubhaul.audit.inputs import needed_by
-from clubhaul.bus.collection import collect
 from clubhaul.bus.history import StreamHistory, each_entry
+from clubhaul.bus.store import collect
 from clubhaul.bus.streams import EVENTS, first_sequence
 from clubhaul.catalog.snapshot import FORMAT, Snapshot, decode_snapshot
 from clubhaul.documents import Object

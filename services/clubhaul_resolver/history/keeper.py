@@ -5,19 +5,20 @@ from contextlib import suppress
 
 import structlog
 from nats.aio.msg import Msg
+from pydantic import PositiveFloat
+from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from clubhaul.audit.checkpoint import TrimRequest
 from clubhaul.bus.history import StreamHistory
-from clubhaul.bus.trim import drop_events, reopen
+from clubhaul.bus.streams import drop_events, reopen
 from clubhaul.events import SUBJECTS
 from clubhaul.kube import Informer, Ref
 from clubhaul.kube.trim_request import LABEL, NAME, request_in
 from clubhaul.runtime import Context, metrics
-from clubhaul.runtime.resync import jittered
+from clubhaul.runtime.service import jittered
 from clubhaul.runtime.settings import load_settings
 from clubhaul_resolver.history.collector import Collector
 from clubhaul_resolver.history.signer import FAULTS, Signer
-from clubhaul_resolver.settings import ResolverSettings
 
 # Events come in bursts, which then share a signature.
 _PAUSE_SECONDS = 0.5
@@ -83,3 +84,10 @@ class Keeper:
 async def _wait(event: asyncio.Event, seconds: float) -> None:
     with suppress(TimeoutError):
         await asyncio.wait_for(event.wait(), seconds)
+
+
+class ResolverSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CLUBHAUL_", env_ignore_empty=True, use_attribute_docstrings=True)
+
+    collect_seconds: PositiveFloat = 600
+    """How often snapshots and inputs that nothing needs are dropped, and how long they are kept at the least."""

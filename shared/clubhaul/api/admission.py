@@ -1,10 +1,21 @@
-"""Admission policies with their bindings, and the one around checks of an extension's spec."""
+"""Admission policies, which stand where other operators run a webhook."""
 
+from clubhaul.api.bundle import INTERNAL_LABEL, Bundle
+from clubhaul.api.content_access import content_roles
 from clubhaul.api.extension import ClusterExtension
 from clubhaul.documents import Object
 
 _ADMISSION = "admissionregistration.k8s.io/v1"
 _LABELS = {"app.kubernetes.io/part-of": "clubhaul"}
+_FIELDS = ("approved", "digest", "by", "override.?version", "override.?reason")
+_MAY_IMPERSONATE = (
+    "authorizer.group('').resource('serviceaccounts').namespace(object.spec.namespace)"
+    ".name(object.spec.serviceAccount.name).check('impersonate').allowed()"
+)
+_MAY_ESCALATE = (
+    "authorizer.group(request.resource.group).resource(request.resource.resource)"
+    ".name(object.metadata.name).check('escalate').allowed()"
+)
 
 
 def with_binding(name: str, policy: Object, **binding: Object) -> list[Object]:
@@ -31,3 +42,89 @@ def spec_policy(name: str, *validations: Object) -> list[Object]:
         "validations": [validation | {"reason": "Forbidden"} for validation in validations],
     }
     return with_binding(name, policy)
+
+
+def policies(namespace: str) -> list[Object]:
+    """With their bindings, and the roles by which content is reached. `namespace` is Clubhaul's."""
+    return [*_approver(), *_config_maps_in_use(namespace), *content_roles(namespace), *_impersonation(namespace)]
+
+
+def _approver() -> list[Object]:
+    """An approval carries no name but that of the user who last changed it."""
+    same = " && ".join(f"{_value('object', field)} == {_value('oldObject', field)}" for field in _FIELDS)
+    validation = {
+        "expression": f"{_value('object', 'by')} in ['', request.userInfo.username] || (oldObject != null && {same})",
+        "messageExpression": (
+            "'spec.approval.by names ' + object.spec.approval.by + ', and ' + request.userInfo.username + "
+            "' is changing the approval. Set it to your own name, or to an empty string, as Git does.'"
+        ),
+    }
+    return spec_policy("clubhaul-approver", validation)
+
+
+def _value(root: str, field: str) -> str:
+    return f"{root}.spec.?approval.?{field}.orValue('')"
+
+
+def _config_maps_in_use(system_namespace: str) -> list[Object]:
+    """A ConfigMap that a Bundle names cannot be deleted, since lost content is read from it again."""
+    policy = {
+        # The policy can outlive the CRD. With Fail, it would then deny every deletion that it matches.
+        "failurePolicy": "Ignore",
+        "paramKind": {"apiVersion": Bundle.API_VERSION, "kind": "Bundle"},
+        "matchConstraints": {
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": system_namespace}},
+            "resourceRules": [
+                {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["DELETE"], "resources": ["configmaps"]}
+            ],
+        },
+        "validations": [
+            {
+                "expression": "!has(params.spec.source.configMaps) || "
+                "params.spec.source.configMaps.all(m, m.configMap.name != oldObject.metadata.name)",
+                "messageExpression": "'The Bundle ' + params.metadata.name + ' uses this ConfigMap. "
+                "Delete that Bundle first, which loses its content.'",
+                "reason": "Forbidden",
+            }
+        ],
+    }
+    bundles = {
+        "selector": {"matchExpressions": [{"key": INTERNAL_LABEL, "operator": "DoesNotExist"}]},
+        "parameterNotFoundAction": "Allow",
+    }
+    return with_binding("clubhaul-configmaps-in-use", policy, paramRef=bundles)
+
+
+def _impersonation(system_namespace: str) -> list[Object]:
+    """Only those who could act with an extension's rights may write its spec.
+
+    An extension acts as its service account. With none, it acts as the applier, which is a cluster admin.
+    """
+    # The resolver gives a dependency the rights of an extension that has passed this check. The applier adopts.
+    services = [f"system:serviceaccount:{system_namespace}:clubhaul-{name}" for name in ("resolver", "applier", "all")]
+    ours = f"request.operation == 'CREATE' && request.userInfo.username in {services}"
+    with_account = {
+        "expression": f"!has(object.spec.serviceAccount) || ({ours}) || {_MAY_IMPERSONATE}",
+        "messageExpression": (
+            "request.userInfo.username + ' may not impersonate the service account ' + object.spec.namespace + '/' + "
+            "object.spec.serviceAccount.name + ', which this extension acts as. Ask for the verb impersonate on it.'"
+        ),
+    }
+    without_account = {
+        "expression": f"has(object.spec.serviceAccount) || ({ours}) || {_MAY_ESCALATE}",
+        "messageExpression": (
+            "request.userInfo.username + ' may not write an extension without spec.serviceAccount, which is applied "
+            "with the rights of a cluster admin. Name an account that you may impersonate, or ask for the verb "
+            f"escalate on {ClusterExtension.PLURAL}/' + object.metadata.name + '.'"
+        ),
+    }
+    return spec_policy("clubhaul-impersonation", with_account, without_account)
+
+
+def required_account_objects() -> list[Object]:
+    """What the chart adds under `requireServiceAccount`."""
+    validation = {
+        "expression": "has(object.spec.serviceAccount)",
+        "message": "This cluster requires spec.serviceAccount. `clubhaul bundle rbac` prints an account to name there.",
+    }
+    return spec_policy("clubhaul-require-service-account", validation)

@@ -7,16 +7,17 @@
 ZIP has a checksum for each member and its directory at the end, so damage and truncation both show.
 """
 
+import os
 import zipfile
 import zlib
-from collections.abc import AsyncIterator, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
 import msgspec
 
-from clubhaul.audit.history import DECIDED, Entry, History, MissingInputError, Origin, filed_under
+from clubhaul.audit.history import DECIDED, Entry, History, Joined, MissingInputError, Origin, filed_under
 from clubhaul.audit.inputs import needed_by
 from clubhaul.catalog.model import Record
 from clubhaul.catalog.snapshot import decode_snapshot
@@ -226,3 +227,48 @@ def _part(number: int) -> str:
 
 def _member(name: str) -> str:
     return f"content/{name.removeprefix('sha256:')}"
+
+
+@contextmanager
+def joined(paths: Iterable[Path], live: History | None = None) -> Iterator[History]:
+    """A folder stands for its ZIP files. Those of another history are passed over there, and refused if named."""
+    with ExitStack() as exits:
+        opened = [
+            (exits.enter_context(Archive.open(file)), file, file == path) for path in paths for file in _files(path)
+        ]
+        archives = [archive for archive, _, _ in opened]
+        history = (live or max(archives, key=lambda archive: archive.origin.time)).origin.history
+        for archive, file, named in opened:
+            if named and archive.origin.history != history:
+                raise InputError(f"{file} is of another history. Read it apart from the rest, with --from.")
+        if len(opened) == 1 and not live:
+            yield archives[0]
+            return
+        spans = {archive: archive.span for archive in archives if archive.origin.history == history}
+        latest = live or max(spans, key=lambda archive: (spans[archive][1], archive.origin.time))
+        yield Joined([*sorted(spans, key=spans.__getitem__), *filter(None, [live])], latest)
+
+
+def _files(path: Path) -> list[Path]:
+    if not (files := sorted(path.glob("[!.]*.zip")) if path.is_dir() else [path]):
+        raise InputError(f"The folder {path} holds no .zip file. Name the folder that has the archives.")
+    return files
+
+
+async def save(history: History, file: Path) -> Summary:
+    """Returns once it is on the disk, since the events may be dropped next."""
+    partial = file.with_name(f".{file.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as sink:
+            summary = await write_archive(history, sink)
+            sink.flush()
+            os.fsync(sink.fileno())
+        partial.replace(file)
+    finally:
+        partial.unlink(missing_ok=True)
+    folder = os.open(file.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+    return summary

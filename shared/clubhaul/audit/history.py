@@ -4,12 +4,13 @@ Entries keep the bytes that were stored, so that nothing a later release added, 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 from typing import Annotated, NamedTuple
 from urllib.parse import unquote
 
 import msgspec
+from msgspec.structs import replace
 
 from clubhaul.audit.anchor import Anchor
 from clubhaul.audit.checkpoint import Checkpoint, Page
@@ -134,3 +135,50 @@ class History(ABC):
             if earlier.end != page.start or not earlier.marks:
                 return
             yield name, (page := earlier)
+
+
+class Joined(History):
+    """`parts` are of one history, ordered by their first message. Where they overlap, the earlier is read."""
+
+    def __init__(self, parts: Sequence[History], latest: History) -> None:
+        self._parts, self._latest, self.origin = parts, latest, latest.origin
+
+    async def entries(self, *, name: str = "", topic: str = "", after: int = 0) -> AsyncIterator[Entry]:
+        for part in self._parts:
+            async for entry in part.entries(name=name, topic=topic, after=after):
+                after = entry.sequence
+                yield entry
+
+    async def follow(self, *, name: str = "", topic: str = "") -> AsyncIterator[Entry]:
+        after = 0
+        async for entry in self.entries(name=name, topic=topic):
+            after = entry.sequence
+            yield entry
+        async for entry in self._latest.follow(name=name, topic=topic):
+            if entry.sequence > after:
+                yield entry
+
+    async def content(self, name: str) -> bytes:
+        *others, last = self._parts
+        for part in others:
+            try:
+                return await part.content(name)
+            except MissingInputError:
+                continue
+        return await last.content(name)
+
+
+class Stretch(History):
+    """The messages past the sequence number `after`, up to `last`, which is the checkpoint's event `position`."""
+
+    def __init__(self, whole: History, after: int, last: int, position: int) -> None:
+        self._whole, self._after, self._last = whole, after, last
+        self.origin = replace(whole.origin, until=position)
+
+    async def entries(self, *, name: str = "", topic: str = "", after: int = 0) -> AsyncIterator[Entry]:
+        async for entry in self._whole.entries(name=name, topic=topic, after=max(after, self._after)):
+            if entry.sequence <= self._last:
+                yield entry
+
+    async def content(self, name: str) -> bytes:
+        return await self._whole.content(name)

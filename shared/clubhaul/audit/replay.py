@@ -15,7 +15,7 @@ from clubhaul.differences import Change, changes
 from clubhaul.digests import canonical
 from clubhaul.errors import ClubhaulError
 from clubhaul.resolve import Request, decide
-from clubhaul.resolve.substance import substance
+from clubhaul.resolve.unworded import substance
 
 _SUPPOSED = "supposed:"
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from clubhaul.audit.history import DECIDED, Entry, History
 from clubhaul.digests import short
-from clubhaul.documents.near_names import did_you_mean
+from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError
 
 MAX_CAUSES = 8

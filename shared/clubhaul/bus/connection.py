@@ -17,10 +17,7 @@ from nats.js.errors import APIError
 from opentelemetry import propagate
 
 from clubhaul.api.model import Cause
-from clubhaul.bus.room import TRIM, storing
-from clubhaul.bus.room import HistoryFullError as HistoryFullError
-from clubhaul.bus.security import security_for
-from clubhaul.bus.settings import BusSettings
+from clubhaul.bus.settings import BusSettings, security_for
 from clubhaul.bus.store import Store
 from clubhaul.bus.streams import (
     BUNDLE_BUCKET,
@@ -31,6 +28,8 @@ from clubhaul.bus.streams import (
     history_id,
     update_streams,
 )
+from clubhaul.bus.usage import TRIM, storing
+from clubhaul.bus.usage import HistoryFullError as HistoryFullError
 from clubhaul.digests import canonical, digest_of
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.events import Event, Fact

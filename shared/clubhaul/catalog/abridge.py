@@ -5,7 +5,7 @@ This only knows the layout that opm writes. Other text is left as it is, and lib
 
 import re
 
-from clubhaul.catalog.highest import mentions_highest
+from clubhaul.catalog.csv import mentions_highest
 
 _METADATA = re.compile(r"\n- type: olm\.csv\.metadata\n  value:\n(?=    [a-z])((?: [^\n]*+\n|\n)++)")
 _KEY = re.compile(r"\n(?= {4}[^ \n-])")

@@ -9,8 +9,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from clubhaul.catalog.blobs import Blob
-from clubhaul.catalog.csv import csv_facts, metadata_facts
-from clubhaul.catalog.highest import mentions_highest
+from clubhaul.catalog.csv import csv_facts, mentions_highest, metadata_facts
 from clubhaul.catalog.model import Bundle, Property
 from clubhaul.documents import Object, parse_documents
 from clubhaul.documents.document import MAX_NODES, Allowance

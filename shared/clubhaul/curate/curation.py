@@ -11,9 +11,8 @@ from typing import Literal
 
 from clubhaul.catalog import Bundle, Package
 from clubhaul.catalog.model import Record
-from clubhaul.curate.channels import reconnect
+from clubhaul.curate.channels import Place, cheapest_paths, installed_bundle, reconnect
 from clubhaul.curate.dependencies import Providers
-from clubhaul.curate.paths import Place, cheapest_paths, installed_bundle
 from clubhaul.curate.rules import Rules, Running
 from clubhaul.curate.selection import Kept, NoMatchError, entries_of, select, top_of
 from clubhaul.resolve.graph import graph_of

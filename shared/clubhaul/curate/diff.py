@@ -1,16 +1,66 @@
 """What changes between two catalogs, and which installed versions the change would leave with nowhere to go."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from clubhaul.catalog import Bundle, Package
-from clubhaul.catalog.about import head_of
+from clubhaul.catalog.descriptions import head_of
 from clubhaul.catalog.model import Record
-from clubhaul.curate.paths import installed_bundle, successors
+from clubhaul.curate.bundle_objects import METADATA, OBJECT, embedded, summarised
+from clubhaul.curate.channels import installed_bundle, successors
 from clubhaul.curate.rules import Running
+from clubhaul.curate.subset import related_images
+from clubhaul.differences import changes
+from clubhaul.digests import canonical
+from clubhaul.documents import Object, mappings_in, parse_documents
 from clubhaul.resolve.graph import graph_of
 
 Packages = Mapping[str, Package]
+
+
+def dropped(old: Packages, new: Packages) -> list[str]:
+    """Each bundle that is gone or has another image, and each that has left a channel."""
+    lost = _bundles(old).items() - _bundles(new).items()
+    return sorted(name for (_, name), _ in lost) or sorted(_entries(old) - _entries(new))
+
+
+def setbacks(old: Packages, new: Packages) -> list[str]:
+    """A later edition may leave old bundles behind. An earlier one, or another catalog, shows in what else it lacks."""
+    found = [lost for name, package in old.items() for lost in _heads_lost(package, new.get(name) or Package(name))]
+    before, after = _bundles(old), _bundles(new)
+    found += [f"the image of {key[1]}" for key in before.keys() & after.keys() if before[key] != after[key]]
+    if not found and after.keys() <= before.keys():
+        # With no new bundle, nothing says that it is the later one.
+        found = dropped(old, new) or list(_edits(old) - _edits(new))
+    return sorted(set(found))
+
+
+def _heads_lost(old: Package, new: Package) -> Iterator[str]:
+    for channel in old.channels:
+        was, now = head_of(old, channel), head_of(new, channel)
+        if was and (not now or now.order < was.order):
+            yield f"{was.name} in the channel {channel}"
+
+
+def _bundles(packages: Packages) -> dict[tuple[str, str], str]:
+    return {(b.package, b.name): b.image for package in packages.values() for b in package.bundles.values()}
+
+
+def _entries(packages: Packages) -> set[str]:
+    channels = (item for package in packages.values() for item in package.channels.items())
+    return {f"{entry.name} in the channel {channel}" for channel, entries in channels for entry in entries}
+
+
+def _edits(packages: Packages) -> set[str]:
+    """What a publisher adds to bundles that are out already."""
+    found: set[str] = set()
+    for package in packages.values():
+        for entry in (entry for entries in package.channels.values() for entry in entries):
+            origins = filter(None, (entry.replaces, entry.skip_range, *entry.skips))
+            found.update(f"the edge from {origin} to {entry.name}" for origin in origins)
+        deprecated = [*package.deprecated_bundles, *(f"{package.name}/{c}" for c in package.deprecated_channels)]
+        found.update(f"the deprecation of {name}" for name in deprecated + [package.name] * bool(package.deprecation))
+    return found
 
 
 class Change(Record, frozen=True):
@@ -124,3 +174,30 @@ def _stranded(old: Package, new: Package | None, bundle: Bundle, channels: Seque
 def _has_future(package: Package, bundle: Bundle, channels: Sequence[str]) -> bool:
     graph = graph_of(package, channels)
     return bool(graph.only(bundle) & graph.newest or graph.after(bundle) & graph.leading_to_newest)
+
+
+def changed_fields(old: Object, new: Object) -> list[str]:
+    # The objects can be compared only where both have them all.
+    whole = min(len(embedded(old)), len(embedded(new))) > 1 or not (old.get("image") or new.get("image"))
+    found = changes(_content(old, whole), _content(new, whole), whole=lambda change: len(change.path) > 3)
+    return [change.field for change in found]
+
+
+def _content(blob: Object, whole: bool) -> Object:
+    content: Object = {"image": blob.get("image") or "", "relatedImages": sorted(related_images(blob))}
+    for data in embedded(blob) if whole else ():
+        for obj in mappings_in([document.value for document in parse_documents(data, f"an {OBJECT}")]):
+            content[f"{obj.get('kind')} {(obj.get('metadata') or {}).get('name')}"] = obj
+    for item in sorted(mappings_in(summarised(blob).get("properties")), key=canonical):
+        if (kind := str(item.get("type"))) == METADATA:
+            content[kind] = None if whole else _without_blanks(item.get("value"))
+        elif kind != OBJECT and item.get("value") not in content.setdefault(kind, []):
+            content[kind].append(item.get("value"))
+    return content
+
+
+def _without_blanks(value: Any) -> Any:
+    """Go writes some empty fields and drops others."""
+    if isinstance(value, dict):
+        return {key: kept for key, member in value.items() if (kept := _without_blanks(member))}
+    return list(map(_without_blanks, value)) if isinstance(value, list) else value

@@ -3,11 +3,15 @@
 import contextlib
 import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 
+from clubhaul.catalog.blobs import Blob, scan_blobs
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
+from clubhaul.documents.reader import json_document
 from clubhaul.errors import InputError
 
 FILE = "catalog.json"
@@ -15,6 +19,7 @@ FILE = "catalog.json"
 _MARKED = ".indexignore"
 _MARK = "# Written by Clubhaul, which replaces each catalog.json here when it writes this folder again.\n"
 ORDER = {"olm.package": 0, "olm.channel": 1, "olm.bundle": 2, "olm.deprecations": 3}
+_BUFFER = 2**18
 
 
 def write_package(folder: Path, package: str, blobs: Iterable[Object]) -> None:
@@ -54,3 +59,37 @@ def replace_folder(written: Path, target: Path) -> None:
             old.unlink()
             with contextlib.suppress(OSError):
                 old.parent.rmdir()
+
+
+@dataclass
+class Part:
+    path: Path
+    # The file and line that each blob came from.
+    origins: list[tuple[str, int]] = field(default_factory=list)
+
+    def blobs(self) -> Iterator[Blob]:
+        with self.path.open("rb", _BUFFER) as lines:
+            for line, origin in zip(lines, self.origins, strict=True):
+                yield Blob.parse(line, *origin)
+
+
+def read_part(path: Path) -> Iterator[Object]:
+    with path.open("rb", _BUFFER) as lines:
+        yield from (json_document(line, "A package", number).value for number, line in enumerate(lines, 1))
+
+
+def split(
+    root: Path, folder: Path, report: Callable[[str], None], only: Container[str] | None = None
+) -> dict[str, Part]:
+    """Blobs of no package go under the empty name. Files are numbered, since package names are untrusted."""
+    parts: dict[str, Part] = {}
+    for package, blobs in groupby(scan_blobs(root, report), lambda blob: blob.package):
+        if only is not None and package not in only:
+            continue
+        part = parts.setdefault(package, Part(folder / str(len(parts))))
+        with part.path.open("ab", _BUFFER) as file:
+            for blob in blobs:
+                file.write(blob.json_line())
+                file.write(b"\n")
+                part.origins.append((blob.source, blob.line))
+    return parts

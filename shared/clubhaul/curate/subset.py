@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from clubhaul.curate.curation import Curation, KeptPackage
-from clubhaul.curate.folder import ORDER, write_package
-from clubhaul.curate.parts import read_part
+from clubhaul.curate.folder import ORDER, read_part, write_package
 from clubhaul.documents import Object
 
 # A blob of no package, whose relatedImages are mirrored too. opm and OLM pass over schemas that they do not know.

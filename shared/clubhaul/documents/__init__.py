@@ -1,7 +1,7 @@
 """Read files of YAML or JSON the way kubectl and opm do, within stated limits."""
 
 from clubhaul.documents.document import Document, Object, UnreadableError, mappings_in
+from clubhaul.documents.kube_yaml import dump_yaml
 from clubhaul.documents.reader import parse_documents, read_documents
-from clubhaul.documents.writer import dump_yaml
 
 __all__ = ["Document", "Object", "UnreadableError", "dump_yaml", "mappings_in", "parse_documents", "read_documents"]

@@ -1,17 +1,16 @@
 """One parsed document, with where it came from and how its scalars were spelt."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import yaml
 
 from clubhaul.errors import InputError
-
-if TYPE_CHECKING:
-    from clubhaul.documents.outline import Outline
 
 Object = dict[str, Any]
 # The keys and indexes that lead to a value.
 Steps = tuple[str | int, ...]
-
 MAX_DEPTH = 200
 MAX_NODES = 2_000_000
 MAX_ALIAS_NODES = 100_000
@@ -68,7 +67,6 @@ class Document:
 
     @property
     def outline(self) -> "Outline":
-        from clubhaul.documents.outline import outline_of
 
         if not self._outline:
             self._outline.append(outline_of(self.text, self.line))
@@ -107,3 +105,57 @@ class Document:
             value = container[place]
             if isinstance(value, bool | int | float):
                 container[place] = self.spellings.get((id(container), place), (None, str(value).lower()))[1]
+
+
+@dataclass
+class Outline:
+    lines: dict[Steps, int] = field(default_factory=dict)
+    # Keys that their mapping already had, each with its own line.
+    repeats: list[tuple[Steps, int]] = field(default_factory=list)
+
+
+@dataclass
+class _Open:
+    steps: Steps
+    is_mapping: bool
+    keys: set[str] = field(default_factory=set)
+    key: str | None = None
+    items: int = 0
+
+
+def outline_of(text: str | bytes, line: int) -> Outline:
+    """Of the document that starts on `line`. Text is a whole YAML file, and bytes are that one JSON value."""
+    rest = (
+        text.decode(errors="replace").replace("\t", " ") if isinstance(text, bytes) else text.split("\n", line - 1)[-1]
+    )
+    outline, stack = Outline(), list[_Open]()
+    # The rare JSON that is no YAML keeps the lines that were found before the fault.
+    with suppress(yaml.YAMLError):
+        for event in yaml.parse(rest, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            here = line + (event.start_mark.line if event.start_mark else 0)
+            if isinstance(event, yaml.DocumentEndEvent):
+                break
+            if isinstance(event, yaml.NodeEvent):
+                steps = _enter(stack[-1], event, here, outline) if stack else ()
+                if isinstance(event, yaml.CollectionStartEvent):
+                    stack.append(_Open(steps, isinstance(event, yaml.MappingStartEvent)))
+            elif stack and isinstance(event, yaml.CollectionEndEvent):
+                stack.pop()
+    return outline
+
+
+def _enter(parent: _Open, event: yaml.Event, line: int, outline: Outline) -> Steps:
+    if not parent.is_mapping:
+        steps: Steps = (*parent.steps, parent.items)
+        parent.items += 1
+    elif parent.key is not None:
+        steps, parent.key = (*parent.steps, parent.key), None
+        return steps
+    else:
+        parent.key = key = getattr(event, "value", "")
+        steps = (*parent.steps, key)
+        if key in parent.keys and key != "<<":
+            outline.repeats.append((steps, line))
+        parent.keys.add(key)
+    outline.lines[steps] = line
+    return steps

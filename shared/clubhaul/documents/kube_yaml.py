@@ -1,11 +1,11 @@
-"""YAML 1.1 as Kubernetes reads it, built from libyaml's events.
+"""Read and write YAML 1.1 as Kubernetes does, from libyaml's events.
 
 PyYAML's own loader differs on y, n, dates and a bare =, recurses on depth, and expands aliases without a limit.
 """
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -243,3 +243,16 @@ class _Builder:
 
     def _fault(self, cause: str) -> InputError:
         return UnreadableError(f"{self.document.source}, line {self.line}: {cause}.")
+
+
+def dump_yaml(documents: Iterable[Any]) -> str:
+    import yaml
+
+    def text(dumper: Any, value: str) -> Any:
+        style = "|" if "\n" in value else None if isinstance(plain_scalar(value), str) else '"'
+        return dumper.represent_scalar("tag:yaml.org,2002:str", value, style=style)
+
+    base = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    dumper: Any = type("Dumper", (base,), {"ignore_aliases": lambda self, data: True})
+    dumper.add_representer(str, text)
+    return str(yaml.dump_all(documents, Dumper=dumper, sort_keys=False, allow_unicode=True, width=120))

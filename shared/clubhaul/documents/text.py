@@ -1,10 +1,11 @@
-"""Other people's text as it may be shown: on one line, and with no login in it.
+"""Text for people: on one line, with no login, and with the names that a mistyped one may stand for.
 
 A password may hold any character, so no URL parser finds its end. Whatever precedes the last `@` is taken for one.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 
 MASK = "***"
 _BREAK = re.compile(r"(?<!\s)\s*[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]\s*")
@@ -48,3 +49,20 @@ def one_line(text: str) -> str:
 def as_lines(lines: Iterable[str], between: str = "\n") -> str:
     """No text within a line can pass for a line of its own."""
     return between.join(map(one_line, lines))
+
+
+def nearest_names(name: str, known: Iterable[str]) -> list[str]:
+    """Up to three: slips of the hand first, then names that it is a part of."""
+    by_letters, typed = {each.lower(): each for each in sorted(known)}, name.lower()[:253]
+    longer = sorted((each for each in by_letters if len(typed) > 2 and typed in each), key=len)
+    close = [*get_close_matches(typed, by_letters, 3, 0.75), *longer] or get_close_matches(typed, by_letters, 3, 0.6)
+    return [by_letters[each] for each in dict.fromkeys(close)][:3]
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    """A sentence with a space before it, or nothing."""
+    return one_of(nearest_names(name, known))
+
+
+def one_of(names: Sequence[str]) -> str:
+    return f" Did you mean {' or '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}?" if names else ""

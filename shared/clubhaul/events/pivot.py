@@ -1,4 +1,4 @@
-"""What the applier did about a decision."""
+"""What the applier did: pivots, drift, health, removal and takeovers."""
 
 from clubhaul.api.model import Model
 from clubhaul.api.rollout import ApprovalRecord, Changes
@@ -163,3 +163,34 @@ class ExtensionRemoved(Fact):
         if self.orphaned:
             done = f"orphaned: its {len(self.kept)} objects stay, and the operator runs on unmanaged"
         return ". ".join([done, *(warning.rstrip(".") for warning in self.warnings)])
+
+
+class AdoptionFact(Fact):
+    uid: str
+    subscription: str
+    """The Subscription, as namespace/name."""
+    csv: str
+    version: str
+
+
+class AdoptionStarted(AdoptionFact):
+    """The applier is about to take the operator's objects, and to delete its Subscription and its CSV."""
+
+    TOPIC = "adoption.started"
+    PUBLISHER = "applier"
+
+    decision: str
+    """The id of the decision that keeps the running version."""
+
+    def summary(self) -> str:
+        return f"taking {self.csv} over from the Subscription {self.subscription}"
+
+
+class AdoptionCompleted(AdoptionFact):
+    """The extension runs the operator, and what OLM v0 generated for it is deleted."""
+
+    TOPIC = "adoption.completed"
+    PUBLISHER = "applier"
+
+    def summary(self) -> str:
+        return f"took {self.csv} over from the Subscription {self.subscription}"

@@ -9,8 +9,7 @@ from clubhaul.catalog.constraints import traits_of
 from clubhaul.catalog.providers import package_traits, providers_in
 from clubhaul.catalog.validate import package_errors
 from clubhaul.curate import Running
-from clubhaul.curate.changes import changed_fields
-from clubhaul.curate.diff import default_channel_gap, diff
+from clubhaul.curate.diff import changed_fields, default_channel_gap, diff
 from clubhaul.release.catalogs import Release
 from clubhaul.release.content import NAMESPACE, WATCHED, least_config
 from clubhaul.release.findings import Finding, finding_of, listing

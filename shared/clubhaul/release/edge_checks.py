@@ -6,18 +6,19 @@ from contextlib import suppress
 
 from clubhaul import crds
 from clubhaul.crds.findings import Each
-from clubhaul.documents import Object
+from clubhaul.documents import Object, mappings_in
 from clubhaul.documents.document import Steps
 from clubhaul.errors import InputError
 from clubhaul.install.pod_needs import Need
-from clubhaul.release.aggregation import with_aggregated_rules
 from clubhaul.release.bundle_checks import found_at, lines_of_crd, rules_of
 from clubhaul.release.content import NAMESPACE, WATCHED, Content
 from clubhaul.release.findings import Finding, listing
-from clubhaul.render.manifests import CRD, kind_of
+from clubhaul.render.manifests import CRD, RBAC, kind_of
+from clubhaul.resolve.selectors import matches, selector_problem
 
 # What `clubhaul diff` shows between two renderings, one line for each resource.
 PermissionsGained = Callable[[Sequence[Object], Sequence[Object]], Sequence[str]]
+_CLUSTER_ROLE = (RBAC, "ClusterRole")
 
 
 def check_pods(new: Content, earlier: Sequence[Content]) -> Iterator[Finding]:
@@ -121,3 +122,20 @@ def _rule_for(line: str, content: Content) -> Steps:
         if words.intersection(targets) and words.intersection(rule.get("verbs") or ()):
             return steps
     return ("spec", "install")
+
+
+def with_aggregated_rules(objects: Sequence[Object]) -> list[Object]:
+    roles = [obj for obj in objects if kind_of(obj) == _CLUSTER_ROLE]
+    return [obj | {"rules": _rules(obj, roles)} if kind_of(obj) == _CLUSTER_ROLE else obj for obj in objects]
+
+
+def _rules(role: Object, roles: list[Object]) -> list[Object]:
+    reached = [role]
+    for each in reached:
+        rule = each.get("aggregationRule")
+        for selector in mappings_in(rule.get("clusterRoleSelectors")) if isinstance(rule, dict) else ():
+            if not selector_problem(selector):
+                reached += [
+                    r for r in roles if r not in reached and matches(selector, r["metadata"].get("labels") or {})
+                ]
+    return [rule for each in reached for rule in mappings_in(each.get("rules"))]

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from clubhaul.catalog import Bundle, Catalog
-from clubhaul.catalog.about import head_of
+from clubhaul.catalog.descriptions import head_of
 from clubhaul.documents import Object, mappings_in, parse_documents
 from clubhaul.errors import InputError
 from clubhaul.release.catalog_checks import want_for

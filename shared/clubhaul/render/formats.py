@@ -10,9 +10,8 @@ from clubhaul.catalog.model import Bundle
 from clubhaul.content import Files, Folder, list_files, require_folder, size_of
 from clubhaul.documents import Object
 from clubhaul.errors import InputError, about
-from clubhaul.render.chart import Helm, read_chart, render_chart
+from clubhaul.render.chart import Helm, packaged_by_helm, read_chart, render_chart
 from clubhaul.render.facts import named_facts, plain_facts, registry_facts
-from clubhaul.render.helmignore import packaged_by_helm
 from clubhaul.render.manifests import pieces
 from clubhaul.render.options import Options
 from clubhaul.render.plain import check_plain, render_plain

@@ -6,8 +6,7 @@ from functools import lru_cache
 
 from clubhaul.catalog import Bundle
 from clubhaul.errors import InputError
-from clubhaul.resolve.causes import Cause
-from clubhaul.resolve.phrases import either, worded
+from clubhaul.resolve.causes import Cause, either, worded
 from clubhaul.resolve.request import Facts, Want
 
 _SCOPED_MODES = frozenset(["OwnNamespace", "SingleNamespace", "MultiNamespace"])

@@ -10,10 +10,9 @@ from clubhaul.catalog.constraints import Need, passes, traits_of
 from clubhaul.catalog.cost import SCANNING, too_costly
 from clubhaul.catalog.providers import providers_in
 from clubhaul.errors import InputError
-from clubhaul.resolve.allowance import affordable
-from clubhaul.resolve.causes import Cause
+from clubhaul.resolve.budget import affordable
+from clubhaul.resolve.causes import Cause, namespaces, needed, worded
 from clubhaul.resolve.fit import Cluster
-from clubhaul.resolve.phrases import namespaces, needed, worded
 from clubhaul.resolve.request import KNOWN_RULES, RULES, CatalogRef, Components, Installed, Request, Snapshots, Want
 
 

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from clubhaul.catalog import Bundle
 from clubhaul.catalog.constraints import Need
 from clubhaul.resolve.candidates import selected
-from clubhaul.resolve.causes import Cause, Loss, trimmed
+from clubhaul.resolve.causes import Cause, Loss, namespaces, needed, prose, trimmed, versions, wanted, worded
 from clubhaul.resolve.options import Option, Slot
-from clubhaul.resolve.phrases import namespaces, needed, prose, versions, wanted, worded
 from clubhaul.resolve.request import Want
 from clubhaul.resolve.search import Budget, Demand, GaveUpError, Proof, Search, Tag
 from clubhaul.resolve.solve import Solution

@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from clubhaul.resolve.causes import Cause
+from clubhaul.resolve.causes import Cause, needed, versions, worded
 from clubhaul.resolve.change_control import is_approved
 from clubhaul.resolve.options import Option, Slot, clash, crds_of
-from clubhaul.resolve.phrases import needed, versions, worded
 from clubhaul.resolve.rules import GroupRules
 from clubhaul.resolve.search import Demand
 

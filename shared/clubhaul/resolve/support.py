@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from clubhaul.catalog import Bundle, Package
-from clubhaul.catalog.highest import OPENSHIFT_TYPE, first_minor
+from clubhaul.catalog.csv import OPENSHIFT_TYPE, first_minor
 from clubhaul.errors import InputError
 from clubhaul.resolve.fit import kube_numbers
 from clubhaul.resolve.request import Facts

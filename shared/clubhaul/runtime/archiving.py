@@ -5,10 +5,9 @@ from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
 
-from clubhaul.audit.archive import Archive, Summary
-from clubhaul.audit.archive_files import joined, save
+from clubhaul.audit.archive import Archive, Summary, joined, save
 from clubhaul.audit.checkpoint import TrimRequest, fingerprint
-from clubhaul.audit.parts import Stretch
+from clubhaul.audit.history import Stretch
 from clubhaul.audit.verify import Verifier
 from clubhaul.bus import Bus
 from clubhaul.bus.history import StreamHistory

@@ -15,12 +15,14 @@ from faststream.nats import JStream, NatsMessage, PullSub
 from nats.aio.msg import Msg
 from pydantic import ValidationError
 
+from clubhaul.bus import Bus
 from clubhaul.bus.connection import MAX_EVENT_BYTES
 from clubhaul.bus.streams import ACK_SECONDS, DEAD_SUBJECTS, EVENTS, ensure_consumer
+from clubhaul.errors import ClubhaulError
 from clubhaul.events import Event, Fact
 from clubhaul.runtime.outcome import Done
 from clubhaul.runtime.queue import WorkQueue
-from clubhaul.runtime.service import Service
+from clubhaul.runtime.service import Service, jittered, wake_all
 
 _PULL_PAUSE_SECONDS = 1
 _log = structlog.get_logger()
@@ -107,3 +109,29 @@ def _paced(fetch: Callable[..., Awaitable[list[Msg]]]) -> Callable[..., Awaitabl
 
 async def _undecoded(message: Any) -> bytes:
     return b""
+
+
+async def prepare_streams(bus: Bus, delivery: Delivery) -> None:
+    """Returns once they exist."""
+    while True:
+        try:
+            if await bus.ensure():
+                _log.error("NATS came back empty: the history before now is lost, and nothing installed is changed")
+            return await delivery.ensure_consumers()
+        except (ClubhaulError, nats.errors.Error, TimeoutError) as error:
+            _log.warning("JetStream is not ready", error=str(error))
+            await asyncio.sleep(1)
+
+
+async def keep_streams(service: Service, delivery: Delivery) -> None:
+    """After an outage or a loss, events may have been missed, so every object is due."""
+    bus = service.context.bus
+    while True:
+        history = bus.history
+        with suppress(TimeoutError):
+            await asyncio.wait_for(bus.reconnected.wait(), jittered(service.context.settings.resync_seconds))
+        interrupted = bus.reconnected.is_set()
+        bus.reconnected.clear()
+        await prepare_streams(bus, delivery)
+        if interrupted or bus.history != history:
+            wake_all(service)

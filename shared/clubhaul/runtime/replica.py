@@ -3,14 +3,19 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import nats.errors
+from pydantic import ValidationError
 
-from clubhaul.bus.room import usage
+from clubhaul.api import ClusterCatalog, ClusterExtension, state
+from clubhaul.api.extension import ExtensionStatus
+from clubhaul.api.model import Resource
 from clubhaul.bus.streams import DEAD_LETTERS, EVENTS
+from clubhaul.bus.usage import usage
 from clubhaul.errors import ClubhaulError
+from clubhaul.kube import Kube, Ref
 from clubhaul.runtime import metrics
-from clubhaul.runtime.cluster_metrics import measure_cluster
 from clubhaul.runtime.delivery import durables
 from clubhaul.runtime.lease import Lease
 from clubhaul.runtime.queue import WorkQueue
@@ -18,6 +23,7 @@ from clubhaul.runtime.service import Service
 
 # It reads every extension and catalog anyway, so it alone reports on them.
 _REPORTER = "resolver"
+R = TypeVar("R", bound=Resource)
 
 
 @dataclass(frozen=True)
@@ -64,3 +70,36 @@ class Replica:
 
     async def _measure_cluster(self) -> None:
         await measure_cluster(self.service.context.kube, _REPORTER)
+
+
+async def measure_cluster(kube: Kube, service: str) -> None:
+    extensions = {extension.name: extension.status for extension in await _readable(kube, ClusterExtension)}
+    catalogs = await _readable(kube, ClusterCatalog)
+    metrics.CATALOG_STALE.set(service, [({"catalog": c.name}, bool(state.failing(c.status))) for c in catalogs])
+    metrics.EXTENSION_READY.set(service, [({"extension": n}, s.is_true("Ready")) for n, s in extensions.items()])
+    metrics.PIVOT_STUCK.set(service, [({"extension": n}, bool(state.stuck(s))) for n, s in extensions.items()])
+    versioned = [({"extension": name} | _installed(status), status) for name, status in extensions.items()]
+    for gauge, judge in (
+        (metrics.EXTENSION_UNHEALTHY, state.unhealthy),
+        (metrics.EXTENSION_DEPRECATED, state.deprecated),
+        (metrics.EXTENSION_UNSUPPORTED, state.unsupported),
+    ):
+        gauge.set(service, [(labels, bool(judge(status))) for labels, status in versioned])
+    metrics.EXTENSION_BEHIND.set(
+        service, [(labels | {"newest": state.newest(s)}, bool(state.behind(s))) for labels, s in versioned]
+    )
+
+
+def _installed(status: ExtensionStatus) -> dict[str, str]:
+    target = status.install.target if status.install else None
+    return {"package": target.package if target else "", "version": target.version if target else ""}
+
+
+async def _readable(kube: Kube, resource: type[R]) -> list[R]:
+    """One that cannot be read does not cost the readings of the others."""
+    found = []
+    async for page in kube.pages(Ref.to(resource), limit=100):
+        for obj in page["items"]:
+            with suppress(ValidationError):
+                found.append(resource.model_validate(obj))
+    return found

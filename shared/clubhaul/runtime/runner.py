@@ -7,30 +7,47 @@ from contextlib import AsyncExitStack, suppress
 from functools import partial
 
 import structlog
+from pydantic import SecretStr
 
 from clubhaul.bus import Bus
-from clubhaul.errors import UnreachableError
-from clubhaul.kube import Kube
-from clubhaul.runtime.delivery import Delivery
+from clubhaul.errors import ClubhaulError, UnreachableError
+from clubhaul.kube import Kube, Ref
+from clubhaul.kube.passwords import read_text
+from clubhaul.runtime.delivery import Delivery, keep_streams, prepare_streams
 from clubhaul.runtime.fence import Fence
 from clubhaul.runtime.lease import Lease
-from clubhaul.runtime.login import with_nats_login
 from clubhaul.runtime.memory import economize, return_memory
 from clubhaul.runtime.queue import WorkQueue
 from clubhaul.runtime.replica import Replica
-from clubhaul.runtime.resync import resync
-from clubhaul.runtime.service import Context, Service
+from clubhaul.runtime.service import Context, Service, resync
 from clubhaul.runtime.settings import Settings, load_settings
-from clubhaul.runtime.streams import keep_streams, prepare_streams
 from clubhaul.runtime.tasks import supervised
 from clubhaul.runtime.telemetry import configure_metrics, configure_telemetry, exports
 
+_log = structlog.get_logger()
 # How long handlers that are under way may take to finish after SIGTERM.
 _GRACE_SECONDS = 4
 _MEASURE_SECONDS = 60
 # How long a service that works without NATS waits for it all the same.
 _NATS_SECONDS = 3
-_log = structlog.get_logger()
+
+
+async def with_nats_login(kube: Kube, settings: Settings) -> Settings:
+    """Waits for the Secret, which the chart's Job makes while the services start."""
+    if not settings.nats_secret:
+        return settings
+    ref, delay = Ref("v1", "Secret", settings.nats_secret, settings.private_namespace), 0.5
+    while True:
+        try:
+            found = await read_text(kube, ref) or {}
+            if found.get("user") and found.get("password"):
+                login = {"nats_user": found["user"], "nats_password": SecretStr(found["password"])}
+                return settings.model_copy(update=login)
+            cause = f"There is no {ref} with a user and a password. Read the log of the chart's Job clubhaul-passwords."
+        except ClubhaulError as error:
+            cause = str(error)
+        _log.warning("waiting for the NATS password", error=cause)
+        await asyncio.sleep(delay := min(delay * 2, 10))
 
 
 def serve(kinds: Sequence[type[Service]]) -> None:

@@ -1,9 +1,12 @@
-"""The shape that all four services have."""
+"""The shape that all services have, and the resync that reconciles each of their objects now and then."""
 
+import asyncio
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import islice
 from typing import Any, ClassVar
 
 from clubhaul.bus import Bus
@@ -11,6 +14,8 @@ from clubhaul.events import Event, Fact
 from clubhaul.kube import Informer, Kube
 from clubhaul.runtime.outcome import Outcome
 from clubhaul.runtime.settings import Settings
+
+_OBJECTS_A_TURN = 60
 
 
 @dataclass(frozen=True)
@@ -56,3 +61,25 @@ class Service(ABC):
     async def lead(self) -> None:
         """Work beside reconciling that only the active replica may do."""
         return
+
+
+def jittered(seconds: float) -> float:
+    return seconds * random.uniform(0.8, 1.2)
+
+
+def wake_all(service: Service) -> None:
+    for key in list(service.keys()):
+        service.context.wake(key)
+
+
+async def resync(service: Service) -> None:
+    """All at first. Then objects take turns, so that resting costs the same for any number."""
+    wake_all(service)
+    due = iter(list[str]())
+    while True:
+        await asyncio.sleep(jittered(service.context.settings.resync_seconds))
+        if not (turn := list(islice(due, _OBJECTS_A_TURN))):
+            due = iter(list(service.keys()))
+            turn = list(islice(due, _OBJECTS_A_TURN))
+        for key in turn:
+            service.context.wake(key)

@@ -18,9 +18,8 @@ from clubhaul.sources.git import Git
 from clubhaul.sources.git_remote import prepare_remote
 from clubhaul.sources.http import expected_checksum, fetch_http
 from clubhaul.sources.images import Images
-from clubhaul.sources.limits import Budget, limited
+from clubhaul.sources.limits import Budget, Shares, limited
 from clubhaul.sources.masking import about_address
-from clubhaul.sources.pace import Shares
 from clubhaul.sources.references import parse_reference
 from clubhaul.sources.secrets import SourceSecret
 from clubhaul.sources.settings import SourceSettings

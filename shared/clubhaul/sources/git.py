@@ -16,8 +16,7 @@ from clubhaul.errors import ClubhaulError, InputError, UnreachableError
 from clubhaul.sources.archive import Selection
 from clubhaul.sources.credentials import AccessError
 from clubhaul.sources.git_remote import Remote
-from clubhaul.sources.limits import CHUNK, Budget
-from clubhaul.sources.pace import SlowError, least_speed
+from clubhaul.sources.limits import CHUNK, Budget, SlowError, least_speed
 from clubhaul.sources.tree import MAX_PATH_BYTES, Tree, split_path
 
 # What `git check-ref-format` refuses, and a leading dash.

@@ -14,9 +14,8 @@ from yarl import URL
 from clubhaul.addresses import is_loopback
 from clubhaul.errors import ClubhaulError, InputError, UnreachableError
 from clubhaul.sources.credentials import AccessError, Keychain, Login
-from clubhaul.sources.limits import Budget
+from clubhaul.sources.limits import Budget, SlowError
 from clubhaul.sources.oci import MANIFEST_TYPES, Descriptor, Manifest, decode
-from clubhaul.sources.pace import SlowError
 from clubhaul.sources.references import DIGEST, DOCKER_HUB, Reference
 from clubhaul.sources.web import (
     FORM,

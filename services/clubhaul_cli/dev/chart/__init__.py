@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from clubhaul.api import admission
+from clubhaul.api.admission import policies
 from clubhaul.api.definitions import definitions
-from clubhaul.api.policies import impersonation, policies
 from clubhaul.documents import dump_yaml, read_documents
 from clubhaul_cli.dev.chart.nats_users import nats_permissions
 from clubhaul_cli.dev.chart.removal import deletion_policy, kept
@@ -22,7 +23,7 @@ def chart_files(chart: Path) -> dict[str, str]:
         "crds": [kept(definitions())],
         "policies": kept([*policies("RELEASE_NAMESPACE"), *deletion_policy("RELEASE_NAMESPACE", "PRIVATE_NAMESPACE")]),
         # This one is not kept, or turning its value off would not remove it.
-        "required-account": impersonation.required_account_objects(),
+        "required-account": admission.required_account_objects(),
         "nats-permissions": [nats_permissions()],
     }
     return {f"generated/{name}.yaml": _HEADER + dump_yaml(found) for name, found in documents.items()} | {

@@ -11,14 +11,18 @@ from clubhaul.render.manifests import API_SERVICE, CRD, WEBHOOKS, cluster_scoped
 from clubhaul.render.options import Options
 from clubhaul.render.pods import pods_of
 from clubhaul.render.registry import webhooks
-from clubhaul.render.registry.api_services import render_api_services
 from clubhaul.render.registry.bundle import RegistryBundle, shapes_checked
 from clubhaul.render.registry.config import NO_NAMESPACE, Config, read_config, watched_namespaces
-from clubhaul.render.registry.deployments import configure, render_deployment, set_variables
+from clubhaul.render.registry.deployments import (
+    configure,
+    mount_trusted_ca,
+    render_deployment,
+    render_trusted_ca,
+    set_variables,
+)
 from clubhaul.render.registry.operator_condition import condition_name, render_condition
-from clubhaul.render.registry.rbac import render_rbac
-from clubhaul.render.registry.trusted_ca import mount_trusted_ca, render_trusted_ca
-from clubhaul.render.registry.user_roles import render_user_roles
+from clubhaul.render.registry.rbac import render_rbac, render_user_roles
+from clubhaul.render.registry.webhooks import render_api_services
 
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 

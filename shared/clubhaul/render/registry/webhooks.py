@@ -1,18 +1,24 @@
-"""Webhook configurations, their Services, and the mounts for the certificate that the applier issues."""
+"""Webhook configurations and API services, their Services, and the mounts for their certificates."""
 
 from collections.abc import Iterable, Iterator
 from copy import deepcopy
 
+from clubhaul.digests import fit_name
 from clubhaul.documents import Object
 from clubhaul.errors import ConfigError
-from clubhaul.render.manifests import ADMISSION
-from clubhaul.render.registry.csv import Webhook
+from clubhaul.render.manifests import ADMISSION, API_SERVICE
+from clubhaul.render.registry.csv import Definition, Webhook
+from clubhaul.render.registry.rbac import binding
 from clubhaul.render.serving_certificates import CERTIFICATE_ANNOTATION as CERTIFICATE_ANNOTATION
 
 _MOUNTS = {
     "webhook-cert": ("/tmp/k8s-webhook-server/serving-certs", "tls"),
     "apiservice-cert": ("/apiserver.local.config/certificates", "apiserver"),
 }
+_DELEGATION = (
+    ("ClusterRole", "system:auth-delegator", None),
+    ("Role", "extension-apiserver-authentication-reader", "kube-system"),
+)
 
 
 def service_name(deployment: str) -> str:
@@ -106,3 +112,23 @@ def with_conversion(crd: Object, hooks: list[Webhook], namespace: str, watched: 
 def _client(hook: Webhook, namespace: str, path: str) -> Object:
     service = {"namespace": namespace, "name": service_name(hook.deployment_name), "port": hook.port}
     return {"service": service | ({"path": path} if path else {})}
+
+
+def render_api_services(apis: list[Definition], owner: str, account: str, namespace: str) -> Iterator[Object]:
+    """The applier adds `caBundle`, as it does for webhooks."""
+    for kind, role, place in _DELEGATION if apis else ():
+        name = fit_name(f"{owner}-auth", [owner, role, account, namespace])
+        yield binding(name, kind, role, [account], namespace, place)
+    for api in apis:
+        yield {
+            "apiVersion": f"{API_SERVICE[0]}/v1",
+            "kind": API_SERVICE[1],
+            "metadata": {"name": f"{api.version}.{api.group}"},
+            "spec": {
+                "group": api.group,
+                "version": api.version,
+                "groupPriorityMinimum": 2000,
+                "versionPriority": 15,
+                "service": {"namespace": namespace, "name": service_name(api.deployment_name), "port": api.port},
+            },
+        }

@@ -9,8 +9,8 @@ from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.discovery import discover
 from clubhaul.render.images import images_run
 from clubhaul.render.manifests import CRD
-from clubhaul_applier.certificates.inject import secret_stubs
 from clubhaul_applier.prepare.scope import place
+from clubhaul_applier.serving_certificates import secret_stubs
 
 # These outlive the revisions that had them.
 _KEPT = {

@@ -16,7 +16,7 @@ TOKEN_HEADER = "Clubhaul-Token"
 _RBAC = "rbac.authorization.k8s.io"
 
 
-def objects(system_namespace: str) -> list[Object]:
+def content_roles(system_namespace: str) -> list[Object]:
     return [obj for verb, name in ACCOUNTS.items() for obj in _for_verb(verb, name, system_namespace)]
 
 

@@ -1,1 +1,0 @@
-"""Serving certificates for an extension's Services, and their callers' trust."""

@@ -1,1 +1,0 @@
-"""What the applier keeps in Secrets: each revision, and the inventory."""
