@@ -98,3 +98,6 @@ _IMAGE = re.compile(r"(?:docker://)?((?:localhost|[\w\[][^/]*[.:][^/]*)/.*:[^/]+
 def image_in(argument: str) -> str:
     """The image that an argument names, or nothing."""
     return found[1] if (found := _IMAGE.fullmatch(argument)) else ""
+
+
+Words = Annotated[list[str], typer.Argument(help="Each must occur, in any case.")]

@@ -1,9 +1,4 @@
-"""The entry point. Each module under `commands` is one command, loaded only when it is asked for.
-
-A module's function `command` is the command, a package is a group, and an underscore in a name is a dash.
-Every command takes `--context`. One whose module sets `SEVERAL_CONTEXTS` takes several.
-A package's `SECTIONS` sorts its commands under headings.
-"""
+"""The entry point. The modules under `commands` declare the commands, and are loaded only when they are asked for."""
 
 import contextvars
 import gc
@@ -11,7 +6,8 @@ import importlib
 import io
 import pkgutil
 import sys
-from pathlib import Path
+from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 import typer
@@ -20,8 +16,9 @@ from typer.core import TyperCommand, TyperGroup
 
 from clubhaul.documents.text import nearest_names, one_of
 from clubhaul.errors import ClubhaulError
+from clubhaul_cli import commands
 from clubhaul_cli.connect.context_options import command_options, group_options
-from clubhaul_cli.help_text import split_examples, summary_in, summary_of, write_examples
+from clubhaul_cli.help_text import split_examples, summary_of, write_examples
 from clubhaul_cli.output import note
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
@@ -50,11 +47,9 @@ class _Command(TyperCommand):
 
 
 class _Group(TyperGroup):
-    def __init__(self, name: str, package: str) -> None:
-        self.package = importlib.import_module(package)
-        found = pkgutil.iter_modules(self.package.__path__)
-        self._modules = {module.name.rstrip("_").replace("_", "-"): module for module in found}
-        text, self.examples = split_examples(self.package.__doc__)
+    def __init__(self, name: str, module: ModuleType) -> None:
+        self._module, self._groups = module, commands.GROUPS if module is commands else ()
+        text, self.examples = split_examples(module.__doc__)
         super().__init__(
             name=name,
             help=text,
@@ -64,53 +59,59 @@ class _Group(TyperGroup):
             context_settings=_SETTINGS,
         )
 
+    @cached_property
+    def _declared(self) -> dict[str, commands.Declared]:
+        modules = [self._module]
+        if self._groups:
+            modules = [_load(m.name) for m in pkgutil.iter_modules(commands.__path__) if m.name not in self._groups]
+        return {name: found for module in modules for name, found in commands.DECLARED[module.__name__].items()}
+
     @property
     def sections(self) -> dict[str, list[str]]:
         """The names of its commands, by heading."""
-        given: dict[str, str] = getattr(self.package, "SECTIONS", {})
-        sections = {title: [n for n in names.split() if n in self._modules] for title, names in given.items()}
-        rest = sorted(set(self._modules).difference(*sections.values()))
+        sections = {title: names.split() for title, names in commands.SECTIONS.items() if self._groups}
+        rest = sorted(set(self.list_commands(None)).difference(*sections.values()))
         return sections | ({"Commands": rest} if rest else {})
 
     def summary(self, name: str) -> str:
-        module, folder = self._modules[name], Path(self.package.__path__[0])
-        source = folder / module.name / "__init__.py" if module.ispkg else folder / f"{module.name}.py"
-        return summary_in(source) or summary_of(self.get_command(None, name).help)
+        documented = _load(name) if name in self._groups else self._declared[name].function
+        return summary_of(split_examples(documented.__doc__)[0])
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return sorted(self._modules)
+        return sorted([*self._groups, *self._declared])
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if not (found := self._modules.get(cmd_name)):
+        if cmd_name in self._groups:
+            return _Group(cmd_name, _load(cmd_name))
+        if not (declared := self._declared.get(cmd_name)):
             return None
-        path = f"{self.package.__name__}.{found.name}"
-        if found.ispkg:
-            return _Group(cmd_name, path)
-        app, module = typer.Typer(add_completion=False, rich_markup_mode=None), importlib.import_module(path)
-        text, examples = split_examples(module.command.__doc__)
-        app.command(cmd_name, cls=_Command, help=text, context_settings=_SETTINGS)(module.command)
+        app = typer.Typer(add_completion=False, rich_markup_mode=None)
+        text, examples = split_examples(declared.function.__doc__)
+        app.command(cmd_name, cls=_Command, help=text, context_settings=_SETTINGS)(declared.function)
         command: Any = typer.main.get_command(app)
-        command.params += command_options(several=getattr(module, "SEVERAL_CONTEXTS", False))
+        command.params += command_options(several=declared.several_contexts)
         command.examples = examples
         return command
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        if not (ctx.resilient_parsing or args[0] in self._modules or args[0].startswith("-")):
+        if not (
+            ctx.resilient_parsing or args[0] in self._groups or args[0] in self._declared or args[0].startswith("-")
+        ):
             ctx.fail(f"No such command {args[0][:80]!r}.{self._meant(args[0], ctx)}")
         return super().resolve_command(ctx, args)
 
     def _meant(self, typed: str, ctx: Any) -> str:
-        groups = [self.get_command(ctx, name) for name, module in self._modules.items() if module.ispkg]
+        groups = [self.get_command(ctx, name) for name in self._groups]
         inner = [(group.name, name) for group in groups for name in group.list_commands(ctx)]
         habit = [_HABITS[typed]] if typed in _HABITS and ctx.parent is None else []
         if exact := [*habit, *(f"{group} {name}" for group, name in inner if name == typed)]:
             return one_of(exact)
-        close = nearest_names(typed, {*self._modules, *(name for _, name in inner)})
-        places = [("", name) for name in self._modules] + inner
+        close = nearest_names(typed, {*self.list_commands(ctx), *(name for _, name in inner)})
+        places = [("", name) for name in self.list_commands(ctx)] + inner
         return one_of([f"{group} {name}".strip() for near in close for group, name in places if name == near][:3])
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
-        width = max(map(len, self._modules))
+        width = max(map(len, self.list_commands(ctx)))
         for title, names in self.sections.items():
             with formatter.section(title):
                 formatter.write_dl([(name.ljust(width), self.summary(name)) for name in names])
@@ -119,9 +120,13 @@ class _Group(TyperGroup):
         write_examples(self.examples, ctx, formatter)
 
 
+def _load(name: str) -> ModuleType:
+    return importlib.import_module(f"{commands.__name__}.{name}")
+
+
 def root() -> _Group:
     """The tree of commands. Each has `help` and `examples`, and each group has `sections`."""
-    return _Group("clubhaul", "clubhaul_cli.commands")
+    return _Group("clubhaul", commands)
 
 
 def main() -> None:

@@ -45,10 +45,14 @@ def test_every_command_is_listed_under_who_uses_it():
     assert re.search(r"For auditors:\n  audit +Read", clubhaul("--help").stdout)
 
 
-def test_the_list_loads_no_command():
+def test_the_list_loads_none_of_the_work():
     probe = "import sys; from clubhaul_cli.main import main\ntry: main()\nfinally: print(*sys.modules, file=sys.stderr)"
     loaded = run(sys.executable, "-c", probe, "--help").stderr.split()
-    assert [name for name in loaded if name.startswith(("clubhaul_cli.commands.", "pydantic", "aiohttp"))] == []
+    assert [
+        name
+        for name in loaded
+        if name.startswith(("clubhaul_cli.extension", "clubhaul_cli.catalog", "pydantic", "aiohttp"))
+    ] == []
 
 
 @pytest.mark.parametrize(

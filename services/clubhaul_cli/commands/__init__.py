@@ -8,6 +8,12 @@ Examples:
   clubhaul status
 """
 
+from collections import defaultdict
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+# Each of these modules is a group, such as `clubhaul audit`. The commands of the others stand at the top.
+GROUPS = ("audit", "bundle", "catalog", "crd", "dev", "mirror", "source")
 SECTIONS = {
     "For those who install operators": "search install upgrade uninstall status explain plan catalog ui",
     "For those who review and steer upgrades": "diff approve pause resume history rollback",
@@ -17,3 +23,24 @@ SECTIONS = {
     "For your shell": "completion",
     "Run by the chart": "serve bootstrap passwords",
 }
+
+F = TypeVar("F", bound=Callable[..., None])
+
+
+class Declared(NamedTuple):
+    function: Callable[..., None]
+    several_contexts: bool
+
+
+# By module, and then by name.
+DECLARED: dict[str, dict[str, Declared]] = defaultdict(dict)
+
+
+def command(name: str, *, several_contexts: bool = False) -> Callable[[F], F]:
+    """Every command takes `--context`. Its docstring is its help, and ends with its examples."""
+
+    def declare(function: F) -> F:
+        DECLARED[function.__module__][name] = Declared(function, several_contexts)
+        return function
+
+    return declare

@@ -1,13 +1,20 @@
+"""Check changes to CustomResourceDefinitions.
+
+Examples:
+  clubhaul crd check old.yaml new.yaml
+"""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from clubhaul.crds import check_crd_upgrade
+from clubhaul_cli.commands import command
 from clubhaul_cli.output import Format, Output, say, say_json
 
 
-def command(
+@command("check")
+def check_command(
     old: Annotated[Path, typer.Argument(metavar="OLD", help="A file with the CRD as it is today.")],
     new: Annotated[Path, typer.Argument(metavar="NEW", help="A file with the CRD that would replace it.")],
     output: Output = Format.text,
@@ -17,6 +24,8 @@ def command(
     Examples:
       clubhaul crd check old.yaml new.yaml
     """
+    from clubhaul.crds import check_crd_upgrade
+
     report = check_crd_upgrade(old, new)
     if output is Format.json:
         findings = [

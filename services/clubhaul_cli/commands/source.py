@@ -1,12 +1,20 @@
+"""Try SourcePolicies before they are applied.
+
+Examples:
+  clubhaul source check policies.yaml --bundles-of ./catalog
+"""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from clubhaul_cli.commands import command
 from clubhaul_cli.output import Format, Output
 
 
-def command(
+@command("check")
+def check_command(
     policies: Annotated[Path, typer.Argument(help="A file or folder of SourcePolicies.")],
     sources: Annotated[
         list[str] | None,

@@ -1,5 +1,0 @@
-"""Check, render and publish bundles.
-
-Examples:
-  clubhaul bundle validate ./bundle
-"""

@@ -1,0 +1,107 @@
+"""Look after a cluster as a whole."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from clubhaul.errors import InputError
+from clubhaul_cli.arguments import Archives, From
+from clubhaul_cli.commands import command
+from clubhaul_cli.output import Format, Output, Syntax
+
+
+@command("doctor")
+def doctor_command(
+    output: Output = Format.text,
+    policy: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Only say what here would fail under these SourcePolicies.")
+    ] = None,
+    archive: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a zip for whoever helps you, with secrets left out.")
+    ] = None,
+) -> None:
+    """Check an installation and say what to mend. Exits 1 when something is at fault.
+
+    Examples:
+      clubhaul doctor
+      clubhaul doctor --archive support.zip
+    """
+    from clubhaul_cli.doctor.checks import report
+
+    report(output, policy, archive)
+
+
+@command("adopt")
+def adopt_command(
+    subscriptions: Annotated[
+        list[str] | None, typer.Argument(help="Subscriptions, as NAME or NAMESPACE/NAME. Without any, all of them.")
+    ] = None,
+    namespace: Annotated[str, typer.Option("--namespace", "-n", help="Look in this namespace only.")] = "",
+    apply: Annotated[
+        bool, typer.Option("--apply", help="Take the operators over, and wait until that is done.")
+    ] = False,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Let --apply take Subscriptions that are not named.")
+    ] = False,
+    timeout: Annotated[float, typer.Option(min=0, help="How many seconds --apply waits.")] = 600,
+    output: Output = Format.text,
+) -> None:
+    """Print the resources that OLM v0's Subscriptions become, or take their operators over.
+
+    Examples:
+      clubhaul adopt   # print what every Subscription would become
+      clubhaul adopt operators/cert-manager --apply
+    """
+    if apply and not subscriptions and not everything:
+        raise InputError("--apply needs to know what to take over. Name the Subscriptions, or add --all.")
+    from clubhaul_cli.extension.adoption import run_adoption
+
+    run_adoption(subscriptions, namespace=namespace, apply=apply, timeout=timeout, output=output)
+
+
+@command("export")
+def export_command(
+    extensions: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Only these extensions, and what they need.")
+    ] = None,
+    pin: Annotated[bool, typer.Option("--pin", help="Name the very versions and content that run here.")] = False,
+    policies: Annotated[bool, typer.Option("--policies", help="Add the ExtensionPolicies and SourcePolicies.")] = False,
+    output: Annotated[Syntax, typer.Option("--output", "-o", help="The form of the result.")] = Syntax.yaml,
+) -> None:
+    """Print the extensions with their dependencies and sources, for Git or another cluster.
+
+    Secrets and service accounts are left out, and named on stderr. `config` and patches are printed as they are.
+
+    Examples:
+      clubhaul export --pin --context staging > prod/operators.yaml
+      clubhaul export --pin lantern  # promote one
+      clubhaul export --pin --policies  # all that a new cluster needs
+    """
+    from clubhaul_cli.export.run import export
+
+    export(extensions or [], output, pin=pin, policies=policies)
+
+
+@command("images", several_contexts=True)
+def images_command(
+    image: Annotated[str, typer.Argument(metavar="[IMAGE]", help="Part of an image's name, or a digest.")] = "",
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Ask the history about a UTC date or time, or an age like 2d.")
+    ] = None,
+    export: From = None,
+    output: Output = Format.text,
+    archives: Archives = None,
+) -> None:
+    """Say which extensions run or name an image, now or at a past time.
+
+    Exits with 1 when none has IMAGE, and with 2 when the images of some extension or cluster cannot be told.
+
+    Examples:
+      clubhaul images
+      clubhaul images kube-rbac-proxy --all-contexts
+      clubhaul images sha256:4f0c2a91d7be --at 2026-03-01
+    """
+    from clubhaul_cli.images.report import show_images
+
+    show_images(image, at, export, archives, output)

@@ -1,5 +1,0 @@
-"""Check changes to CustomResourceDefinitions.
-
-Examples:
-  clubhaul crd check old.yaml new.yaml
-"""

@@ -1,5 +1,0 @@
-"""Run a local Kubernetes, NATS, registry and Clubhaul.
-
-Examples:
-  clubhaul dev up
-"""

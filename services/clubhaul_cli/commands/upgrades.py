@@ -1,0 +1,133 @@
+"""Review and steer upgrades."""
+
+import asyncio
+from typing import Annotated
+
+import typer
+
+from clubhaul.errors import InputError
+from clubhaul_cli.arguments import Catalogs, DryRun, Extension
+from clubhaul_cli.commands import command
+from clubhaul_cli.output import Format, Output
+
+_INSTALL = "Review a first install, with no extension: package[/channel][@range], or a file of ClusterExtensions."
+_TARGET = "A version or a Bundle; it covers each hop towards it. By default, the pivot that `clubhaul diff` shows."
+_DIGEST = "Refuse unless this is the pending content. By default, what `clubhaul diff` last showed you."
+_OVERRIDE = "Let it pass every window, freeze and minimum age. The reason goes on record."
+_TO = "A revision from `clubhaul history`. By default, the last completed one that differs from what is wanted now."
+
+
+@command("diff")
+def diff_command(
+    name: Annotated[str, typer.Argument(metavar="[NAME]", help="The ClusterExtension.", show_default=False)] = "",
+    output: Output = Format.text,
+    from_: Annotated[int | None, typer.Option("--from", metavar="REVISION", help="Compare from this revision.")] = None,
+    to: Annotated[
+        int | None, typer.Option(metavar="REVISION", help="To this one. Either defaults to what runs.")
+    ] = None,
+    install: Annotated[str, typer.Option(metavar="WANT", help=_INSTALL, show_default=False)] = "",
+    namespace: Annotated[str, typer.Option("--namespace", "-n", help="Where WANT would go.", show_default=False)] = "",
+    catalog: Catalogs = None,
+) -> None:
+    """Show what a pending pivot or a first install would change, or how two revisions differ.
+
+    Exits with 1 when there is a change.
+
+    Examples:
+      clubhaul diff cert-manager
+      clubhaul diff cert-manager --from 1 --to 2
+      clubhaul diff --install cert-manager/stable
+    """
+    revisions = from_ is not None or to is not None
+    if bool(name) == bool(install) or (revisions if install else namespace or catalog):
+        raise InputError(
+            "Give NAME, with --from and --to if wanted, or else --install, with --namespace and --catalog."
+        )
+    if install:
+        from clubhaul_cli.extension.first_install import show_install
+
+        raise typer.Exit(show_install(install, namespace, catalog, output))
+    from clubhaul_cli.extension.diff import show_diff, show_revisions
+
+    raise typer.Exit(asyncio.run(show_revisions(name, from_, to, output) if revisions else show_diff(name, output)))
+
+
+@command("approve")
+def approve_command(
+    name: Extension,
+    target: Annotated[str, typer.Argument(metavar="[TARGET]", help=_TARGET, show_default=False)] = "",
+    dry_run: DryRun = False,
+    output: Output = Format.text,
+    digest: Annotated[str, typer.Option(help=_DIGEST, show_default=False)] = "",
+    override: Annotated[str | None, typer.Option(metavar="REASON", help=_OVERRIDE)] = None,
+) -> None:
+    """Accept a pivot that waits for approval, in your name and for the content that you reviewed.
+
+    Examples:
+      clubhaul approve cert-manager
+      clubhaul approve cert-manager 1.16.5 --override "Fixes a CVE"
+    """
+    from clubhaul_cli.extension.approval import approve
+
+    asyncio.run(approve(name, target, dry_run, output, digest=digest, override=override))
+
+
+@command("pause")
+def pause_command(name: Extension, dry_run: DryRun = False, output: Output = Format.text) -> None:
+    """Stop every write to an extension's objects, apart from uninstalling and renewing certificates.
+
+    Examples:
+      clubhaul pause cert-manager
+    """
+    from clubhaul_cli.extension.spec import set_paused
+
+    asyncio.run(set_paused(name, True, dry_run=dry_run, output=output))
+
+
+@command("resume")
+def resume_command(name: Extension, dry_run: DryRun = False, output: Output = Format.text) -> None:
+    """Let a paused extension be upgraded and maintained again.
+
+    Examples:
+      clubhaul resume cert-manager
+    """
+    from clubhaul_cli.extension.spec import set_paused
+
+    asyncio.run(set_paused(name, False, dry_run=dry_run, output=output))
+
+
+@command("history")
+def history_command(name: Extension, output: Output = Format.text) -> None:
+    """List an extension's revisions, oldest first.
+
+    Examples:
+      clubhaul history cert-manager
+    """
+    from clubhaul_cli.extension.history import show_history
+
+    asyncio.run(show_history(name, output))
+
+
+@command("rollback")
+def rollback_command(
+    name: Extension,
+    to: Annotated[int | None, typer.Option("--to", metavar="REVISION", help=_TO, show_default=False)] = None,
+    dry_run: DryRun = False,
+    output: Output = Format.text,
+    lift: Annotated[bool, typer.Option("--lift", help="End a rollback, and let what it avoids back in.")] = False,
+) -> None:
+    """Return to the bundle and configuration of an earlier revision, and avoid what came after. CRDs stay.
+
+    Examples:
+      clubhaul rollback cert-manager
+      clubhaul rollback cert-manager --to 3
+      clubhaul rollback cert-manager --lift
+    """
+    if lift and to is not None:
+        raise InputError("--lift ends a rollback, and --to begins one. Give one of them.")
+    from clubhaul_cli.extension import rollback
+
+    if lift:
+        asyncio.run(rollback.lift(name, dry_run=dry_run, output=output))
+    else:
+        asyncio.run(rollback.roll_back(name, to, dry_run=dry_run, output=output))
