@@ -7,31 +7,24 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
-from typing import assert_never
 
 import structlog
 
+from clubhaul.api.model import spec_change
 from clubhaul.cluster.revisions import LostRevisionError
-from clubhaul.runtime import Done, Failed, Outcome, caused_by, spec_change
+from clubhaul.runtime import Done, Failed, Outcome, caused_by
+from clubhaul_applier import uninstall
 from clubhaul_applier.apply.revision import RunningRevision
 from clubhaul_applier.failures import EXPECTED, fault_of
 from clubhaul_applier.observer import Observer
 from clubhaul_applier.pivot import actions as do
 from clubhaul_applier.pivot.conditions import conditions, installed, next_look, notices, observed_generation, to_retry
 from clubhaul_applier.pivot.machine import step
-from clubhaul_applier.pivot.observations import (
-    Failure,
-    Observation,
-    Pruned,
-    Published,
-    Trimmed,
-    Uninstalled,
-)
+from clubhaul_applier.pivot.observations import Failure, Observation, Pruned, Published, Trimmed
 from clubhaul_applier.pivot.state import Outage, State, Timing
 from clubhaul_applier.pivot.target import Plan
 from clubhaul_applier.prepare.preparation import Blockage, Claims, Preparation
 from clubhaul_applier.run import SupersededError
-from clubhaul_applier.uninstall import Dependent, orphan, uninstall
 
 _log = structlog.get_logger()
 
@@ -105,11 +98,11 @@ class Reconciler:
         run = self._run
         match action:
             case do.Preview(plan):
-                return await self._preparation(plan).preview(plan)
+                return await self._preparation(plan).preview(action)
             case do.Provide(plan):
                 return await self._preparation(plan).provide(plan)
             case do.Check(plan):
-                return await self._preparation(plan).check(plan)
+                return await self._preparation(plan).check(action)
             case do.Begin(plan):
                 return await self._preparation(plan).begin(action)
             case do.Record():
@@ -126,21 +119,15 @@ class Reconciler:
             case do.Prune():
                 await self._revision.prune()
                 return Pruned()
-            case do.Publish():
-                return Published(await run.history.catch_up(run.name, run.status.unpublished))
+            case do.Publish(last_chance):
+                return Published(await run.history.catch_up(run.name, run.status.unpublished, last_chance=last_chance))
             case do.Trim(kept):
                 await run.revisions.keep_only(kept)
                 return Trimmed(kept)
             case do.Notice():
                 await run.notice(action.reason, action.message, action.identity, warning=action.warning)
-            case do.KeepDependent():
-                await Dependent(run.context, run.extension).create()
-            case do.Uninstall():
-                return Uninstalled(await uninstall(run))
-            case do.Orphan(cause):
-                return Uninstalled(await orphan(run, cause))
             case _:
-                assert_never(action)
+                return await uninstall.carry_out(run, action)
         return None
 
     def _preparation(self, plan: Plan) -> Preparation:

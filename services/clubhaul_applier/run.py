@@ -25,13 +25,6 @@ from clubhaul_applier.settings import ApplierSettings
 _OWNED = tuple(ExtensionStatus.model_fields.keys() - {"conditions", "resolution"})
 
 
-class NoAccountError(FaultError):
-    """The service account that an extension names does not exist, or it names none and must."""
-
-    def __init__(self, message: str = "") -> None:
-        super().__init__(message, Reason.MISSING_OBJECT)
-
-
 class SupersededError(Exception):
     """The spec or its decision has changed since the reconcile read them."""
 
@@ -95,16 +88,19 @@ class Run:
             inventory.orphaned = []
         await inventory.save()
 
-    async def check_account(self) -> None:
+    async def missing_account(self) -> str:
         """The API server lets an account that is gone be impersonated, with whatever is still bound to its name."""
+        advice = "`clubhaul bundle rbac` prints one."
         if account := self.extension.spec.service_account:
             ref = Ref("v1", "ServiceAccount", account.name, self.extension.spec.namespace)
-            if not await self.context.kube.get(ref, metadata_only=True):
-                raise NoAccountError(f"The {ref} does not exist. Create it; `clubhaul bundle rbac` prints one.")
-        elif self.settings.require_service_account:
-            raise NoAccountError(
-                "This cluster requires spec.serviceAccount. Set it; `clubhaul bundle rbac` prints one."
-            )
+            found = await self.context.kube.get(ref, metadata_only=True)
+            return "" if found else f"The {ref} does not exist. Create it; {advice}"
+        required = self.settings.require_service_account
+        return f"This cluster requires spec.serviceAccount. Set it; {advice}" if required else ""
+
+    async def check_account(self) -> None:
+        if cause := await self.missing_account():
+            raise FaultError(cause, Reason.MISSING_OBJECT)
 
     async def check_decision(self) -> str:
         """The resource version at which the extension still asks for the step that was read."""

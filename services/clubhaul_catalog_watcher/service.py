@@ -16,7 +16,7 @@ from pathlib import Path
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.api.catalog import REFRESH_ANNOTATION, CatalogStatus, Origin, Urls
 from clubhaul.api.conditions import ConditionUpdate, clip
-from clubhaul.api.model import Model, latest
+from clubhaul.api.model import Model, latest, spec_change
 from clubhaul.api.source import Source
 from clubhaul.api.source_policy import Trust, trusted
 from clubhaul.bus import HistoryFullError
@@ -27,7 +27,7 @@ from clubhaul.errors import ClubhaulError
 from clubhaul.events.catalog import CatalogFailed, CatalogRemoved
 from clubhaul.kube import Informer, Ref
 from clubhaul.kube.status import write_status
-from clubhaul.runtime import Context, Done, Failed, Outcome, Service, Wait, caused_by, spec_change
+from clubhaul.runtime import Context, Done, Failed, Outcome, Service, Wait, caused_by
 from clubhaul.runtime.queue import without_worker
 from clubhaul.runtime.service import wake_all
 from clubhaul.runtime.settings import load_settings

@@ -15,7 +15,7 @@ import structlog
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.conditions import ConditionUpdate, clip
-from clubhaul.api.model import Cause, latest
+from clubhaul.api.model import Cause, latest, spec_change
 from clubhaul.api.resolution import Resolution
 from clubhaul.bus import HistoryFullError, MissingContentError
 from clubhaul.bus.snapshots import Snapshots
@@ -32,7 +32,7 @@ from clubhaul.kube import KubeError
 from clubhaul.kube.events import leave_notice
 from clubhaul.kube.status import write_status
 from clubhaul.resolve import Choice
-from clubhaul.runtime import Context, Done, Failed, Outcome, Service, caused_by, spec_change
+from clubhaul.runtime import Context, Done, Failed, Outcome, Service, caused_by
 from clubhaul.runtime.outcome import retry_delay
 from clubhaul_resolver.conditions import approval_problem, condition_updates, new_warnings, undecided
 from clubhaul_resolver.decision_cache import DecisionCache, Group, describe

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.api.bundle import INTERNAL_LABEL
-from clubhaul.api.model import Cause
+from clubhaul.api.model import Cause, spec_change
 from clubhaul.api.source import ImageSource, Source
 from clubhaul.api.source_policy import Trust
 from clubhaul.documents import Object
@@ -18,7 +18,7 @@ from clubhaul.events import Event
 from clubhaul.events.bundle import BundleCollected
 from clubhaul.events.resolution import ResolutionDecided
 from clubhaul.kube import Informer, Ref
-from clubhaul.runtime import Context, Done, Failed, Outcome, Service, Wait, caused_by, spec_change
+from clubhaul.runtime import Context, Done, Failed, Outcome, Service, Wait, caused_by
 from clubhaul.runtime.queue import without_worker
 from clubhaul.runtime.service import wake_all
 from clubhaul.runtime.settings import load_settings

@@ -136,6 +136,14 @@ class Machine:
                 return saw.Published(tuple(event.id for event in state.status.unpublished))
             case do.Trim(kept):
                 return saw.Trimmed(kept)
-            case do.Uninstall() | do.Orphan():
-                return saw.Uninstalled(draining)
+            case do.Survey():
+                return saw.Surveyed(("ConfigMap a",))
+            case do.Drain():
+                return saw.Drained((draining,) if draining else ())
+            case do.Uninstall(warnings=warnings):
+                return saw.Removed(warnings=warnings)
+            case do.Orphan(warnings=warnings):
+                return saw.Removed(("ConfigMap a",), warnings, orphaned=True)
+            case do.Forget():
+                return saw.Forgotten()
         return None

@@ -404,3 +404,12 @@ def test_a_lost_revision_is_rendered_again_beside_what_is_held(decision):
     assert not machine.wait(DEADLINE).reconcile(obstacles=[INVALID]).status.stuck_pivots
     install = machine.reconcile().status.install
     assert (install.bundle.version, install.revision) == ("1.0.0", 2)
+
+
+def test_removal_waits_for_the_controller_until_the_deadline_and_for_nats_for_good():
+    machine = running().delete().reconcile(draining="Lantern a").wait(DEADLINE)
+    assert not machine.did(do.Uninstall)
+    assert not machine.reconcile(draining="Lantern a", failing={do.Publish: OUTAGE}).did(do.Forget)
+    assert "did not finish Lantern a" in machine.status.unpublished[0].data["warnings"][0]
+    assert machine.reconcile().state.removed
+    assert machine.events[-1] == "extension.removed"

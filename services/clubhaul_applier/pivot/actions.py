@@ -19,6 +19,8 @@ class Preview:
     """Render a pivot that waits at a gate, and say what it would change."""
 
     plan: Plan
+    # Keep a chart's rendering, so that what is reviewed is applied.
+    draft: bool = False
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Check:
     """Find every obstacle. This only reads."""
 
     plan: Plan
+    # Whether what its pods lack counts as one.
+    needs: bool = True
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,9 @@ class Prune:
 class Publish:
     """Send the events in `status.unpublished`."""
 
+    # Also if the history is full.
+    last_chance: bool = False
+
 
 @dataclass(frozen=True)
 class Trim:
@@ -107,33 +114,37 @@ class KeepDependent:
 
 
 @dataclass(frozen=True)
+class Survey:
+    """Read the inventory, and look for the service account."""
+
+
+@dataclass(frozen=True)
+class Drain:
+    """Delete the shipped custom resources while the controller still runs, and with `crds` their CRDs too."""
+
+    crds: bool
+
+
+@dataclass(frozen=True)
 class Uninstall:
-    pass
+    crds: str
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Orphan:
-    """Leave every object as it is."""
+    """Leave every object as it is, and mark the inventory with what a successor will know the operator by."""
 
-    # Why, if nobody asked for it.
-    cause: str = ""
+    identities: tuple[str, ...]
+    warnings: tuple[str, ...] = ()
 
 
-Action = (
-    Preview
-    | Provide
-    | Check
-    | Begin
-    | Record
-    | Recover
-    | Reread
-    | Apply
-    | SuspendWebhooks
-    | Prune
-    | Publish
-    | Trim
-    | Notice
-    | KeepDependent
-    | Uninstall
-    | Orphan
-)
+@dataclass(frozen=True)
+class Forget:
+    """Delete the inventory and the revisions."""
+
+
+Starting = Preview | Provide | Check | Begin | Record | Recover | Reread
+Maintaining = Apply | SuspendWebhooks | Prune | Publish | Trim | Notice
+Removing = KeepDependent | Survey | Drain | Uninstall | Orphan | Forget
+Action = Starting | Maintaining | Removing

@@ -1,139 +1,167 @@
-"""The pivot, as one pure function. `docs/pivots.md` draws it.
+"""The pivot, as one pure function, with a function for each stage. `docs/pivots.md` draws it.
 
-A reconcile first steps with what it has `Read`, and then with what comes of each action, until none is left:
+    Absent -> Waiting -> Checking -> Applying -> RollingOut -> Running        any -> Removing
 
-    Read -> [Preview | Provide -> Check -> Begin] -> Apply -> [Prune] -> Publish, Trim
-
-Whatever keeps a pivot from starting, the revision that runs is still applied.
+A reconcile first steps with what it has read, and then with what comes of each action, until none is left.
+Whatever keeps a pivot from starting, the revision that runs is still applied. So Waiting, Checking and Removing hand
+what they hear of that revision to the stage that it is in.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
+from clubhaul_applier.pivot import actions as do
 from clubhaul_applier.pivot import deadline, recovery, removal, rollout, start
-from clubhaul_applier.pivot.actions import (
-    Action,
-    Apply,
-    Begin,
-    Check,
-    Mode,
-    Orphan,
-    Preview,
-    Provide,
-    Prune,
-    Publish,
-    Trim,
-    Uninstall,
-)
+from clubhaul_applier.pivot import observations as saw
 from clubhaul_applier.pivot.faults import Fault, Reason
-from clubhaul_applier.pivot.observations import (
-    Applied,
-    Begun,
-    Checked,
-    Deletion,
-    Failure,
-    Observation,
-    Previewed,
-    Provided,
-    Pruned,
-    Published,
-    Read,
-    Trimmed,
-    Uninstalled,
-)
-from clubhaul_applier.pivot.state import State
+from clubhaul_applier.pivot.state import Stage, State
 from clubhaul_applier.pivot.target import repair_for
 
 
-def step(state: State, observation: Observation, now: datetime) -> tuple[State, list[Action]]:
+def step(state: State, observation: saw.Observation, now: datetime) -> tuple[State, list[do.Action]]:
     state = replace(state, status=state.status.model_copy(deep=True))
-    return state, _advance(state, observation, now)
+    _keep_books(state, observation)
+    return state, _STAGES[state.stage](state, observation, now)
 
 
-def _advance(state: State, observation: Observation, now: datetime) -> list[Action]:
+def _absent(state: State, observation: saw.Observation, now: datetime) -> list[do.Action]:
+    return _decide(state, observation, now) if isinstance(observation, saw.Read) else []
+
+
+def _waiting(state: State, observation: saw.Observation, now: datetime) -> list[do.Action]:
     match observation:
-        case Read():
-            # Events that were kept go first, so that the history stays in order.
-            return [*_publish(state), *_read(state, observation, now)]
-        case Deletion():
-            actions = [*_publish(state), *removal.deleted(state, observation)]
-            return [*actions, *_maintain(state, now)] if state.dependents else actions
-        case Previewed():
+        case saw.Previewed():
             return start.previewed(state, observation, now) or _maintain(state, now)
-        case Provided(plan):
-            return [Check(plan)]
-        case Checked():
+        case saw.Failure(do.Preview(), fault):
+            start.hold_at_gate(state, fault)
+            return _maintain(state, now)
+    return _STAGES[state.revision_stage](state, observation, now)
+
+
+def _checking(state: State, observation: saw.Observation, now: datetime) -> list[do.Action]:
+    match observation:
+        case saw.Provided(plan):
+            # A way back is never barred by what its pods may lack.
+            return [do.Check(plan, needs=not plan.restores)]
+        case saw.Checked():
             return start.checked(state, observation, now) or _maintain(state, now)
-        case Begun():
+        case saw.Failure(do.Provide(plan) | do.Check(plan) | do.Begin(plan), fault):
+            return _checking(state, saw.Checked(plan, (fault,)), now)
+        case saw.Begun():
             return [*start.begun(state, observation, now), *_maintain(state, now)]
-        case Applied():
-            actions = rollout.applied(state, observation, now)
-            return actions if Prune() in actions else [*actions, *_finish(state, now)]
-        case Pruned():
-            return [*rollout.complete(state, now), *_finish(state, now)]
-        case Published(ids):
-            state.status.unpublished = [event for event in state.status.unpublished if event.id not in ids]
-        case Trimmed(kept):
-            state.status.revisions = [revision for revision in state.status.revisions if revision.number in kept]
-        case Uninstalled(waiting):
-            state.draining, state.removed = waiting, not waiting
-        case Failure():
-            return _failed(state, observation, now)
+    return _STAGES[state.revision_stage](state, observation, now)
+
+
+def _applying(state: State, observation: saw.Observation, now: datetime) -> list[do.Action]:
+    match observation:
+        case saw.Read():
+            return _decide(state, observation, now)
+        case saw.Applied():
+            actions = rollout.progressed(state, observation, now)
+            return actions if do.Prune() in actions else [*actions, *_finish(state, now)]
+        case saw.Failure(do.Apply(mode), fault):
+            return _applying(state, saw.Applied(mode, (fault, *state.unrepaired), whole=False), now)
     return []
 
 
-def _read(state: State, read: Read, now: datetime) -> list[Action]:
+def _rolling_out(state: State, observation: saw.Observation, now: datetime) -> list[do.Action]:
+    match observation:
+        case saw.Pruned():
+            return [*rollout.complete(state, now), *_finish(state, now)]
+        case saw.Failure(do.Prune(), fault):
+            state.faults = (fault,)
+            return [*rollout.delayed(state, now), *_finish(state, now)]
+    return _applying(state, observation, now)
+
+
+def _running(state: State, observation: saw.Observation, now: datetime) -> list[do.Action]:
+    match observation:
+        case saw.Read():
+            return _decide(state, observation, now)
+        case saw.Applied():
+            return [*rollout.maintained(state, observation, now), *_finish(state, now)]
+        case saw.Failure(do.Apply(mode), fault):
+            return _running(state, saw.Applied(mode, (fault, *state.unrepaired), whole=False), now)
+    return []
+
+
+def _removing(state: State, observation: saw.Observation, now: datetime) -> list[do.Action]:
+    match observation:
+        case saw.Deletion():
+            actions = [*_publish(state), *removal.deleted(state, observation)]
+            return [*actions, *_maintain(state, now)] if state.dependents else actions
+        case saw.Surveyed():
+            return removal.surveyed(state, observation, now)
+        case saw.Drained():
+            return removal.drained(state, observation, now)
+        case saw.Removed():
+            return removal.removed(state, observation, now)
+        case saw.Published() if state.removal:
+            return removal.published(state, state.removal)
+        case saw.Forgotten():
+            state.removed = True
+        case saw.Failure(do.Survey() | do.Drain() | do.Uninstall() | do.Orphan() | do.Forget(), fault):
+            state.obstacle = fault
+    return _STAGES[state.revision_stage](state, observation, now)
+
+
+_STAGES: dict[Stage, Callable[[State, saw.Observation, datetime], list[do.Action]]] = {
+    Stage.ABSENT: _absent,
+    Stage.WAITING: _waiting,
+    Stage.CHECKING: _checking,
+    Stage.APPLYING: _applying,
+    Stage.ROLLING_OUT: _rolling_out,
+    Stage.RUNNING: _running,
+    Stage.REMOVING: _removing,
+}
+
+
+def _keep_books(state: State, observation: saw.Observation) -> None:
+    """The same in every stage. What could not be published or trimmed stays in the status, and is tried again."""
+    status = state.status
+    match observation:
+        case saw.Published(ids):
+            status.unpublished = [event for event in status.unpublished if event.id not in ids]
+        case saw.Trimmed(kept):
+            status.revisions = [revision for revision in status.revisions if revision.number in kept]
+        case saw.Failure(lost=lost):
+            for revision in status.revisions:
+                if revision.number == lost:
+                    # With no inputs it matches no decision, so its bundle is rendered again as a new revision.
+                    revision.inputs = ""
+
+
+def _decide(state: State, read: saw.Read, now: datetime) -> list[do.Action]:
+    """Where the decision leads from any stage but Removing. Kept events go first, so the history stays in order."""
     if read.copy:
         return recovery.recover(state, read.copy, now)
+    actions, state.unrecorded = _publish(state), read.unrecorded
     if read.unconfigured:
         state.obstacle = Fault(Reason.INVALID_VALUES, read.unconfigured)
         state.unrepaired = (state.obstacle,)
-        return _maintain(state, now)
-    state.unrecorded = read.unrecorded
-    if resolution := state.extension.decided:
-        return start.decided(state, resolution, read, now) or _maintain(state, now)
-    return _maintain(state, now)
+    elif (resolution := state.extension.decided) and (due := start.decided(state, resolution, read, now)):
+        return [*actions, *due]
+    return [*actions, *_maintain(state, now)]
 
 
-def _failed(state: State, failure: Failure, now: datetime) -> list[Action]:
-    for revision in state.status.revisions:
-        if revision.number == failure.lost:
-            # With no inputs it matches no decision, so its bundle is rendered again as a new revision.
-            revision.inputs = ""
-    match failure.action:
-        case Preview():
-            start.hold_at_gate(state, failure.fault)
-            return _maintain(state, now)
-        case Provide(plan) | Check(plan) | Begin(plan):
-            start.checked(state, Checked(plan, (failure.fault,)), now)
-            return _maintain(state, now)
-        case Apply(mode):
-            return _advance(state, Applied(mode, (failure.fault, *state.unrepaired), whole=False), now)
-        case Prune():
-            state.faults = (failure.fault,)
-            return [*rollout.delayed(state, now), *_finish(state, now)]
-        case Uninstall() | Orphan():
-            state.obstacle = failure.fault
-    # What could not be published or trimmed is still in the status, and the next reconcile tries again.
-    return []
-
-
-def _maintain(state: State, now: datetime) -> list[Action]:
+def _maintain(state: State, now: datetime) -> list[do.Action]:
     if not state.unrepaired and (repair := repair_for(state)):
-        return [Provide(repair)]
+        state.repairing = True
+        return [do.Provide(repair)]
     if not state.running:
         return _finish(state, now)
     pivot, progress = state.status.pivot, state.extension.status.condition("Progressing")
     # A pivot goes on only under a decision for the present spec.
     if state.spec.paused or (pivot and (state.deleted_at or not state.extension.decided)):
-        return [Apply(Mode.OBSERVE)]
+        return [do.Apply(do.Mode.OBSERVE)]
     if pivot and progress and progress.reason == "Paused":
         deadline.restart(pivot, now)
         pivot.fault = pivot.available_since = None
-    return [Apply(Mode.ROLL_OUT if pivot else Mode.MAINTAIN)]
+    return [do.Apply(do.Mode.ROLL_OUT if pivot else do.Mode.MAINTAIN)]
 
 
-def _finish(state: State, now: datetime) -> list[Action]:
+def _finish(state: State, now: datetime) -> list[do.Action]:
     status, resolution = state.status, state.extension.decided
     if not resolution or state.deleted_at:
         return _publish(state)
@@ -146,8 +174,8 @@ def _finish(state: State, now: datetime) -> list[Action]:
     if (rollback := state.spec.restoring) and rollback.stored:
         needed.add(rollback.stored.revision)
     kept = tuple(revision.number for revision in status.revisions if revision.number in needed)
-    return [*_publish(state), *([Trim(kept)] if len(kept) < len(status.revisions) else [])]
+    return [*_publish(state), *([do.Trim(kept)] if len(kept) < len(status.revisions) else [])]
 
 
-def _publish(state: State) -> list[Action]:
-    return [Publish()] if state.status.unpublished else []
+def _publish(state: State) -> list[do.Action]:
+    return [do.Publish()] if state.status.unpublished else []

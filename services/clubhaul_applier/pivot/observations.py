@@ -114,9 +114,28 @@ class Trimmed:
 
 
 @dataclass(frozen=True)
-class Uninstalled:
-    # What is still waited for, or nothing when all is removed.
-    waiting: str = ""
+class Surveyed:
+    objects: tuple[str, ...] = ()
+    # An earlier extension of this name left them, and this one has not taken them over.
+    inherited: bool = False
+    has_account: bool = True
+
+
+@dataclass(frozen=True)
+class Drained:
+    left: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Removed:
+    kept: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    orphaned: bool = False
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    pass
 
 
 @dataclass(frozen=True)
@@ -129,17 +148,7 @@ class Failure:
     lost: int | None = None
 
 
+OfRemoval = Deletion | Surveyed | Drained | Removed | Forgotten
 Observation = (
-    Read
-    | Deletion
-    | Previewed
-    | Provided
-    | Checked
-    | Begun
-    | Applied
-    | Pruned
-    | Published
-    | Trimmed
-    | Uninstalled
-    | Failure
+    Read | Previewed | Provided | Checked | Begun | Applied | Pruned | Published | Trimmed | OfRemoval | Failure
 )

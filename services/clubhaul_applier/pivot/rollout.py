@@ -5,7 +5,7 @@ from typing import Any
 
 from clubhaul.api.conditions import clip
 from clubhaul.api.model import Cause
-from clubhaul.api.rollout import REMEMBERED, BundleMetadata, FailedPivot, Install, Installed, Pivot
+from clubhaul.api.rollout import REMEMBERED, BundleMetadata, FailedPivot, FaultRecord, Install, Installed, Pivot
 from clubhaul.events.pivot import (
     DriftCorrected,
     ExtensionRecovered,
@@ -25,17 +25,18 @@ from clubhaul_applier.pivot.state import State
 _WEBHOOK_SECONDS = 30
 
 
-def applied(state: State, result: Applied, now: datetime) -> list[Action]:
-    status, pivot = state.status, state.status.pivot
-    holder = pivot or status.install
-    before = holder.fault if holder else None
+def _note(state: State, result: Applied, before: FaultRecord | None, now: datetime) -> list[Action]:
     state.faults = tuple(deadline.reappraised(state, fault, before, now) for fault in result.faults)
-    state.unserved, status.needs = result.unserved, list(result.needs)
+    state.unserved, state.status.needs = result.unserved, list(result.needs)
     if result.skipped is not None:
-        status.skipped = list(result.skipped)
-    actions: list[Action] = [_corrected(state, fact, version, now) for fact, version in result.drift]
-    if not pivot:
-        return [*actions, *_running(state, result.mode, now)]
+        state.status.skipped = list(result.skipped)
+    return [_corrected(state, fact, version, now) for fact, version in result.drift]
+
+
+def progressed(state: State, result: Applied, now: datetime) -> list[Action]:
+    pivot = state.status.pivot
+    assert pivot
+    actions = _note(state, result, pivot.fault, now)
     if result.mode is Mode.OBSERVE:
         return actions
     pivot.applied = pivot.applied or result.whole or None
@@ -119,15 +120,16 @@ def _trial(state: State, pivot: Pivot, unprobed: tuple[str, ...], now: datetime)
     return tuple(Fault(Reason.NOT_READY, f"{workload} {cause}") for workload in unprobed)
 
 
-def _running(state: State, mode: Mode, now: datetime) -> list[Action]:
+def maintained(state: State, result: Applied, now: datetime) -> list[Action]:
     status, install, revision = state.status, state.status.install, state.revision_of(state.status.install)
     assert install
+    actions = _note(state, result, install.fault, now)
     fault = foremost(state.faults)
     install.fault = record_of(state, fault, install.fault, now)
     crashes = fault and fault.reason is Reason.CRASHING and is_proven(install.fault, now)
     previous = way_back(state, now)
-    if not (crashes and previous and revision and mode is Mode.MAINTAIN and state.extension.decided):
-        return _health_events(state, now)
+    if not (crashes and previous and revision and result.mode is Mode.MAINTAIN and state.extension.decided):
+        return [*actions, *_health_events(state, now)]
     # The upgrade has not worked after all. Its pivot is in flight again, and has failed.
     status.install = Install.model_validate(dict(previous) | {"unhealthy": install.unhealthy})
     status.pivot = Pivot(
@@ -140,7 +142,7 @@ def _running(state: State, mode: Mode, now: datetime) -> list[Action]:
         fault=install.fault,
     )
     _fail(state, status.pivot, now)
-    return []
+    return actions
 
 
 def _health_events(state: State, now: datetime) -> list[Action]:

@@ -9,6 +9,7 @@ from clubhaul.api.conditions import clip
 from clubhaul.api.resolution import Resolution, Target
 from clubhaul.api.rollout import Pending, Pivot, Reviewed, Revision, WaitingFor
 from clubhaul.events.pivot import PivotProposed, PivotStarted
+from clubhaul.install.rendering import next_revision
 from clubhaul_applier.pivot.actions import Action, Begin, Notice, Preview, Provide, Publish, Record, Reread
 from clubhaul_applier.pivot.faults import Fault, Reason, foremost, told
 from clubhaul_applier.pivot.gates import approval_of, closed_gates
@@ -65,7 +66,7 @@ def decided(state: State, resolution: Resolution, read: Read, now: datetime) -> 
         state.obstacle, pending.fault = gates[0].fault, None
     else:
         _obstruct(state, pending, gates[0].fault, now)
-    return [] if pending.waiting_for == "Content" or pending.changes else [Preview(plan)]
+    return [] if pending.waiting_for == "Content" or pending.changes else [_preview(pending, plan)]
 
 
 def previewed(state: State, preview: Previewed, now: datetime) -> list[Action]:
@@ -93,7 +94,7 @@ def checked(state: State, check: Checked, now: datetime) -> list[Action]:
     if plan.repairs and check.obstacles:
         # Nothing is wrong with the release that runs, so this must not fail it.
         cause = f"{plan.target.name} cannot be rendered again: {told(check.obstacles)}"
-        state.unrepaired = (Fault(Reason.UNAVAILABLE, cause),)
+        state.repairing, state.unrepaired = False, (Fault(Reason.UNAVAILABLE, cause),)
         return []
     if worst := foremost(check.obstacles):
         assert pending
@@ -104,7 +105,7 @@ def checked(state: State, check: Checked, now: datetime) -> list[Action]:
         pending.message, pending.needs = clip("\n".join(lines)), list(check.needs) or None
         _obstruct(state, pending, Fault(worst.reason, pending.message), now)
         return []
-    number = max((revision.number for revision in status.revisions), default=0) + 1
+    number = next_revision(status)
     facts = pivot_facts(state.extension, status, plan.decision, plan.target, plan.digest)
     facts |= {"revision": number, "restores": plan.restores, "approval": approval_of(state, plan)}
     return [Begin(plan, number, PivotStarted.model_validate(facts))]
@@ -115,6 +116,7 @@ def begun(state: State, start: Begun, now: datetime) -> list[Action]:
     approval = approval_of(state, plan)
     if approval and approval.digest:
         status.reviewed = Reviewed(digest=plan.digest, version=target.version, approved=state.spec.approval.approved)
+    state.repairing = False
     interrupt(state, target.version, now)
     # It is written together with the pivot, so the history tells of no start that did not happen.
     event = emit(state, start.fact, plan.cause, [plan.decision, start.revision], now)
@@ -140,6 +142,11 @@ def begun(state: State, start: Begun, now: datetime) -> list[Action]:
     if approval and approval.override:
         return [Record(), Publish(), Notice("PolicyOverridden", message, start.revision, warning=True)]
     return [Record(), Publish(), Notice("PivotStarted", message, start.revision)]
+
+
+def _preview(pending: Pending, plan: Plan) -> Preview:
+    """A chart may render differently each time. One that only waits for providers is yet to see their APIs."""
+    return Preview(plan, draft=pending.waiting_for != "Providers" and not plan.restores)
 
 
 def _is_overtaken(state: State, resolution: Resolution, target: Target) -> bool:

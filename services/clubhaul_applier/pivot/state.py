@@ -8,6 +8,7 @@ from typing import NamedTuple
 from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import ExtensionSpec, ExtensionStatus
 from clubhaul.api.rollout import Installed, Pivot, Revision
+from clubhaul.events.pivot import ExtensionRemoved
 from clubhaul_applier.pivot.faults import Fault
 
 
@@ -45,7 +46,8 @@ class State:
     obstacle: Fault | None = None
     # What is wrong with the revision that runs.
     faults: tuple[Fault, ...] = ()
-    # Why that revision, if it is lost, cannot be rendered again.
+    # If that revision is lost: whether it is being rendered again, or why it cannot be.
+    repairing: bool = False
     unrepaired: tuple[Fault, ...] = ()
     # Whether the pivot in flight has been held up from outside for as long as its deadline.
     overdue: bool = False
@@ -55,9 +57,10 @@ class State:
     provider_held: bool = False
     # Whether one of its objects waits for its API to appear.
     unserved: bool = False
-    # For an extension that is being deleted: who needs it, what its removal waits for, and whether it is gone.
+    # For an extension that is being deleted: who needs it, what it waits for, what was done, and whether it is gone.
     dependents: tuple[str, ...] = ()
     draining: str = ""
+    removal: ExtensionRemoved | None = None
     removed: bool = False
 
     @property
@@ -74,12 +77,18 @@ class State:
 
     @property
     def stage(self) -> Stage:
-        pending, pivot = self.status.pending, self.status.pivot
         if self.deleted_at:
             return Stage.REMOVING
-        if pending:
+        if self.repairing:
+            return Stage.CHECKING
+        if pending := self.status.pending:
             return Stage.CHECKING if pending.waiting_for == "Preflight" else Stage.WAITING
-        if pivot:
+        return self.revision_stage
+
+    @property
+    def revision_stage(self) -> Stage:
+        """That of the revision that runs, whatever waits to follow it."""
+        if pivot := self.status.pivot:
             return Stage.ROLLING_OUT if pivot.applied else Stage.APPLYING
         return Stage.RUNNING if self.status.install else Stage.ABSENT
 

@@ -1,12 +1,15 @@
 """Which revision a decision asks for: a new rendering, an earlier one, or the one that already runs."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from clubhaul.api import Bundle
+from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.model import Cause, latest
 from clubhaul.api.resolution import Resolution, Target
 from clubhaul.api.rollout import Revision
 from clubhaul.digests import digest_of, short
+from clubhaul.errors import InputError
 from clubhaul.install.rendering import inputs_of
 from clubhaul.versions import parse_version
 from clubhaul_applier.pivot.state import State
@@ -152,6 +155,18 @@ def repair_for(state: State) -> Plan | None:
         return None
     inputs = inputs_of(lost.bundle, lost.digest, state.spec, lost.watch)
     return Plan(running.target, resolution.id, resolution.event, lost.digest, inputs, "", lost.watch, repairs=True)
+
+
+def keeps_crds(status: ExtensionStatus, plan: Plan, crds_bundle: str, crds_version: str) -> bool:
+    """CRDs are never rolled back, since objects may use what later ones added. The present ones are of this bundle."""
+    target = plan.target
+    if plan.restores and status.install and status.install.target.bundle == target.bundle:
+        return True
+    with suppress(InputError):
+        if (wanted := parse_version(target.version)) != (present := parse_version(crds_version)):
+            return wanted < present
+    completed = {revision.bundle for revision in status.revisions if revision.state == "Completed"}
+    return target.bundle != crds_bundle and target.bundle in completed
 
 
 def _compared(state: State, inputs: str) -> str:

@@ -18,11 +18,6 @@ from clubhaul.render.manifests import CRD, kind_of
 from clubhaul_applier.run import Run
 
 
-def identities(components: str, package: str, digest: str) -> list[str]:
-    """By either of these, two extensions are for the same operator. Plain manifests name no package."""
-    return [f"{components} {package}", f"{components} {digest}"]
-
-
 class Handover:
     """It reads about another owner only when an object of that one is in the way, and then once."""
 

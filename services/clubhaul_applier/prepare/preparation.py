@@ -12,6 +12,7 @@ from clubhaul.api.rollout import Changes, Need
 from clubhaul.cluster.revisions import DRAFT, LostRevisionError, Rendering
 from clubhaul.documents import Object
 from clubhaul.install.diff import changes_between
+from clubhaul.install.ownership import identities
 from clubhaul.install.rendering import next_revision
 from clubhaul.kube import KubeError, Ref
 from clubhaul.render.formats import HELM, REGISTRY
@@ -20,14 +21,14 @@ from clubhaul.render.registry.operator_condition import CONDITION
 from clubhaul_applier.adoption.takeover import is_adopting, take_over
 from clubhaul_applier.apply import operator_condition
 from clubhaul_applier.apply.prune import prunable
-from clubhaul_applier.pivot.actions import Begin
+from clubhaul_applier.pivot.actions import Begin, Check, Preview
 from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
 from clubhaul_applier.pivot.observations import Begun, Checked, Previewed, Provided
-from clubhaul_applier.pivot.target import Plan
-from clubhaul_applier.prepare.handover import Handover, foreign_crds, identities
+from clubhaul_applier.pivot.target import Plan, keeps_crds
+from clubhaul_applier.prepare.handover import Handover, foreign_crds
 from clubhaul_applier.prepare.permissions import missing_permissions
 from clubhaul_applier.prepare.preflight import Preflight, missing_needs, stated, versions_of
-from clubhaul_applier.prepare.render import goes_back, keeping_crds, render, scope_of
+from clubhaul_applier.prepare.render import keeping_crds, render, scope_of
 from clubhaul_applier.prepare.scope import place
 from clubhaul_applier.run import Run
 from clubhaul_applier.serving_certificates import secret_stubs, with_certificates
@@ -57,11 +58,9 @@ class Preparation:
         self._objects: list[Object] = []
         self._handover = Handover(run)
 
-    async def preview(self, plan: Plan) -> Previewed:
-        _, rendering = await self._rendered(plan)
-        # A chart may render differently each time. One that only waits for providers is yet to see their APIs.
-        reviewable = (pending := self._run.status.pending) and pending.waiting_for != "Providers"
-        if rendering.bundle_format == HELM and reviewable and not plan.restores and not rendering.draft_of:
+    async def preview(self, action: Preview) -> Previewed:
+        _, rendering = await self._rendered(plan := action.plan)
+        if action.draft and rendering.bundle_format == HELM and not rendering.draft_of:
             await self._run.revisions.save(DRAFT, msgspec.structs.replace(rendering, draft_of=self._identity(plan)))
         return Previewed(plan, await self._changes(plan))
 
@@ -87,15 +86,15 @@ class Preparation:
             await operator_condition.ensure_api(run.context.kube)
         return Provided(plan)
 
-    async def check(self, plan: Plan) -> Checked:
+    async def check(self, action: Check) -> Checked:
         if self._blockage.checked:
             return self._blockage.checked
         with _tracer.start_as_current_span("preflight"):
-            checked = await self._preflight(plan)
+            checked = await self._preflight(plan := action.plan, with_needs=action.needs)
         if checked.needs:
             about = await self._about(plan, checked)
             # One that was supplied during the check must not be remembered as missing.
-            if await self._needs(plan) == checked.needs:
+            if await self._needs() == checked.needs:
                 self._blockage.checked, self._blockage.about, self._blockage.at = checked, about, time.monotonic()
         return checked
 
@@ -117,7 +116,7 @@ class Preparation:
         fact = action.fact.model_copy(update={"images": images if len(str(images)) <= _IMAGES_LENGTH else None})
         return Begun(plan, action.revision, fact, scope)
 
-    async def _preflight(self, plan: Plan) -> Checked:
+    async def _preflight(self, plan: Plan, *, with_needs: bool) -> Checked:
         run, spec = self._run, self._run.extension.spec
         _, rendering = await self._rendered(plan)
         placed = await place(run.kube, rendering.objects, run.name, spec.namespace)
@@ -136,18 +135,18 @@ class Preparation:
             spec.install.ignore_fields or (),
             self._handover.releases,
         ).faults()
-        needs = await self._needs(plan)
+        needs = await self._needs() if with_needs else ()
         faults += (Fault(Reason.MISSING_OBJECT, need.message) for need in needs)
         if not (faults := faults or self._claim(objects)):
             return Checked(plan)
         shown = run.status.pending.changes if run.status.pending and rendering.bundle_format != HELM else None
         return Checked(plan, tuple(faults), shown or await self._changes(plan), needs)
 
-    async def _needs(self, plan: Plan) -> tuple[Need, ...]:
-        """A way back is never barred by what its pods may lack, and nothing can be put into a namespace to come."""
+    async def _needs(self) -> tuple[Need, ...]:
+        """Nothing can be put into a namespace to come."""
         shipped = (Ref.of(obj) for obj in self._objects if kind_of(obj) == ("", "Namespace"))
         coming = [ref.name for ref in shipped if not await self._run.kube.get(ref, metadata_only=True)]
-        found = [] if plan.restores else await missing_needs(self._run, self._objects)
+        found = await missing_needs(self._run, self._objects)
         return tuple(stated(need) for need in found if need.blocking and need.namespace not in coming)
 
     def _claim(self, objects: list[Object]) -> list[Fault]:
@@ -209,11 +208,10 @@ class Preparation:
         return None
 
     async def _render(self, plan: Plan, present: Rendering | None) -> Rendering:
-        run, target, install = self._run, plan.target, self._run.status.install
+        run, target = self._run, plan.target
         stored = await run.revisions.load(plan.restores) if plan.restores else None
         rendering = stored or await self._draft(plan) or await render(run, target, plan.digest, plan.watch)
-        undoes = stored and install and install.target.bundle == target.bundle
-        if not present or not (undoes or goes_back(run, target, present)):
+        if not present or not keeps_crds(run.status, plan, present.crds_bundle, present.crds_version):
             return rendering
         # A CRD that has been handed over since stays with its new owner.
         handed = await foreign_crds(run, rendering.objects)

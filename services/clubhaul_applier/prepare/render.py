@@ -27,7 +27,6 @@ from clubhaul.render.images import related_images
 from clubhaul.render.manifests import CRD, kind_of
 from clubhaul.render.pods import at
 from clubhaul.sources.helm import template
-from clubhaul.versions import parse_version
 from clubhaul_applier.apply import operator_condition
 from clubhaul_applier.pivot.faults import FaultError, Reason
 from clubhaul_applier.prepare.permissions import missing_permissions
@@ -123,20 +122,7 @@ async def _hindrance(run: Run, extra: str, members: list[Object]) -> str:
     return f"the service account lacks {lacking[0]}{more}. See `clubhaul bundle rbac --extras`"
 
 
-def goes_back(run: Run, target: Target, running: Rendering) -> bool:
-    """Whether the target is older than the bundle that the present CRDs came from."""
-    try:
-        wanted, present = parse_version(target.version), parse_version(running.crds_version)
-        if wanted != present:
-            return wanted < present
-    except InputError:
-        pass
-    completed = {revision.bundle for revision in run.status.revisions if revision.state == "Completed"}
-    return target.bundle != running.crds_bundle and target.bundle in completed
-
-
 def keeping_crds(older: Rendering, running: Rendering) -> Rendering:
-    """CRDs are never rolled back, since objects may already use what the later ones added."""
     later = {Ref.of(obj).name: obj for obj in running.objects if kind_of(obj) == CRD}
     if older.components == "Controller":
         return older

@@ -120,3 +120,8 @@ class Resource(Model):
     @property
     def name(self) -> str:
         return self.metadata.name
+
+
+def spec_change(resource: Resource) -> Cause:
+    """The cause when no event is: somebody wrote this spec."""
+    return Cause(id=f"spec:{type(resource).__name__}/{resource.name}@{resource.metadata.generation}")

@@ -58,3 +58,8 @@ def collision(live: Object | None, extension: str, *, applied: bool) -> str:
         f"{Ref.of(live)} exists and was not installed by Clubhaul. Hand it over with the labels "
         f"{selector_for(extension)}, or delete it and lose what it holds."
     )
+
+
+def identities(components: str, package: str, digest: str) -> tuple[str, str]:
+    """By either of these, two extensions are for the same operator. Plain manifests name no package."""
+    return f"{components} {package}", f"{components} {digest}"

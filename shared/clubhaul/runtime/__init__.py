@@ -5,16 +5,15 @@ from typing import TYPE_CHECKING
 
 from clubhaul.runtime.outcome import Done, Failed, Outcome, Wait
 
-__all__ = ["Context", "Done", "Failed", "Outcome", "Service", "Settings", "Wait", "caused_by", "spec_change"]
+__all__ = ["Context", "Done", "Failed", "Outcome", "Service", "Settings", "Wait", "caused_by"]
 
 if TYPE_CHECKING:
     from clubhaul.runtime.service import Context, Service
     from clubhaul.runtime.settings import Settings
-    from clubhaul.runtime.telemetry import caused_by, spec_change
+    from clubhaul.runtime.telemetry import caused_by
 else:
     # These load every adapter, which a program that wants only `runtime.http` should not pay for.
-    _LAZY = dict.fromkeys(["Context", "Service"], "service") | {"Settings": "settings"}
-    _LAZY |= dict.fromkeys(["caused_by", "spec_change"], "telemetry")
+    _LAZY = {"Context": "service", "Service": "service", "Settings": "settings", "caused_by": "telemetry"}
 
     def __getattr__(name: str) -> object:
         if name not in _LAZY:

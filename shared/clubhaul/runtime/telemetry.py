@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 from opentelemetry import metrics, propagate, trace
 
-from clubhaul.api.model import Cause, Resource
+from clubhaul.api.model import Cause
 from clubhaul.runtime.settings import Settings
 
 # A collector that is away must not hold up a stop.
@@ -94,8 +94,3 @@ def caused_by(cause: Cause, work: str) -> Iterator[Cause]:
     parent = propagate.extract({"traceparent": cause.traceparent or ""})
     with trace.get_tracer("clubhaul").start_as_current_span(work, parent, attributes={"clubhaul.cause": cause.id}):
         yield cause
-
-
-def spec_change(resource: Resource) -> Cause:
-    """The cause when no event is: somebody wrote this spec."""
-    return Cause(id=f"spec:{type(resource).__name__}/{resource.name}@{resource.metadata.generation}")
