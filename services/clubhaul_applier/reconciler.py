@@ -18,22 +18,29 @@ from clubhaul_applier.apply.revision import RunningRevision
 from clubhaul_applier.failures import EXPECTED, fault_of
 from clubhaul_applier.observer import Observer
 from clubhaul_applier.pivot import actions as do
-from clubhaul_applier.pivot.conditions import conditions, installed, next_look, notices, observed_generation, to_retry
+from clubhaul_applier.pivot.conditions import (
+    conditions,
+    installed,
+    new_events,
+    next_look,
+    observed_generation,
+    to_retry,
+)
 from clubhaul_applier.pivot.machine import step
 from clubhaul_applier.pivot.observations import Failure, Observation, Pruned, Published, Trimmed
 from clubhaul_applier.pivot.state import Outage, State, Timing
 from clubhaul_applier.pivot.target import Plan
-from clubhaul_applier.prepare.preparation import Blockage, Claims, Preparation
+from clubhaul_applier.prepare.preparation import Claims, LastCheck, Preparation
 from clubhaul_applier.run import SupersededError
 
 _log = structlog.get_logger()
 
 
 class Reconciler:
-    def __init__(self, observer: Observer, claims: Claims, blockage: Blockage, revision: RunningRevision) -> None:
+    def __init__(self, observer: Observer, claims: Claims, last_check: LastCheck, revision: RunningRevision) -> None:
         run = self._run = observer.run
         self._observer, self._revision = observer, revision
-        self._decided, self._repair = Preparation(run, claims, blockage), Preparation(run, claims, Blockage())
+        self._decided, self._repair = Preparation(run, claims, last_check), Preparation(run, claims, LastCheck())
         self.state = State(
             run.extension, run.status, Timing(run.settings.trial_seconds, run.settings.probation_seconds)
         )
@@ -43,8 +50,8 @@ class Reconciler:
             return Done(1)
         if not self.state.removed:
             await self._record()
-        for notice in notices(self.state, _now()):
-            await self._act(notice)
+        for event in new_events(self.state, _now()):
+            await self._act(event)
         if self.state.running and not self.state.removed:
             # For its copy of the status.
             await (await self._run.inventory()).save()
@@ -124,8 +131,8 @@ class Reconciler:
             case do.Trim(kept):
                 await run.revisions.keep_only(kept)
                 return Trimmed(kept)
-            case do.Notice():
-                await run.notice(action.reason, action.message, action.identity, warning=action.warning)
+            case do.RecordEvent():
+                await run.record_event(action.reason, action.message, action.identity, warning=action.warning)
             case _:
                 return await uninstall.carry_out(run, action)
         return None

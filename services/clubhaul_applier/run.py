@@ -11,7 +11,7 @@ from clubhaul.api.rollout import Install, Pivot, Revision
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.cluster.revisions import Revisions
 from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul.kube.events import leave_notice
+from clubhaul.kube.events import record_event
 from clubhaul.kube.status import write_status
 from clubhaul.runtime import Context
 from clubhaul_applier.history import History
@@ -73,7 +73,7 @@ class Run:
                 await rebuild(self.kube, inventory, self.revisions, self.extension)
                 await inventory.save()
                 message = "The inventory was missing or damaged, and is made again from revisions and owner labels."
-                await self.notice("InventoryRebuilt", message, str(now()), warning=True)
+                await self.record_event("InventoryRebuilt", message, str(now()), warning=True)
             self._inventory = inventory
         if self.running:
             self._inventory.status_copy = copy_of(self.extension, self.status)
@@ -137,9 +137,9 @@ class Run:
         mine = {name: getattr(written.status, name) for name in (*_OWNED, "conditions")}
         self.extension = self.extension.model_copy(update={"status": before.model_copy(update=mine)})
 
-    async def notice(self, reason: str, message: str, identity: Any, *, warning: bool = False) -> None:
+    async def record_event(self, reason: str, message: str, identity: Any, *, warning: bool = False) -> None:
         """Leave a Kubernetes Event, once for each `identity`. Failing to is no reason to stop."""
-        await leave_notice(self.context.kube, "applier", self.extension, reason, message, identity, warning=warning)
+        await record_event(self.context.kube, "applier", self.extension, reason, message, identity, warning=warning)
 
 
 def _step(extension: ClusterExtension) -> object:

@@ -28,7 +28,7 @@ from clubhaul_applier.observer import Observer
 from clubhaul_applier.pivot.observations import Cascade
 from clubhaul_applier.pivot.removal import ORPHAN_FINALIZER
 from clubhaul_applier.pivot.schedule import problem_of
-from clubhaul_applier.prepare.preparation import Blockage, Claims
+from clubhaul_applier.prepare.preparation import Claims, LastCheck
 from clubhaul_applier.reconciler import Reconciler
 from clubhaul_applier.run import Run
 from clubhaul_applier.settings import ApplierSettings
@@ -63,7 +63,7 @@ class Applier(Service):
         self._watches = Watches(context.wake)
         self._history = History(context.bus)
         self._memories: dict[str, Memory] = defaultdict(Memory)
-        self._blockages: dict[str, Blockage] = defaultdict(Blockage)
+        self._last_checks: dict[str, LastCheck] = defaultdict(LastCheck)
         self._claims: Claims = {}
         # The extensions that wait for a provider, a dependent or the policy of one.
         self._waiting: set[str] = set()
@@ -157,7 +157,7 @@ class Applier(Service):
         held = self._bundles.items.get(_decided_bundle(extension))
         bundle = Bundle.model_validate_json(held.packed) if held else None
         observer = Observer(run, bundle, self._extensions.items, self._witnessed.get(extension.metadata.uid))
-        reconciler = Reconciler(observer, self._claims, self._blockages[key], revision)
+        reconciler = Reconciler(observer, self._claims, self._last_checks[key], revision)
         try:
             outcome = await reconciler.reconcile()
         finally:
@@ -202,7 +202,7 @@ class Applier(Service):
     def _forget(self, name: str) -> None:
         self._release(name)
         self._memories.pop(name, None)
-        self._blockages.pop(name, None)
+        self._last_checks.pop(name, None)
         self._with_dependent.pop(name, None)
         self._watches.follow(name, self.context.kube, ())
 

@@ -113,7 +113,7 @@ def is_due(extension: ClusterExtension, choice: Choice, decision: Decision, hist
     carried_out = pivot and before.target and before.target.bundle == pivot.target.bundle and not before.refused
     if carried_out and choice.action == "keep":
         return False
-    said = before.news in map(digest_of, (choice.news(), choice.news_under_rules_1()))
+    said = before.news in map(digest_of, (choice.gist(), choice.gist_under_rules_1()))
     return not said or _waits_in_vain(before, choice, decision)
 
 

@@ -29,7 +29,7 @@ from clubhaul.events import Event
 from clubhaul.events.catalog import CatalogPublished, CatalogRemoved
 from clubhaul.events.pivot import PivotCompleted, PivotFailed
 from clubhaul.kube import KubeError
-from clubhaul.kube.events import leave_notice
+from clubhaul.kube.events import record_event
 from clubhaul.kube.status import write_status
 from clubhaul.resolve import Choice
 from clubhaul.runtime import Context, Done, Failed, Outcome, Service, caused_by
@@ -130,7 +130,7 @@ class Resolver(Service):
         kube = self.context.kube
         written = await write_status(kube, extension, {"resolution": resolution}, updates, if_unchanged=if_unchanged)
         for reason, message in new_warnings(extension.status, written.status).items():
-            await leave_notice(kube, self.NAME, extension, reason, message, message, warning=True)
+            await record_event(kube, self.NAME, extension, reason, message, message, warning=True)
 
     async def _settle(self, group: Group, state: State) -> None:
         members = {want.key: state.extensions[want.key] for want in group.request.wants}
@@ -231,7 +231,7 @@ class Resolver(Service):
             uid=extension.metadata.uid,
             generation=extension.metadata.generation,
             history=self.context.bus.history,
-            news=digest_of(choice.news()),
+            news=digest_of(choice.gist()),
             target=target,
             refused=choice.action == "refuse",
             action=choice.action,

@@ -11,7 +11,7 @@ from clubhaul.runtime import Context, Settings
 from clubhaul_applier.apply.revision import Memory, RunningRevision
 from clubhaul_applier.apply.watches import Watches
 from clubhaul_applier.observer import Observer
-from clubhaul_applier.prepare.preparation import Blockage
+from clubhaul_applier.prepare.preparation import LastCheck
 from clubhaul_applier.reconciler import Reconciler
 from clubhaul_applier.run import Run
 from clubhaul_applier.settings import ApplierSettings
@@ -55,7 +55,7 @@ def reconcile(stack, extension, before_recording=lambda: None):
         context = Context(Settings(), replace(stack.kube, manager="clubhaul-applier"), stack.bus, lambda key: None)
         run, watches = Interrupted(context, ApplierSettings(), extension), Watches(context.wake)
         bundle = await stack.kube.read(Bundle, extension.decided.target.bundle)
-        reconciler = Reconciler(Observer(run, bundle, {}), {}, Blockage(), RunningRevision(run, watches, Memory()))
+        reconciler = Reconciler(Observer(run, bundle, {}), {}, LastCheck(), RunningRevision(run, watches, Memory()))
         try:
             await reconciler.reconcile()
         finally:

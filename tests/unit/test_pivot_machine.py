@@ -164,7 +164,7 @@ def test_what_runs_is_maintained_whatever_holds_up_its_successor(kind):
 
 
 def test_the_start_is_on_record_before_anything_is_applied():
-    kinds = [type(action) for action in upgrading().actions if not isinstance(action, do.Notice)]
+    kinds = [type(action) for action in upgrading().actions if not isinstance(action, do.RecordEvent)]
     assert kinds == [do.Provide, do.Check, do.Begin, do.Record, do.Publish, do.Apply, do.Prune, do.Publish]
 
 

@@ -9,7 +9,7 @@ from clubhaul.catalog.constraints import Need
 from clubhaul.digests import canonical, digest_of
 from clubhaul.errors import InputError
 from clubhaul.resolve import RULES, Choice, Facts, Request, Want, causes, choices, decide, offline
-from clubhaul.resolve.unworded import substance
+from clubhaul.resolve.unworded import content_of
 from tests.support.blobs import catalog, conflicts, metadata, needs, needs_api, package, prop, provides
 from tests.support.histories import EXPORT, Copy
 from tests.support.in_process import clubhaul
@@ -64,13 +64,13 @@ def test_the_history_of_0_1_0_replays_in_other_words(monkeypatch):
 
 
 @pytest.mark.parametrize("rules", [1, RULES])
-def test_no_english_hides_in_a_cause_or_in_the_news(monkeypatch, rules):
+def test_no_english_hides_in_a_cause_or_in_the_gist(monkeypatch, rules):
     before = decided()
     reword(monkeypatch)
     for old, new in zip(before, decided(), strict=True):
         assert old.explain() != new.explain()
-        assert substance(recorded(old, rules), rules) == substance(recorded(new, RULES), rules)
-        assert digest_of(old.news()) == digest_of(new.news())
+        assert content_of(recorded(old, rules), rules) == content_of(recorded(new, RULES), rules)
+        assert digest_of(old.gist()) == digest_of(new.gist())
     worded = {cause.kind for choice in before for cause in choice.conflict if cause.terms is not None}
     assert worded >= {"needs", "needs-saying", "absent", "wanted", "conflicts", "no-version", "unreadable"}
     assert worded >= {"bad-range", "install-mode", "overlap", "tie"}
@@ -80,7 +80,7 @@ def test_no_english_hides_in_a_cause_or_in_the_news(monkeypatch, rules):
 @pytest.mark.parametrize(("old", "new"), [(">=9.0.0", ">=8.0.0"), ("1.9.0", "1.8.0"), ('"needs"', '"conflicts"')])
 def test_another_reason_is_another_choice(rules, old, new):
     text = json.dumps(recorded(next(choice for choice in decided() if choice.name == "many"), rules))
-    assert substance(json.loads(text), rules) != substance(json.loads(text.replace(old, new)), rules)
+    assert content_of(json.loads(text), rules) != content_of(json.loads(text.replace(old, new)), rules)
 
 
 def test_replay_catches_a_changed_reason_in_an_old_history(tmp_path):
@@ -104,7 +104,7 @@ def test_the_news_in_a_status_of_0_1_0_is_known_again():
         held = old.held, [loss.causes for loss in old.lost if old.held in loss.versions]
         refusal = old.reason if old.action == "refuse" else ""
         stored = old.bundle, old.catalog, old.then, refusal, held, old.providers, old.missing, old.approved
-        assert digest_of(choice.news_under_rules_1()) == digest_of(stored)
+        assert digest_of(choice.gist_under_rules_1()) == digest_of(stored)
 
 
 def test_unknown_rules_are_not_guessed_at(tmp_path):

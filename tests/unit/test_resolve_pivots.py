@@ -49,10 +49,10 @@ def flying(version, **more):
     return runs("a", version, in_flight=True, previous=bundle("a", "1.0.0"), previous_catalog="main", **more)
 
 
-def test_a_healthy_rollout_finishes_first_and_is_no_news():
+def test_a_healthy_rollout_finishes_first_and_is_no_gist():
     before, during = (decided([Want("a")], state).choice("a") for state in (runs("a", "1.0.0"), flying("1.1.0")))
     assert (during.action, during.bundle.version, during.then) == ("keep", "1.1.0", ("1.2.0", "1.3.0"))
-    assert during.news() == before.news()
+    assert during.gist() == before.gist()
 
 
 def test_a_hop_outside_the_pin_is_kept_while_in_flight():

@@ -50,10 +50,10 @@ def outcome(choice):
     return choice.action, choice.watch
 
 
-def test_each_set_of_namespaces_is_news():
+def test_each_set_of_namespaces_is_gist():
     choices = [decided(extension("x", runs=["a"]), **labels)["x"] for labels in ({}, {"a": "x"}, {"b": "x", "a": "x"})]
     assert list(map(outcome, choices)) == [("keep", ()), ("keep", ("a",)), ("keep", ("a", "b"))]
-    assert len({repr(choice.news()) for choice in choices}) == 3
+    assert len({repr(choice.gist()) for choice in choices}) == 3
     assert decided(extension("x", inline={"watchNamespace": "a"}))["x"].watch is None
 
 

@@ -42,7 +42,7 @@ def extension(name, **status):
 
 def published(choice, news=None):
     resolution = {"id": "", "uid": "", "generation": 0, "history": "h", "message": "", "event": {"id": ""}}
-    resolution |= {"news": digest_of(news or choice.news()), "after": list(choice.after)}
+    resolution |= {"news": digest_of(news or choice.gist()), "after": list(choice.after)}
     return extension(choice.name, resolution=resolution)
 
 
@@ -83,7 +83,7 @@ class TestAnApiThatMovesToAnotherPackage:
 def test_a_refusal_that_0_1_0_published_is_not_published_again():
     decision = decided([Want("alone", version="7.x")])
     (choice,) = decision.choices
-    assert not is_due(published(choice, choice.news_under_rules_1()), choice, decision, "h")
+    assert not is_due(published(choice, choice.gist_under_rules_1()), choice, decision, "h")
 
 
 class TestOneBadGroup:

@@ -18,7 +18,7 @@ from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import CRD, kind_of
 from clubhaul.render.registry.operator_condition import CONDITION
 from clubhaul_applier.apply import phases
-from clubhaul_applier.apply.drift import Fight, fingerprint, ours, restored_fields, rival_of
+from clubhaul_applier.apply.drift import Conflict, fingerprint, ours, restored_fields, rival_of
 from clubhaul_applier.apply.health import holds_up_phases, judge
 from clubhaul_applier.apply.ignored import Path, filled_keys, ignored_paths, without
 from clubhaul_applier.apply.managed_fields import former_fields
@@ -58,7 +58,7 @@ class Pass:
     # The stray samples that their own CRD has refused.
     left_out: list[Ref] = field(default_factory=list)
     ignore_fields: Sequence[IgnoreFields] = ()
-    fights: dict[Ref, Fight] = field(default_factory=lambda: defaultdict(Fight))
+    conflicts: dict[Ref, Conflict] = field(default_factory=lambda: defaultdict(Conflict))
     releases: Releases | None = None
     refusals: list[KubeError] = field(default_factory=list)
     # Whether it got as far as writing the workloads.
@@ -122,20 +122,20 @@ class Pass:
         if live or not entry.carried:
             entry.filled = filled_keys(obj, live, entry.filled)
         ignored = await ignored_paths(self.kube, obj, live, self.ignore_fields, entry.filled)
-        fight = self.fights.get(ref) if entry.sent == sent else None
+        conflict = self.conflicts.get(ref) if entry.sent == sent else None
         same = live is not None and (entry.sent, entry.held) == (sent, _held(obj, live, ignored))
         # Only in a pivot, since dropping what the former manager left may restart pods.
         if live and self.mode is Mode.ROLL_OUT and (former := former_fields(obj, live, self.kube.manager, ignored)):
             entry.sent, same = entry.sent and _CLAIMED, False
             live = await claim(self.kube, live, former)
-        held_back = not same and fight and fight.holds_back(time.monotonic())
+        held_back = not same and conflict and conflict.holds_back(time.monotonic())
         if not same and not held_back and self.mode is not Mode.OBSERVE:
             live = await self._apply(obj, live, entry, sent, ignored)
         if live and kind_of(obj) == CONDITION and self.mode is not Mode.OBSERVE:
             await acknowledge(self.kube, live)
-        # A fight is about the cluster, and must not fail a pivot.
-        if fight and (held_back or fight.is_fresh(time.monotonic())) and (self.mode is Mode.MAINTAIN or not live):
-            return fight.fault(ref)
+        # A conflict is about the cluster, and must not fail a pivot.
+        if conflict and (held_back or conflict.is_fresh(time.monotonic())) and (self.mode is Mode.MAINTAIN or not live):
+            return conflict.fault(ref)
         return await self._judge(live, entry, deferred) if live else Fault(Reason.MISSING_OBJECT, f"{ref} is missing.")
 
     async def _apply(self, obj: Object, before: Object | None, entry: Entry, sent: str, ignored: list[Path]) -> Object:
@@ -159,7 +159,7 @@ class Pass:
         if entry.sent == sent and (fields or before is None):
             self.restored.append((entry.ref, live["metadata"]["resourceVersion"], fields))
             rival = rival_of(before, live, self.kube.manager) if before else ""
-            self.fights[entry.ref].corrected(rival, fields, time.monotonic())
+            self.conflicts[entry.ref].corrected(rival, fields, time.monotonic())
         entry.sent, entry.held, entry.finished = sent, _held(obj, live, ignored), False
         return live
 

@@ -9,10 +9,10 @@ from clubhaul.documents import Object
 from clubhaul.kube import Ref
 from clubhaul_applier.pivot.faults import Fault, Reason
 
-# This many corrections within this time make a fight.
+# This many corrections within this time make a conflict.
 _CORRECTIONS, _WITHIN_SECONDS = 5, 60
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 30, 600
-# How long a correction must hold before the fight counts as over.
+# How long a correction must hold before the conflict counts as over.
 _QUIET_SECONDS = 10
 
 
@@ -33,7 +33,7 @@ def restored_fields(desired: Object, before: Object, after: Object) -> list[str]
 
 
 @dataclass
-class Fight:
+class Conflict:
     """The corrections of one object. Times are monotonic seconds."""
 
     times: list[float] = field(default_factory=list)

@@ -11,7 +11,7 @@ from clubhaul.kube import KubeError, Ref
 from clubhaul.render.formats import REGISTRY
 from clubhaul.render.manifests import ADMISSION
 from clubhaul_applier.apply.apply import Pass
-from clubhaul_applier.apply.drift import Fight
+from clubhaul_applier.apply.drift import Conflict
 from clubhaul_applier.apply.health import unprobed
 from clubhaul_applier.apply.prune import Removal
 from clubhaul_applier.apply.watches import Watches
@@ -36,7 +36,7 @@ class Memory:
     settled: dict[Ref, str | None] = field(default_factory=dict)
     skipped: list[Ref] = field(default_factory=list)
     well: bool = False
-    fights: dict[Ref, Fight] = field(default_factory=lambda: defaultdict(Fight))
+    conflicts: dict[Ref, Conflict] = field(default_factory=lambda: defaultdict(Conflict))
 
 
 @dataclass
@@ -53,7 +53,7 @@ class RunningRevision:
         assert running
         about = metadata.uid, metadata.generation, running.revision, mode is Mode.OBSERVE
         if memory.about != about:
-            memory.fights.clear()
+            memory.conflicts.clear()
         if memory.about != about or time.monotonic() - memory.since > _TRUST_SECONDS:
             memory.about, memory.since, memory.settled, memory.well = about, time.monotonic(), {}, False
         await run.check_account()
@@ -70,7 +70,7 @@ class RunningRevision:
         objects = await with_certificates(run.kube, placed.objects, run.name, renew=True)
         done = await self._pass(objects, mode, lenient=rendering.bundle_format == REGISTRY)
         for slip in done.slips:
-            await run.notice("FieldDropped", slip, slip, warning=True)
+            await run.record_event("FieldDropped", slip, slip, warning=True)
         memory.well, self._refusals = not done.faults, done.refusals
         skipped = [f"{ref}: the cluster does not serve {ref.api_version}" for ref in placed.skipped]
         skipped += (f"{ref}: a sample that the bundle's own CRD refuses" for ref in done.left_out)
@@ -94,10 +94,10 @@ class RunningRevision:
         finally:
             await inventory.save()
         for warning in removal.warnings:
-            await run.notice("ConversionWebhookRemoved", warning, warning, warning=True)
+            await run.record_event("ConversionWebhookRemoved", warning, warning, warning=True)
         for name in removal.kept:
             message = f"{name} is no longer in the bundle. It is kept, for its data or its resource policy."
-            await run.notice("ObjectKept", message, name)
+            await run.record_event("ObjectKept", message, name)
 
     async def suspend_webhooks(self) -> None:
         """A dead webhook of this extension could refuse its own repair."""
@@ -109,12 +109,12 @@ class RunningRevision:
                 inventory.drop(ref)
                 await inventory.save()
                 message = f"{ref} does not answer and blocked the pivot. It is removed until the rollout is done."
-                await run.notice("WebhookSuspended", message, live["metadata"]["uid"], warning=True)
+                await run.record_event("WebhookSuspended", message, live["metadata"]["uid"], warning=True)
 
     async def _pass(self, objects: list[Object], mode: Mode, *, lenient: bool) -> Pass:
         run, inventory = self.run, await self.run.inventory()
         made = Pass(run.kube, inventory, run.name, mode, lenient, self.memory.settled, self._version)
-        made.ignore_fields, made.fights = run.extension.spec.install.ignore_fields or (), self.memory.fights
+        made.ignore_fields, made.conflicts = run.extension.spec.install.ignore_fields or (), self.memory.conflicts
         made.releases = Handover(run).releases if mode is Mode.ROLL_OUT else None
         try:
             await made.run(objects)

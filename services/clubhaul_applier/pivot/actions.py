@@ -99,7 +99,7 @@ class Trim:
 
 
 @dataclass(frozen=True)
-class Notice:
+class RecordEvent:
     """Leave a Kubernetes Event, once for each `identity`."""
 
     reason: str
@@ -145,6 +145,6 @@ class Forget:
 
 
 Starting = Preview | Provide | Check | Begin | Record | Recover | Reread
-Maintaining = Apply | SuspendWebhooks | Prune | Publish | Trim | Notice
+Maintaining = Apply | SuspendWebhooks | Prune | Publish | Trim | RecordEvent
 Removing = KeepDependent | Survey | Drain | Uninstall | Orphan | Forget
 Action = Starting | Maintaining | Removing

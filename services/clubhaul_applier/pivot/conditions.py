@@ -5,9 +5,9 @@ from datetime import datetime
 from clubhaul.api.conditions import ConditionUpdate
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.versions import satisfies
-from clubhaul_applier.pivot.actions import Notice
+from clubhaul_applier.pivot.actions import RecordEvent
 from clubhaul_applier.pivot.deadline import seconds_left
-from clubhaul_applier.pivot.faults import GRACE_SECONDS, Blame, Fault, Reason, foremost, told
+from clubhaul_applier.pivot.faults import GRACE_SECONDS, Blame, Fault, Reason, foremost, message_of
 from clubhaul_applier.pivot.records import seconds
 from clubhaul_applier.pivot.state import State
 from clubhaul_applier.pivot.target import is_rolled_back, not_as_pinned
@@ -34,7 +34,7 @@ _WARNINGS = {
     "RolledBack",
     "Unhealthy",
 }
-_NOTICED = {*_WARNINGS, *_AT_GATE.values()}
+_WITH_EVENT = {*_WARNINGS, *_AT_GATE.values()}
 # A freeze may begin or end while a pivot waits for a window, and a timer does not follow a clock that is set.
 _POLICY_SECONDS = 300
 
@@ -44,7 +44,7 @@ def conditions(state: State) -> list[ConditionUpdate]:
     if state.deleted_at or state.extension.decided:
         reason, message = _removal(state) if state.deleted_at else _progress(state)
     elif before:
-        # Until this spec is decided on, only health is news.
+        # Until this spec is decided on, only health is reported.
         reason, message = before.reason, before.message
     else:
         return []
@@ -55,7 +55,7 @@ def conditions(state: State) -> list[ConditionUpdate]:
             ready = ("Ready", not _pinned_elsewhere(state), "RolledBack", message)
     if status.install and not status.pivot and state.faults:
         contested = all(fault.reason is Reason.CONTESTED for fault in state.faults)
-        ready = ("Ready", False, "Contested" if contested else "Unhealthy", told(state.faults))
+        ready = ("Ready", False, "Contested" if contested else "Unhealthy", message_of(state.faults))
     progressing: ConditionUpdate = ("Progressing", reason not in _HALTED, reason, message)
     return [installed(status), progressing, ready, _stalled(state, progressing, ready)]
 
@@ -77,15 +77,17 @@ def observed_generation(state: State) -> int:
     return current if state.deleted_at or state.extension.decided or not before else before.observed_generation or 0
 
 
-def notices(state: State, now: datetime) -> list[Notice]:
+def new_events(state: State, now: datetime) -> list[RecordEvent]:
     """The reasons that are new, and that an admin should notice."""
     before = state.extension.status
-    news = {
+    reasons = {
         reason: message
         for kind, _, reason, message in conditions(state)
-        if reason in _NOTICED and reason != getattr(before.condition(kind), "reason", "")
+        if reason in _WITH_EVENT and reason != getattr(before.condition(kind), "reason", "")
     }
-    return [Notice(reason, text, [text, str(now)], warning=reason in _WARNINGS) for reason, text in news.items()]
+    return [
+        RecordEvent(reason, text, [text, str(now)], warning=reason in _WARNINGS) for reason, text in reasons.items()
+    ]
 
 
 def installed(status: ExtensionStatus) -> ConditionUpdate:
@@ -108,7 +110,7 @@ def to_retry(state: State) -> str:
 
 
 def next_look(state: State, now: datetime, longest: float) -> float | None:
-    """Watches bring most news, but not a pod's trouble, the end of a grace or deadline, or a new API."""
+    """Watches bring most changes, but not a pod's trouble, the end of a grace or deadline, or a new API."""
     status, pivot, pauses = state.status, state.status.pivot, []
     if state.deleted_at and state.draining:
         pauses.append(min(0.3 + seconds(state.deleted_at, now) / 5, 10))
@@ -149,7 +151,7 @@ def _reason_for(fault: Fault) -> str:
 
 
 def _progress(state: State) -> tuple[str, str]:
-    status, resolution, trouble = state.status, state.extension.status.resolution, told(state.faults)
+    status, resolution, trouble = state.status, state.extension.status.resolution, message_of(state.faults)
     pending, pivot = status.pending, status.pivot
     if state.spec.paused:
         advice = f"Run `clubhaul resume {state.extension.name}` to go on."

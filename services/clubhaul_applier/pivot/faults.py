@@ -109,5 +109,5 @@ def foremost(faults: Iterable[Fault]) -> Fault | None:
     return min(faults, key=lambda fault: order.index(fault.reason), default=None)
 
 
-def told(faults: Iterable[Fault]) -> str:
+def message_of(faults: Iterable[Fault]) -> str:
     return " ".join(fault.message for fault in faults)

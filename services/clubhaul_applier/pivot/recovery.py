@@ -8,7 +8,7 @@ from datetime import datetime
 from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import ExtensionStatus, StatusCopy
 from clubhaul_applier.pivot import deadline
-from clubhaul_applier.pivot.actions import Action, Notice, Recover, Reread
+from clubhaul_applier.pivot.actions import Action, RecordEvent, Recover, Reread
 from clubhaul_applier.pivot.state import State
 from clubhaul_applier.pivot.target import Plan
 
@@ -56,7 +56,7 @@ def recover(state: State, copy: StatusCopy, now: datetime) -> list[Action]:
         # Its objects were rendered for another place. With no inputs, the release is rendered again.
         revision.inputs, status.revisions = "", [revision]
     message = f"{running.target.name} runs already, and the extension goes on from there."
-    return [Recover(moved), Notice("StatusRecovered", message, running.revision), Reread()]
+    return [Recover(moved), RecordEvent("StatusRecovered", message, running.revision), Reread()]
 
 
 def is_unknown(state: State, plan: Plan) -> bool:

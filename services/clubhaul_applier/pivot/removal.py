@@ -75,7 +75,7 @@ def published(state: State, fact: ExtensionRemoved) -> list[do.Action]:
         message = "NATS has not stored its last events. Check it with `clubhaul doctor`."
         state.obstacle = Fault(Reason.UNAVAILABLE, message, refused=True)
         return []
-    event = do.Notice("Orphaned" if fact.orphaned else "Uninstalled", fact.summary(), "", bool(fact.warnings))
+    event = do.RecordEvent("Orphaned" if fact.orphaned else "Uninstalled", fact.summary(), "", bool(fact.warnings))
     # An orphan's inventory and revisions stay, for an extension that takes it over.
     state.removed = bool(fact.orphaned and fact.kept)
     return [event] if state.removed else [event, do.Forget()]

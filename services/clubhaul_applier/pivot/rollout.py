@@ -15,8 +15,8 @@ from clubhaul.events.pivot import (
     PivotInterrupted,
 )
 from clubhaul_applier.pivot import deadline
-from clubhaul_applier.pivot.actions import Action, Mode, Notice, Prune, SuspendWebhooks
-from clubhaul_applier.pivot.faults import GRACE_SECONDS, Blame, Fault, Reason, foremost, told
+from clubhaul_applier.pivot.actions import Action, Mode, Prune, RecordEvent, SuspendWebhooks
+from clubhaul_applier.pivot.faults import GRACE_SECONDS, Blame, Fault, Reason, foremost, message_of
 from clubhaul_applier.pivot.observations import Applied
 from clubhaul_applier.pivot.records import emit, is_proven, mark_stuck, pivot_facts, record_of, seconds
 from clubhaul_applier.pivot.state import State
@@ -55,7 +55,7 @@ def delayed(state: State, now: datetime) -> list[Action]:
     pivot.fault = record_of(state, foremost(state.faults), pivot.fault, now)
     # What is available waits only for its trial, or for old objects to be pruned.
     if is_proven(pivot.fault, now) and not pivot.available_since:
-        mark_stuck(state.status, pivot.target, told(state.faults))
+        mark_stuck(state.status, pivot.target, message_of(state.faults))
     deadline.keep_time(state, pivot, now)
     if (left := deadline.seconds_left(state, pivot, now)) is not None and left <= 0:
         _fail(state, pivot, now)
@@ -86,7 +86,7 @@ def complete(state: State, now: datetime) -> list[Action]:
         unhealthy=before.unhealthy if before else None,
     )
     status.pivot = None
-    return [Notice("PivotCompleted", f"{target.name} is installed.", pivot.revision), *_health_events(state, now)]
+    return [RecordEvent("PivotCompleted", f"{target.name} is installed.", pivot.revision), *_health_events(state, now)]
 
 
 def interrupt(state: State, successor: str, now: datetime) -> None:
@@ -150,9 +150,9 @@ def _health_events(state: State, now: datetime) -> list[Action]:
     assert install
     about = {"uid": state.extension.metadata.uid, "package": install.target.package, "version": install.bundle.version}
     if (fault := install.fault) and not install.unhealthy:
-        # A restart or a moved pod is no news, unless it lasts.
+        # A restart or a moved pod is no event, unless it lasts.
         if fault.blame != Blame.CLUSTER.value or seconds(fault.since, now) >= GRACE_SECONDS:
-            said = {"reason": fault.reason, "blame": fault.blame, "message": clip(told(state.faults), 4096)}
+            said = {"reason": fault.reason, "blame": fault.blame, "message": clip(message_of(state.faults), 4096)}
             fact, identity = (
                 ExtensionUnhealthy.model_validate(about | said),
                 [install.event.id, fault.since.isoformat()],
@@ -161,16 +161,16 @@ def _health_events(state: State, now: datetime) -> list[Action]:
     elif not fault and (unhealthy := install.unhealthy):
         recovered, install.unhealthy = ExtensionRecovered.model_validate(about), None
         emit(state, recovered, unhealthy, [unhealthy.id], now)
-        return [Notice("Recovered", recovered.summary(), unhealthy.id)]
+        return [RecordEvent("Recovered", recovered.summary(), unhealthy.id)]
     return []
 
 
-def _corrected(state: State, fact: DriftCorrected, version: str, now: datetime) -> Notice:
+def _corrected(state: State, fact: DriftCorrected, version: str, now: datetime) -> RecordEvent:
     assert state.running
     identity = [[fact.api_version, fact.kind, fact.name, fact.namespace or ""], version]
     emit(state, fact, Cause(id=state.running.event.id), identity, now)
     advice = "" if fact.recreated else ". To keep such an edit, list the field in spec.install.ignoreFields."
-    return Notice("DriftCorrected", fact.summary() + advice, identity, warning=True)
+    return RecordEvent("DriftCorrected", fact.summary() + advice, identity, warning=True)
 
 
 def _facts(state: State, pivot: Pivot) -> dict[str, Any]:
@@ -181,7 +181,7 @@ def _facts(state: State, pivot: Pivot) -> dict[str, Any]:
 
 
 def _fail(state: State, pivot: Pivot, now: datetime) -> None:
-    status, revision, message = state.status, state.revision_of(pivot), told(state.faults)
+    status, revision, message = state.status, state.revision_of(pivot), message_of(state.faults)
     generation = state.extension.metadata.generation
     assert revision
     if before := next((failed for failed in status.failed_pivots if failed.revision == pivot.revision), None):

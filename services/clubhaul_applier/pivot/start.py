@@ -10,8 +10,8 @@ from clubhaul.api.resolution import Resolution, Target
 from clubhaul.api.rollout import Pending, Pivot, Reviewed, Revision, WaitingFor
 from clubhaul.events.pivot import PivotProposed, PivotStarted
 from clubhaul.install.rendering import next_revision
-from clubhaul_applier.pivot.actions import Action, Begin, Notice, Preview, Provide, Publish, Record, Reread
-from clubhaul_applier.pivot.faults import Fault, Reason, foremost, told
+from clubhaul_applier.pivot.actions import Action, Begin, Preview, Provide, Publish, Record, RecordEvent, Reread
+from clubhaul_applier.pivot.faults import Fault, Reason, foremost, message_of
 from clubhaul_applier.pivot.gates import approval_of, closed_gates
 from clubhaul_applier.pivot.observations import Begun, Checked, Previewed, Read
 from clubhaul_applier.pivot.records import emit, is_proven, mark_stuck, pivot_facts, record_of, seconds
@@ -93,7 +93,7 @@ def checked(state: State, check: Checked, now: datetime) -> list[Action]:
     status, plan, pending = state.status, check.plan, state.status.pending
     if plan.repairs and check.obstacles:
         # Nothing is wrong with the release that runs, so this must not fail it.
-        cause = f"{plan.target.name} cannot be rendered again: {told(check.obstacles)}"
+        cause = f"{plan.target.name} cannot be rendered again: {message_of(check.obstacles)}"
         state.repairing, state.unrepaired = False, (Fault(Reason.UNAVAILABLE, cause),)
         return []
     if worst := foremost(check.obstacles):
@@ -140,8 +140,8 @@ def begun(state: State, start: Begun, now: datetime) -> list[Action]:
     status.stuck_pivots = [stuck for stuck in status.stuck_pivots if stuck.target.bundle != target.bundle]
     message = f"Applying {target.name}{f', {approval}' if approval else ''}."
     if approval and approval.override:
-        return [Record(), Publish(), Notice("PolicyOverridden", message, start.revision, warning=True)]
-    return [Record(), Publish(), Notice("PivotStarted", message, start.revision)]
+        return [Record(), Publish(), RecordEvent("PolicyOverridden", message, start.revision, warning=True)]
+    return [Record(), Publish(), RecordEvent("PivotStarted", message, start.revision)]
 
 
 def _preview(pending: Pending, plan: Plan) -> Preview:

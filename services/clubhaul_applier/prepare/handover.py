@@ -47,7 +47,7 @@ class Handover:
                 if (live := await run.kube.get(ref, metadata_only=True)) and owner_of(live) == owner:
                     await run.kube.patch(ref, {"metadata": {"labels": {OWNER_NAME_LABEL: run.name}}})
             await inventory.delete()
-            await run.notice("TookOver", f"It has taken over the objects that {owner} left.", owner)
+            await run.record_event("TookOver", f"It has taken over the objects that {owner} left.", owner)
 
     async def _look_up(self, owner: str) -> set[str] | None:
         kube, namespace = self._run.context.kube, self._run.context.settings.system_namespace

@@ -43,7 +43,7 @@ _tracer = trace.get_tracer("clubhaul")
 
 
 @dataclass
-class Blockage:
+class LastCheck:
     """The last check that found needs, and the state of things at that time."""
 
     checked: Checked | None = None
@@ -52,8 +52,8 @@ class Blockage:
 
 
 class Preparation:
-    def __init__(self, run: Run, claims: Claims, blockage: Blockage) -> None:
-        self._run, self._claims, self._blockage = run, claims, blockage
+    def __init__(self, run: Run, claims: Claims, last_check: LastCheck) -> None:
+        self._run, self._claims, self._last_check = run, claims, last_check
         self._renderings: tuple[Rendering | None, Rendering] | None = None
         self._objects: list[Object] = []
         self._handover = Handover(run)
@@ -68,7 +68,7 @@ class Preparation:
         run, spec = self._run, self._run.extension.spec
         if await self._still_blocked(plan):
             return Provided(plan)
-        self._blockage.checked = None
+        self._last_check.checked = None
         await run.check_account()
         _, rendering = await self._rendered(plan)
         home = Ref("v1", "Namespace", spec.namespace)
@@ -87,15 +87,15 @@ class Preparation:
         return Provided(plan)
 
     async def check(self, action: Check) -> Checked:
-        if self._blockage.checked:
-            return self._blockage.checked
+        if self._last_check.checked:
+            return self._last_check.checked
         with _tracer.start_as_current_span("preflight"):
             checked = await self._preflight(plan := action.plan, with_needs=action.needs)
         if checked.needs:
             about = await self._about(plan, checked)
             # One that was supplied during the check must not be remembered as missing.
             if await self._needs() == checked.needs:
-                self._blockage.checked, self._blockage.about, self._blockage.at = checked, about, time.monotonic()
+                self._last_check.checked, self._last_check.about, self._last_check.at = checked, about, time.monotonic()
         return checked
 
     async def begin(self, action: Begin) -> Begun:
@@ -173,7 +173,7 @@ class Preparation:
         return plan, metadata.uid, metadata.generation, await versions_of(self._run, checked.needs)
 
     async def _still_blocked(self, plan: Plan) -> bool:
-        last = self._blockage
+        last = self._last_check
         if not last.checked or time.monotonic() - last.at > _REUSE_SECONDS:
             return False
         return last.about == await self._about(plan, last.checked)

@@ -15,7 +15,7 @@ from clubhaul.differences import Change, changes
 from clubhaul.digests import canonical
 from clubhaul.errors import ClubhaulError
 from clubhaul.resolve import Request, decide
-from clubhaul.resolve.unworded import substance
+from clubhaul.resolve.unworded import content_of
 
 _SUPPOSED = "supposed:"
 
@@ -74,8 +74,8 @@ class Replayer:
         except (ClubhaulError, LookupError, ValueError, TypeError, AssertionError) as error:
             # The resolver makes no such request, and one made-up decision must not hide the rest.
             return replace(verdict, result="unreplayable", detail=f"Its inputs make no sense ({error}).")
-        recorded = substance(decision.data.get("choice"), request.rules)
-        again = substance(msgspec.json.decode(canonical(choice)), request.rules)
+        recorded = content_of(decision.data.get("choice"), request.rules)
+        again = content_of(msgspec.json.decode(canonical(choice)), request.rules)
         if choice and canonical(again) == canonical(recorded):
             return verdict
         if self._what_if:

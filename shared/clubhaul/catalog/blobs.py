@@ -13,7 +13,7 @@ import msgspec
 
 from clubhaul.catalog.abridge import abridge
 from clubhaul.documents import Document, Object, mappings_in
-from clubhaul.documents.document import Allowance
+from clubhaul.documents.document import Budget
 from clubhaul.documents.json_stream import NotJsonError, json_values, too_deep
 from clubhaul.documents.reader import decode_text, json_document, yaml_documents, yaml_instead
 from clubhaul.errors import InputError
@@ -116,14 +116,14 @@ def scan_blobs(root: Path, report: Callable[[str], None], *, whole: bool = True)
 
     Unless `whole`, blobs may lack the metadata that indexing does not read.
     """
-    allowance = Allowance()
+    budget = Budget()
     for path in catalog_files(root):
         source = str(path.relative_to(root)) if path != root else str(path)
         try:
             if not path.is_file():
                 raise InputError(f"{source} is not a regular file. Remove it, or list it in .indexignore.")
             with path.open("rb") as file:
-                for item in _items(file, source, whole, allowance):
+                for item in _items(file, source, whole, budget):
                     try:
                         yield Blob.of(item) if isinstance(item, Document) else Blob.parse(item[1], source, item[0])
                     except InputError as error:
@@ -134,7 +134,7 @@ def scan_blobs(root: Path, report: Callable[[str], None], *, whole: bool = True)
             report(f"{source} cannot be read: {error.strerror}. Check its permissions.")
 
 
-def _items(file: IO[bytes], source: str, whole: bool, allowance: Allowance) -> Iterator[Document | tuple[int, bytes]]:
+def _items(file: IO[bytes], source: str, whole: bool, budget: Budget) -> Iterator[Document | tuple[int, bytes]]:
     start = file.read(4096)
     if json.detect_encoding(start) not in ("utf-8", "utf-8-sig"):
         file = io.BytesIO(start := _text(file, source).encode())
@@ -149,15 +149,15 @@ def _items(file: IO[bytes], source: str, whole: bool, allowance: Allowance) -> I
         except NotJsonError as error:
             if file.seek(0, os.SEEK_END) > MAX_YAML_FILE_BYTES:
                 raise
-            yield from yaml_instead(_text(file, source), source, error, allowance)[done:]
+            yield from yaml_instead(_text(file, source), source, error, budget)[done:]
         return
     text = _text(file, source)
     documents = None
     if not whole and (shorter := abridge(text)):
         # Should the cut have broken an unusual layout, the full text is read.
         with suppress(InputError):
-            documents = list(yaml_documents(shorter, source, allowance))
-    yield from documents or yaml_documents(text, source, allowance)
+            documents = list(yaml_documents(shorter, source, budget))
+    yield from documents or yaml_documents(text, source, budget)
 
 
 def _text(file: IO[bytes], source: str) -> str:

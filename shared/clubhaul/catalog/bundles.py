@@ -12,7 +12,7 @@ from clubhaul.catalog.blobs import Blob
 from clubhaul.catalog.csv import csv_facts, mentions_highest, metadata_facts
 from clubhaul.catalog.model import Bundle, Property
 from clubhaul.documents import Object, parse_documents
-from clubhaul.documents.document import MAX_NODES, Allowance
+from clubhaul.documents.document import MAX_NODES, Budget
 from clubhaul.documents.reader import json_document, most_values
 from clubhaul.documents.text import may_hold_login, shown
 from clubhaul.errors import InputError
@@ -122,7 +122,7 @@ def object_bytes(value: Raw) -> bytes:
 def csv_among(objects: list[Raw], blob: Blob) -> Object | None:
     for data in map(object_bytes, objects):
         if b"ClusterServiceVersion" in data:
-            for document in parse_documents(data, f"an olm.bundle.object of {blob.name}", Allowance(0, 0)):
+            for document in parse_documents(data, f"an olm.bundle.object of {blob.name}", Budget(0, 0)):
                 if isinstance(document.value, dict) and document.value.get("kind") == "ClusterServiceVersion":
                     document.keep_text(document.value.get("spec"), "minKubeVersion")
                     return document.value

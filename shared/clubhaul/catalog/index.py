@@ -158,7 +158,7 @@ def package_from(name: str, parts: Parts) -> Package:
     bundles = [read.bundle for _, read in parts.bundles]
     if len({bundle.name for bundle in bundles}) < len(bundles):
         bundles.sort(key=canonical)
-    notices = sorted(
+    deprecations = sorted(
         (entry.reference.schema, entry.reference.name or "", entry.message or "It is deprecated.")
         for _, entries in parts.deprecations
         for entry in entries
@@ -168,7 +168,7 @@ def package_from(name: str, parts: Parts) -> Package:
         max(default for _, default in parts.default_channels),
         dict(sorted(channels.items())),
         dict(sorted({bundle.name: bundle for bundle in bundles}.items())),
-        next((message for schema, _, message in notices if schema == "olm.package"), ""),
-        {subject: message for schema, subject, message in notices if schema == "olm.channel"},
-        {subject: message for schema, subject, message in notices if schema == "olm.bundle"},
+        next((message for schema, _, message in deprecations if schema == "olm.package"), ""),
+        {subject: message for schema, subject, message in deprecations if schema == "olm.channel"},
+        {subject: message for schema, subject, message in deprecations if schema == "olm.bundle"},
     )

@@ -23,7 +23,7 @@ class UnreadableError(InputError):
 
 
 @dataclass(slots=True)
-class Allowance:
+class Budget:
     """What all the files of one bundle or catalog may expand to together."""
 
     # What aliases may stand for, beyond each file's own share: a value for 4 of its characters, and its length in text.

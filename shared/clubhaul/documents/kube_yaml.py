@@ -17,7 +17,7 @@ from clubhaul.documents.document import (
     MAX_DEPTH,
     MAX_DOCUMENT_BYTES,
     MAX_NODES,
-    Allowance,
+    Budget,
     Document,
     UnreadableError,
 )
@@ -58,9 +58,9 @@ def plain_scalar(text: str) -> Any:
     return text
 
 
-def parse_yaml(text: str, source: str, allowance: Allowance | None = None) -> Iterator[Document]:
-    parser, shared = _LOADER(text), allowance or Allowance()
-    own = Allowance(shared.alias_nodes + len(text) // 4, shared.alias_bytes + len(text))
+def parse_yaml(text: str, source: str, budget: Budget | None = None) -> Iterator[Document]:
+    parser, shared = _LOADER(text), budget or Budget()
+    own = Budget(shared.alias_nodes + len(text) // 4, shared.alias_bytes + len(text))
     try:
         while not isinstance(event := parser.get_event(), yaml.StreamEndEvent):
             if isinstance(event, yaml.DocumentStartEvent):
@@ -103,8 +103,8 @@ class _Open:
 
 
 class _Builder:
-    def __init__(self, source: str, allowance: Allowance) -> None:
-        self.allowance = allowance
+    def __init__(self, source: str, budget: Budget) -> None:
+        self.budget = budget
         self.document = Document(None, source, 0)
         self.anchors: dict[str, tuple[Any, str | None, int, int]] = {}
         self.stack: list[_Open] = []
@@ -170,9 +170,9 @@ class _Builder:
             raise self._fault(f"the alias *{name} has no complete anchor before it. Define &{name} first")
         value, text, nodes, size = self.anchors[name]
         self._count(nodes, size)
-        self.allowance.alias_nodes -= nodes
-        self.allowance.alias_bytes -= size
-        if min(self.allowance.alias_nodes, self.allowance.alias_bytes) < 0:
+        self.budget.alias_nodes -= nodes
+        self.budget.alias_bytes -= size
+        if min(self.budget.alias_nodes, self.budget.alias_bytes) < 0:
             limit = (
                 f"{MAX_ALIAS_NODES:,} values or {MAX_ALIAS_BYTES >> 20} MiB for all files, beyond each one's own size"
             )

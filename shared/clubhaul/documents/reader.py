@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from clubhaul.documents.document import MAX_DEPTH, MAX_NODES, Allowance, Document, UnreadableError
+from clubhaul.documents.document import MAX_DEPTH, MAX_NODES, Budget, Document, UnreadableError
 from clubhaul.documents.json_stream import NotJsonError, check_depth, json_values, too_deep
 from clubhaul.errors import InputError
 
@@ -45,35 +45,35 @@ def decode_text(data: bytes, source: str) -> str:
         raise UnreadableError(f"{source}, line {line}: this is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def parse_documents(data: bytes, source: str, allowance: Allowance | None = None) -> Iterator[Document]:
+def parse_documents(data: bytes, source: str, budget: Budget | None = None) -> Iterator[Document]:
     """Yield each document that is not empty. The members of a top-level list count as documents."""
     text = decode_text(data, source)
     if text[:4096].lstrip()[:1] not in ("{", "["):
-        yield from yaml_documents(text, source, allowance)
+        yield from yaml_documents(text, source, budget)
         return
     documents = []
     try:
         for line, value in json_values(io.BytesIO(text.encode()), source):
-            if allowance:
-                allowance.spend(most_values(value), len(value), f"{source}, line {line}")
+            if budget:
+                budget.spend(most_values(value), len(value), f"{source}, line {line}")
             documents.append(json_document(value, source, line))
     except NotJsonError as error:
-        documents = yaml_instead(text, source, error, allowance)
+        documents = yaml_instead(text, source, error, budget)
     yield from documents
 
 
-def yaml_instead(text: str, source: str, error: NotJsonError, allowance: Allowance | None = None) -> list[Document]:
+def yaml_instead(text: str, source: str, error: NotJsonError, budget: Budget | None = None) -> list[Document]:
     """Flow-style YAML, and JSON with comments or --- between documents, start the way that JSON does."""
     try:
-        return list(yaml_documents(text, source, allowance))
+        return list(yaml_documents(text, source, budget))
     except InputError as other:
         raise UnreadableError(str(other if " the limit of " in str(other) else error)) from None
 
 
-def yaml_documents(text: str, source: str, allowance: Allowance | None = None) -> Iterator[Document]:
+def yaml_documents(text: str, source: str, budget: Budget | None = None) -> Iterator[Document]:
     from clubhaul.documents.kube_yaml import parse_yaml
 
-    for document in parse_yaml(text, source, allowance):
+    for document in parse_yaml(text, source, budget):
         if isinstance(document.value, list):
             yield from map(document.part, range(len(document.value)))
         else:

@@ -42,13 +42,13 @@ def powers_of(gained: Sequence[str]) -> list[str]:
         targets[line[1], line[2]].append(line[3])
     said = []
     for (holder, place), granted in targets.items():
-        if powers := list(dict.fromkeys(_powers(granted, everywhere=place == "cluster-wide"))):
+        if privileges := list(dict.fromkeys(_privileges(granted, everywhere=place == "cluster-wide"))):
             where = "in the whole cluster" if place == "cluster-wide" else place
-            said.append(f"{holder}, {where}: can {_EVERYTHING if _EVERYTHING in powers else '; '.join(powers)}")
+            said.append(f"{holder}, {where}: can {_EVERYTHING if _EVERYTHING in privileges else '; '.join(privileges)}")
     return said
 
 
-def _powers(targets: Sequence[str], *, everywhere: bool) -> Iterator[str]:
+def _privileges(targets: Sequence[str], *, everywhere: bool) -> Iterator[str]:
     rules = filter(None, map(_RULE.fullmatch, targets))
     held = {Permission(verb, rule[2], rule[1]) for rule in rules for verb in rule[3].split(", ")}
     for power, verbs, group, resources in _POWERS + _CLUSTER_POWERS * everywhere:

@@ -18,7 +18,7 @@ NAMESPACE = "default"
 _log = structlog.get_logger()
 
 
-async def leave_notice(
+async def record_event(
     kube: Kube, service: str, extension: ClusterExtension, reason: str, message: str, identity: Any, *, warning: bool
 ) -> None:
     """Once for each `identity`. Failing to is no reason to stop."""

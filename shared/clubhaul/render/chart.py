@@ -10,7 +10,7 @@ from clubhaul.content import Files
 from clubhaul.documents import Document, Object
 from clubhaul.documents.reader import read_text
 from clubhaul.errors import InputError
-from clubhaul.render.manifests import bundle_allowance, read_objects
+from clubhaul.render.manifests import bundle_budget, read_objects
 from clubhaul.render.options import Options
 from clubhaul.render.plain import placed
 from clubhaul.render.values import CHART, check_values, read_mapping, schema_of
@@ -50,10 +50,10 @@ def render_chart(files: Files, options: Options, helm: Helm | None) -> list[Obje
 
 
 def _without_hooks(output: bytes) -> Iterator[Document]:
-    refused, allowance = [], bundle_allowance()
+    refused, budget = [], bundle_budget()
     parts = [b"Helm's output", *_SOURCE.split(output)]
     for source, text in zip(parts[::2], parts[1::2], strict=True):
-        for document in read_objects(text, f"{source.decode(errors='replace')} as rendered", allowance):
+        for document in read_objects(text, f"{source.decode(errors='replace')} as rendered", budget):
             metadata = document.value["metadata"]
             named = str((metadata.get("annotations") or {}).get("helm.sh/hook") or "")
             hooks = set(named.lower().replace(",", " ").split())

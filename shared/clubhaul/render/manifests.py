@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from clubhaul.content import Files, open_file, size_of
 from clubhaul.documents import Document, Object, parse_documents
-from clubhaul.documents.document import MAX_NODES, Allowance
+from clubhaul.documents.document import MAX_NODES, Budget
 from clubhaul.errors import InputError
 
 Kind = tuple[str, str]
@@ -69,21 +69,21 @@ def cluster_scoped_kinds(objects: Iterable[Object]) -> set[Kind]:
     return kinds | {(s["group"], s["names"]["kind"]) for s in specs if s.get("scope") == "Cluster"}
 
 
-def bundle_allowance() -> Allowance:
+def bundle_budget() -> Budget:
     """The applier holds all of a bundle's objects at once."""
-    return Allowance(max_nodes=MAX_NODES, max_bytes=MAX_BUNDLE_BYTES)
+    return Budget(max_nodes=MAX_NODES, max_bytes=MAX_BUNDLE_BYTES)
 
 
 def read_manifests(files: Files, folder: str = "manifests/") -> Iterator[Document]:
-    allowance = bundle_allowance()
+    budget = bundle_budget()
     for name in sorted(files):
         if name.startswith(folder) and not name.rpartition("/")[2].startswith("."):
             for piece in pieces(files, name):
-                yield from read_objects(piece, name, allowance)
+                yield from read_objects(piece, name, budget)
 
 
-def read_objects(data: bytes, source: str, allowance: Allowance | None = None) -> Iterator[Document]:
-    for document in parse_documents(data, source, allowance):
+def read_objects(data: bytes, source: str, budget: Budget | None = None) -> Iterator[Document]:
+    for document in parse_documents(data, source, budget):
         yield from _objects(document)
 
 

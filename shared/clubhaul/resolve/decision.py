@@ -54,24 +54,24 @@ class Choice(Record, frozen=True):
     # The extensions that must move with it and not before it, or something would lack what it needs.
     together: tuple[str, ...] = ()
 
-    def news(self) -> object:
-        """What makes a choice worth publishing. Having arrived where the last one led is no news."""
+    def gist(self) -> object:
+        """What makes a choice worth publishing. Having arrived where the last one led is no change."""
         refusal = [cause.unworded() for cause in self.conflict] if self.action == "refuse" else ""
-        return self._news(refusal, [[cause.unworded() for cause in causes] for causes in self._holding])
+        return self._gist(refusal, [[cause.unworded() for cause in causes] for causes in self._holding])
 
-    def news_under_rules_1(self) -> object:
+    def gist_under_rules_1(self) -> object:
         """As statuses that 0.1.0 wrote have it, with English in it."""
         holding = [[replace(cause, terms=None) for cause in causes] for causes in self._holding]
-        return self._news(self.reason if self.action == "refuse" else "", holding)
+        return self._gist(self.reason if self.action == "refuse" else "", holding)
 
     @property
     def _holding(self) -> list[tuple[Cause, ...]]:
         return [loss.causes for loss in self.lost if self.held in loss.versions]
 
-    def _news(self, refusal: object, holding: object) -> tuple[object, ...]:
+    def _gist(self, refusal: object, holding: object) -> tuple[object, ...]:
         held = self.held, holding
-        news = self.bundle, self.catalog, self.then, refusal, held, self.providers, self.missing, self.approved
-        return news if self.watch is None else (*news, self.watch)
+        gist = self.bundle, self.catalog, self.then, refusal, held, self.providers, self.missing, self.approved
+        return gist if self.watch is None else (*gist, self.watch)
 
     def explain(self) -> str:
         details = [f"The step is larger than automaticUpTo: {self.exceeds} allows."] if self.exceeds else []

@@ -15,7 +15,7 @@ _WORDS_OF_RULES_1 = re.compile(
 _TEXTS = ("subject", "detail", "other")
 
 
-def substance(choice: Any, rules: int) -> Any:
+def content_of(choice: Any, rules: int) -> Any:
     if not isinstance(choice, dict):
         return choice
     told = _told_under_rules_1 if rules == 1 else _told
