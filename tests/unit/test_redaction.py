@@ -60,3 +60,7 @@ def test_logins_queries_and_variables_are_masked_anywhere():
     assert all(
         kept in shown for kept in ("https://h.example/a.tgz failed", "HTTPS_PROXY", pinned, "reviewer@example.com")
     )
+
+
+def test_a_query_goes_also_from_an_address_with_no_scheme():
+    assert redacted({"ref": "registry.example/a:1?private_token=hunter2"}) == {"ref": "registry.example/a:1"}

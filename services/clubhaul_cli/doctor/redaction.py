@@ -12,6 +12,7 @@ _DROPPED = {"managedFields", "inputs"}
 # Below a free key, these only name other objects.
 _HARMLESS = {"watchNamespace", "watchNamespaces", "clubhaul.dev/required-by", "clubhaul.dev/adopted-from"}
 _ADDRESS = re.compile(r"\b[a-z][a-z0-9+]{1,10}://[^\s\"'\\]+", re.IGNORECASE)
+_QUERY = re.compile(r"(?<=[\w/])\?[\w.%-]+=[^\s\"']*")
 _LOGIN = re.compile(r"(?<![^\s\"'])[^\s\"':@]+:[^\s\"'@]+@[^\s\"']+")
 
 
@@ -29,6 +30,7 @@ def redacted(value: Any, *, free: bool = False) -> Any:
     if not isinstance(value, str):
         return value
     text = _ADDRESS.sub(lambda found: shown(found[0]), value)
+    text = _QUERY.sub("", text)
     return _LOGIN.sub(lambda found: without_login(found[0]), text)
 
 

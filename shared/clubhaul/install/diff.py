@@ -10,14 +10,16 @@ from clubhaul.api.conditions import clip
 from clubhaul.api.rollout import Changes
 from clubhaul.crds import compare_crds
 from clubhaul.differences import Change, changes
-from clubhaul.documents import Object
+from clubhaul.documents import Object, mappings_in
 from clubhaul.install.pod_needs import pod_needs
 from clubhaul.render.images import images_named, images_run
 from clubhaul.render.manifests import CRD, RBAC, asks_to_be_kept, kind_of
 from clubhaul.render.rules import Permission, allows, permissions_in
+from clubhaul.resolve.selectors import matches, selector_problem
 
 _EVERYWHERE = "cluster-wide"
 _LISTED = 300
+_CLUSTER_ROLE = (RBAC, "ClusterRole")
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ def _lines(grants: set[_Grant]) -> list[str]:
 
 
 def _grants(objects: Sequence[Object]) -> Iterator[_Grant]:
-    rbac = [obj for obj in objects if kind_of(obj)[0] == RBAC]
+    rbac = [obj for obj in _with_aggregated_rules(objects) if kind_of(obj)[0] == RBAC]
     roles = {(obj["kind"], obj["metadata"].get("namespace"), obj["metadata"]["name"]): obj for obj in rbac}
     for obj in rbac:
         namespace = obj["metadata"].get("namespace")
@@ -134,3 +136,21 @@ def _grants(objects: Sequence[Object]) -> Iterator[_Grant]:
 
 def _spell_out(subject: str, place: str, role: Object) -> Iterator[_Grant]:
     return (_Grant(subject, place, permission) for permission in permissions_in(role.get("rules")))
+
+
+def _with_aggregated_rules(objects: Sequence[Object]) -> list[Object]:
+    """What Kubernetes' controller writes into a ClusterRole that has an aggregationRule."""
+    roles = [obj for obj in objects if kind_of(obj) == _CLUSTER_ROLE]
+    return [obj | {"rules": _rules(obj, roles)} if kind_of(obj) == _CLUSTER_ROLE else obj for obj in objects]
+
+
+def _rules(role: Object, roles: list[Object]) -> list[Object]:
+    reached = [role]
+    for each in reached:
+        rule = each.get("aggregationRule")
+        for selector in mappings_in(rule.get("clusterRoleSelectors")) if isinstance(rule, dict) else ():
+            if not selector_problem(selector):
+                reached += [
+                    r for r in roles if r not in reached and matches(selector, r["metadata"].get("labels") or {})
+                ]
+    return [rule for each in reached for rule in mappings_in(each.get("rules"))]

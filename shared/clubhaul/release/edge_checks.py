@@ -6,19 +6,17 @@ from contextlib import suppress
 
 from clubhaul import crds
 from clubhaul.crds.findings import Each
-from clubhaul.documents import Object, mappings_in
+from clubhaul.documents import Object
 from clubhaul.documents.document import Steps
 from clubhaul.errors import InputError
 from clubhaul.install.pod_needs import Need
 from clubhaul.release.bundle_checks import found_at, lines_of_crd, rules_of
 from clubhaul.release.content import NAMESPACE, WATCHED, Content
 from clubhaul.release.findings import Finding, listing
-from clubhaul.render.manifests import CRD, RBAC, kind_of
-from clubhaul.resolve.selectors import matches, selector_problem
+from clubhaul.render.manifests import CRD, kind_of
 
 # What `clubhaul diff` shows between two renderings, one line for each resource.
 PermissionsGained = Callable[[Sequence[Object], Sequence[Object]], Sequence[str]]
-_CLUSTER_ROLE = (RBAC, "ClusterRole")
 
 
 def check_pods(new: Content, earlier: Sequence[Content]) -> Iterator[Finding]:
@@ -76,13 +74,13 @@ def check_edges(
 
 def _gains(old: Content, new: Content, gained: PermissionsGained) -> list[str]:
     """With AllNamespaces, `permissions` hold cluster-wide, so only a narrower mode shows that one became so."""
-    lines = list(gained(with_aggregated_rules(old.objects), with_aggregated_rules(new.objects)))
+    lines = list(gained(old.objects, new.objects))
     shared = {*old.install_modes} & {*new.install_modes}
     if shared & {"OwnNamespace", "SingleNamespace"}:
         namespace = NAMESPACE if "OwnNamespace" in shared else WATCHED
         # Some bundles declare a mode that their webhooks rule out.
         with suppress(InputError):
-            before, after = (with_aggregated_rules(side.watching(namespace)) for side in (old, new))
+            before, after = old.watching(namespace), new.watching(namespace)
             lines += [line for line in gained(before, after) if ", cluster-wide: " in line and line not in lines]
     return lines
 
@@ -122,20 +120,3 @@ def _rule_for(line: str, content: Content) -> Steps:
         if words.intersection(targets) and words.intersection(rule.get("verbs") or ()):
             return steps
     return ("spec", "install")
-
-
-def with_aggregated_rules(objects: Sequence[Object]) -> list[Object]:
-    roles = [obj for obj in objects if kind_of(obj) == _CLUSTER_ROLE]
-    return [obj | {"rules": _rules(obj, roles)} if kind_of(obj) == _CLUSTER_ROLE else obj for obj in objects]
-
-
-def _rules(role: Object, roles: list[Object]) -> list[Object]:
-    reached = [role]
-    for each in reached:
-        rule = each.get("aggregationRule")
-        for selector in mappings_in(rule.get("clusterRoleSelectors")) if isinstance(rule, dict) else ():
-            if not selector_problem(selector):
-                reached += [
-                    r for r in roles if r not in reached and matches(selector, r["metadata"].get("labels") or {})
-                ]
-    return [rule for each in reached for rule in mappings_in(each.get("rules"))]
