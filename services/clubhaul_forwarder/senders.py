@@ -18,7 +18,7 @@ from clubhaul.bus.connection import CONTENT_TYPE
 from clubhaul.documents.reader import read_file
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.events import Fact
-from clubhaul.sources.web import _retry_after
+from clubhaul.sources.web import retry_after
 from clubhaul_forwarder.config import Sink
 
 Sender = Callable[[Envelope, bytes], Awaitable[None]]
@@ -57,7 +57,7 @@ def _webhook(sink: Sink) -> Sender:
                 ssl=tls,
             ) as response:
                 if not 200 <= response.status < 300:
-                    raise RefusedError(f"It answers {response.status}.", _retry_after(response, 0))
+                    raise RefusedError(f"It answers {response.status}.", retry_after(response, 0))
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             raise UnreachableError(f"It cannot be reached ({type(error).__name__}).") from None
 

@@ -61,7 +61,7 @@ def _trust(extra: str) -> ssl.SSLContext:
     return context
 
 
-def _retry_after(response: aiohttp.ClientResponse, attempt: int) -> float:
+def retry_after(response: aiohttp.ClientResponse, attempt: int) -> float:
     text = response.headers.get("Retry-After", "").strip()
     if text.isascii() and text.isdigit():
         return float(text[:9])
@@ -158,7 +158,7 @@ class Web:
             if response.status != 429 and (response.status != 503 or "Retry-After" not in response.headers):
                 return response
             response.release()
-            wait = _retry_after(response, attempt)
+            wait = retry_after(response, attempt)
             if attempt == _MAX_RETRIES or wait > _MAX_WAIT_SECONDS:
                 error = ThrottledError(f"{url.host} is limiting requests. Wait {wait:.0f} seconds, or use a mirror.")
                 error.seconds = wait
