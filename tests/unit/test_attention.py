@@ -1,9 +1,9 @@
 """What needs a person, for statuses that the pivot's machine wrote."""
 
 from clubhaul.api import state
+from clubhaul.api.state import needs_attention
 from clubhaul_applier.pivot.faults import Reason
-from clubhaul_cli.extension.attention import needs_attention
-from clubhaul_cli.extension.overview import overview_of, versions_of
+from clubhaul_cli.extension.status import overview_of, versions_of
 from tests.support.machine import Machine, fault
 
 CRASH = [fault(Reason.CRASHING)]

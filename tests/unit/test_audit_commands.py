@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from clubhaul.audit.archive import MAX_MEMBER_BYTES, Archive
 from clubhaul.digests import digest_of, short
 from clubhaul.documents import dump_yaml
+from clubhaul.documents.times import parse_time
 from clubhaul.errors import ClubhaulError, InputError
-from clubhaul_cli.audit.times import parse_time
 from clubhaul_cli.dev.sample import catalog_blobs
 from tests.support.histories import EXPORT, RELEASES, Copy
 from tests.support.in_process import clubhaul

@@ -9,11 +9,11 @@ from clubhaul.catalog import constraints
 from clubhaul.catalog.blobs import scan_blobs
 from clubhaul.catalog.constraints import Need
 from clubhaul.catalog.cost import price, shapes_of
+from clubhaul.doctor.cluster import undecided_for
 from clubhaul.errors import InputError
 from clubhaul.resolve import Facts, Want, budget, decide, resolve
 from clubhaul.resolve.decide import offline, split
 from clubhaul_catalog_watcher.ingest import load as loading
-from clubhaul_cli.doctor.cluster import undecided_for
 from tests.support.curation import api, chain, index, needs, package, save
 from tests.support.in_process import clubhaul
 from tests.support.sources import write

@@ -5,13 +5,12 @@ import json
 import pytest
 import yaml
 
+from clubhaul.api.state import towards
 from clubhaul.documents import dump_yaml
 from clubhaul_applier.pivot.faults import Reason
 from clubhaul_cli.dev import sample
-from clubhaul_cli.extension.overview import overview_of
-from clubhaul_cli.extension.progress import towards
+from clubhaul_cli.extension.status import changed_lines, overview_of
 from clubhaul_cli.extension.suggestions import example_in, namespace_in
-from clubhaul_cli.extension.watch import changed_lines
 from tests.support.in_process import clubhaul
 from tests.support.machine import Machine, fault
 from tests.support.sources import write

@@ -20,14 +20,14 @@ from clubhaul_cli.catalog.details import newer_elsewhere
 from clubhaul_cli.connect.contexts import Answers
 from clubhaul_cli.dev.sample import catalog_blobs
 from clubhaul_cli.extension.diff import POWERS, sections_of
-from clubhaul_cli.extension.overview import overview_of
+from clubhaul_cli.extension.status import overview_of
 from clubhaul_cli.ui import live, pages, rows, views
+from clubhaul_cli.ui.catalogs import icon_of
 from clubhaul_cli.ui.fleet_page import fleet_page
 from clubhaul_cli.ui.history_pages import history_warnings, seal
 from clubhaul_cli.ui.markup import tag
 from clubhaul_cli.ui.reader import Reader
 from clubhaul_cli.ui.session import open_site
-from clubhaul_cli.ui.shelf import icon_of
 from clubhaul_cli.ui.shell import Shell
 from tests.support.histories import EXPORT, Copy
 from tests.support.in_process import clubhaul

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from clubhaul.doctor.support_archive import redacted
 from clubhaul.kube.sensitive import Sensitive
-from clubhaul_cli.doctor.redaction import redacted
 
 EXTENSION = {
     "metadata": {"name": "lantern", "annotations": {"kubectl.kubernetes.io/last-applied-configuration": "secret-0"}},

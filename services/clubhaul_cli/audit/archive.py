@@ -9,7 +9,7 @@ import typer
 from clubhaul.digests import short
 from clubhaul.errors import InputError
 from clubhaul_cli.arguments import Archives
-from clubhaul_cli.audit.source import open_history
+from clubhaul_cli.connect.history import open_history
 from clubhaul_cli.output import Format, note, say, say_json
 
 if TYPE_CHECKING:

@@ -15,10 +15,10 @@ from clubhaul.audit.signing import key_id, read_public_key
 from clubhaul.audit.verify import Finding, Verifier
 from clubhaul.digests import short
 from clubhaul.documents.reader import read_text
+from clubhaul.documents.times import show_time
 from clubhaul.errors import InputError
 from clubhaul_cli.arguments import Archives
-from clubhaul_cli.audit.source import open_history
-from clubhaul_cli.audit.times import show_time
+from clubhaul_cli.connect.history import open_history
 from clubhaul_cli.output import Format, say, say_json
 
 _SHORTEST_HEAD = 12

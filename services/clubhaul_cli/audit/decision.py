@@ -4,13 +4,13 @@ from pathlib import Path
 
 import msgspec
 
+from clubhaul.audit.describe import approval_in, changed_by, describe_inputs, line, root_cause
 from clubhaul.audit.history import MissingInputError
 from clubhaul.audit.inputs import Inputs
 from clubhaul.audit.story import find_decision, tell
+from clubhaul.documents.times import show_time
 from clubhaul_cli.arguments import Archives
-from clubhaul_cli.audit.prose import approval_in, changed_by, describe_inputs, line, root_cause
-from clubhaul_cli.audit.source import open_history
-from clubhaul_cli.audit.times import show_time
+from clubhaul_cli.connect.history import open_history
 from clubhaul_cli.output import Format, say, say_json
 
 

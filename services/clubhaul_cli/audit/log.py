@@ -3,11 +3,11 @@
 import asyncio
 from pathlib import Path
 
+from clubhaul.audit.describe import line
+from clubhaul.audit.selection import Selection, selection_of
 from clubhaul.audit.story import extensions_like
 from clubhaul_cli.arguments import Archives
-from clubhaul_cli.audit.prose import line
-from clubhaul_cli.audit.selection import Selection, selection_of
-from clubhaul_cli.audit.source import open_history
+from clubhaul_cli.connect.history import open_history
 from clubhaul_cli.output import Format, note, say, say_json
 
 

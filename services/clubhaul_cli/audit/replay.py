@@ -16,7 +16,7 @@ from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError
 from clubhaul.resolve import resolve
 from clubhaul_cli.arguments import Archives
-from clubhaul_cli.audit.source import open_history
+from clubhaul_cli.connect.history import open_history
 from clubhaul_cli.output import Format, say, say_json
 
 _SHOWN_CHARACTERS = 300

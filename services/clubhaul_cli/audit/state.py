@@ -6,11 +6,11 @@ from pathlib import Path
 
 import msgspec
 
-from clubhaul.audit.state import Standing, State
+from clubhaul.audit.state import Standing, State, caveats
 from clubhaul.digests import short
+from clubhaul.documents.times import end_of_second, parse_time, show_time
 from clubhaul_cli.arguments import Archives
-from clubhaul_cli.audit.source import open_history
-from clubhaul_cli.audit.times import end_of_second, parse_time, show_time
+from clubhaul_cli.connect.history import open_history
 from clubhaul_cli.output import Format, note, say, say_json, say_table
 
 
@@ -42,13 +42,3 @@ async def _state(at: datetime | None, export: Path | None, archives: Archives) -
     for caveat in caveats(at, sequence, first, history.origin.time if export else None):
         note(caveat)
     return [found for _, found in sorted(state.extensions.items()) if not found.removed]
-
-
-def caveats(at: datetime | None, sequence: int, first: datetime | None, exported: datetime | None) -> list[str]:
-    """What a history cannot tell of a time, given the sequence number and the time at which it begins."""
-    said = ["Older events are trimmed or expired, so extensions may be missing here. Add --archive."] * (sequence > 1)
-    if at and first and at < first:
-        said.append(f"The history begins at {show_time(first)}, and cannot tell what ran before.")
-    elif at and exported and at > end_of_second(exported):
-        said.append(f"The export was made at {show_time(exported)}, and cannot tell what came after.")
-    return said

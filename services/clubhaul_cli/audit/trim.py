@@ -7,9 +7,9 @@ from pathlib import Path
 import typer
 
 from clubhaul.audit.archive import Summary
+from clubhaul.documents.times import parse_time, show_time
 from clubhaul.runtime.archiving import Archiver, UnsoundError
 from clubhaul_cli.audit.archive import check_destination, note_missing
-from clubhaul_cli.audit.times import parse_time, show_time
 from clubhaul_cli.connect.cluster import open_bus, open_kube, system_namespace
 from clubhaul_cli.output import Format, note, say, say_json
 

@@ -169,11 +169,11 @@ def status_command(
     if watch:
         if apis or several_contexts().names:
             raise InputError("--watch follows the extensions of one cluster. Leave out --apis, and give one context.")
-        from clubhaul_cli.extension.watch import watch_status
+        from clubhaul_cli.extension.status import watch_status
 
         watch_status(output, extensions or ())
         return
-    from clubhaul_cli.extension.overview import show_status
+    from clubhaul_cli.extension.status import show_status
 
     show_status(apis, output, extensions or ())
 

@@ -103,7 +103,7 @@ def history_command(name: Extension, output: Output = Format.text) -> None:
     Examples:
       clubhaul history cert-manager
     """
-    from clubhaul_cli.extension.history import show_history
+    from clubhaul_cli.extension.explanation import show_history
 
     asyncio.run(show_history(name, output))
 

@@ -16,12 +16,12 @@ from clubhaul.api.definitions import RESOURCES
 from clubhaul.api.model import now
 from clubhaul.bus.history import StreamHistory
 from clubhaul.bus.streams import EVENTS
+from clubhaul.doctor.cluster import Finding
+from clubhaul.doctor.support_archive import redacted
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.kube import Kube, Ref, events
 from clubhaul_cli.connect.cluster import open_bus, system_namespace
-from clubhaul_cli.doctor.finding import Finding
-from clubhaul_cli.doctor.redaction import redacted
 
 _OURS = "app.kubernetes.io/name=clubhaul"
 _LATEST_EVENTS, _LOG_LINES = 500, 2000

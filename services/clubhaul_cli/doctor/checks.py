@@ -9,13 +9,13 @@ import typer
 from nats.js.errors import NotFoundError
 
 from clubhaul.bus.streams import DEAD_LETTERS, EVENTS
+from clubhaul.doctor import cluster
+from clubhaul.doctor.cluster import Finding
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.kube import Kube, KubeError
 from clubhaul.runtime.delivery import durables
 from clubhaul.runtime.settings import Settings, load_settings
 from clubhaul_cli.connect.cluster import open_bus
-from clubhaul_cli.doctor import cluster
-from clubhaul_cli.doctor.finding import Finding
 from clubhaul_cli.doctor.history import history
 from clubhaul_cli.doctor.sources import sources, try_policies
 from clubhaul_cli.output import Format, note, say, say_json

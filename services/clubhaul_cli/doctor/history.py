@@ -6,10 +6,10 @@ from clubhaul.bus import BusSettings
 from clubhaul.bus.history import StreamHistory
 from clubhaul.bus.streams import EVENTS
 from clubhaul.bus.usage import TRIM, Usage, usage
+from clubhaul.doctor.cluster import Finding
 from clubhaul.kube import Kube, Ref
 from clubhaul.kube.anchor import AnchorStore
 from clubhaul_cli.connect.cluster import open_bus
-from clubhaul_cli.doctor.finding import Finding
 
 _SOON_DAYS = 30
 _LIMITS = {"events": "history_max_bytes", "content": "content_max_bytes"}

@@ -6,9 +6,9 @@ from pathlib import Path
 from clubhaul.api import Bundle, ClusterCatalog
 from clubhaul.api.source import Source
 from clubhaul.api.source_policy import SourcePolicy, Trust
+from clubhaul.doctor.cluster import Finding
 from clubhaul.kube import Kube
 from clubhaul.sources.cosign import policy_fault
-from clubhaul_cli.doctor.finding import Finding
 from clubhaul_cli.source.check import judge, read_policies
 
 _CHECK = "sources"

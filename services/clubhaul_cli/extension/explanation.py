@@ -1,4 +1,4 @@
-"""Why an extension has the bundle that it has."""
+"""What `explain` and `history` print: why an extension has its bundle, and its revisions."""
 
 import asyncio
 import re
@@ -7,12 +7,13 @@ from contextlib import suppress
 import typer
 
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
+from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.source_policy import Trust
+from clubhaul.api.state import hold_of
 from clubhaul.documents.text import as_lines
 from clubhaul.kube import Kube, KubeError
 from clubhaul_cli.connect.cluster import open_kube, read_extension
-from clubhaul_cli.extension.holds import hold_of
-from clubhaul_cli.output import Format, say, say_json
+from clubhaul_cli.output import Format, say, say_json, say_table
 
 
 def explain(name: str, output: Format) -> None:
@@ -70,3 +71,32 @@ async def trusts_of(kube: Kube, extension: ClusterExtension) -> dict[str, Trust]
                 holders.append(await kube.read(Bundle, target.bundle))
                 holders.append(await kube.read(ClusterCatalog, target.catalog) if target.catalog else None)
     return {f"{type(each).__name__}/{each.name}": each.status.trust for each in holders if each and each.status.trust}
+
+
+async def show_history(name: str, output: Format) -> None:
+    async with open_kube() as kube:
+        status = (await read_extension(kube, name)).status
+    installed = status.install.revision if status.install else None
+    if output is Format.json:
+        say_json([revision.to_object() | {"installed": revision.number == installed} for revision in status.revisions])
+        return
+    if not status.revisions:
+        say(f"{name} has no revisions yet.")
+        return
+    say_table(["REVISION", "BUNDLE", "STATE", "STARTED", "NOTE"], revision_rows(status))
+
+
+def revision_rows(status: ExtensionStatus) -> list[list[str]]:
+    installed = status.install.revision if status.install else None
+    failures = {failed.revision: failed.message for failed in status.failed_pivots}
+    rows = []
+    for revision in status.revisions:
+        notes = [
+            "installed" if revision.number == installed else "",
+            f"restores revision {revision.restores}" if revision.restores else "",
+            str(revision.approval or ""),
+            failures.get(revision.number, ""),
+        ]
+        started = f"{revision.started_at:%Y-%m-%dT%H:%M:%SZ}"
+        rows.append([str(revision.number), revision.name, revision.state, started, "; ".join(filter(None, notes))])
+    return rows

@@ -7,12 +7,12 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from clubhaul.api import ClusterExtension
+from clubhaul.api.state import Step, awaited, removal, towards
 from clubhaul.documents.text import one_line
 from clubhaul.errors import UnreachableError
 from clubhaul.kube import Kube, KubeError
 from clubhaul.runtime.lease import lease_ref
 from clubhaul_cli.connect.cluster import open_kube, system_namespace
-from clubhaul_cli.extension.progress import Step, awaited, removal, towards
 from clubhaul_cli.output import note
 
 _Look = Callable[[Kube], Awaitable[Step]]

@@ -8,14 +8,13 @@ from pydantic import ValidationError
 
 from clubhaul.api import ClusterExtension
 from clubhaul.audit.history import Envelope
-from clubhaul.audit.state import State
+from clubhaul.audit.state import State, caveats
 from clubhaul.cluster.revisions import LostRevisionError
 from clubhaul.errors import ClubhaulError
 from clubhaul.events.pivot import Images
 from clubhaul_cli.arguments import Archives
-from clubhaul_cli.audit.source import open_history
-from clubhaul_cli.audit.state import caveats
 from clubhaul_cli.connect.cluster import open_kube
+from clubhaul_cli.connect.history import open_history
 from clubhaul_cli.images.present import read_uses
 from clubhaul_cli.images.uses import Survey, uses_of
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 import typer
 
+from clubhaul.documents.times import end_of_second, parse_time
 from clubhaul.errors import InputError
 from clubhaul_cli.arguments import Archives
-from clubhaul_cli.audit.times import end_of_second, parse_time
 from clubhaul_cli.connect.context_options import several_contexts
 from clubhaul_cli.connect.contexts import read_contexts, say_side_by_side
 from clubhaul_cli.images.past import survey_past

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from urllib.parse import quote
 
-from clubhaul_cli.doctor.finding import Finding
-from clubhaul_cli.extension.attention import LEVELS, Concern
+from clubhaul.api.state import LEVELS, Concern
+from clubhaul.doctor.cluster import Finding
 from clubhaul_cli.ui.markup import Child, Markup, tag
 from clubhaul_cli.ui.rows import Row
 from clubhaul_cli.ui.shell import Shell

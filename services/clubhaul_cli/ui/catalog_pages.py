@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 
 from clubhaul.api import ClusterCatalog
+from clubhaul.api.state import needs_attention
 from clubhaul.errors import InputError
 from clubhaul.resolve import Want
 from clubhaul.resolve.drawing import drawing_of
 from clubhaul_cli.catalog.details import bundle_facts, details_of
 from clubhaul_cli.catalog.packages import Listed, matching
-from clubhaul_cli.extension.attention import needs_attention
+from clubhaul_cli.ui.catalogs import Stock
 from clubhaul_cli.ui.graph import Mark, catalog_graph
 from clubhaul_cli.ui.markup import Child, Markup, tag
 from clubhaul_cli.ui.rows import Row
-from clubhaul_cli.ui.shelf import Stock
 from clubhaul_cli.ui.shell import Shell
 from clubhaul_cli.ui.widgets import (
     address,

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import msgspec
 
+from clubhaul.api.state import Concern
 from clubhaul.documents import Object
 from clubhaul.versions import parse_version
 from clubhaul_cli.connect.contexts import Answers
-from clubhaul_cli.extension.attention import Concern
-from clubhaul_cli.extension.overview import versions_of
+from clubhaul_cli.extension.status import versions_of
 from clubhaul_cli.ui.cards import cards
 from clubhaul_cli.ui.markup import Child, tag
 from clubhaul_cli.ui.shell import Shell

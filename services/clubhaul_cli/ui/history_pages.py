@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
+from clubhaul.audit.index import Index
+from clubhaul.audit.selection import selection_of
+from clubhaul.documents.times import show_time
 from clubhaul.errors import InputError
 from clubhaul.events import Fact
-from clubhaul_cli.audit.selection import selection_of
-from clubhaul_cli.audit.times import show_time
-from clubhaul_cli.ui.index import Index
 from clubhaul_cli.ui.markup import Child, Markup, tag
 from clubhaul_cli.ui.reader import Reader
 from clubhaul_cli.ui.shell import Shell

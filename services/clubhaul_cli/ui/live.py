@@ -9,11 +9,10 @@ from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.audit.history import History
 from clubhaul.bus import Bus
 from clubhaul.bus.history import StreamHistory
+from clubhaul.doctor.cluster import Finding, services
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, KubeError
 from clubhaul_cli.connect.cluster import open_bus, system_namespace
-from clubhaul_cli.doctor.cluster import services
-from clubhaul_cli.doctor.finding import Finding
 from clubhaul_cli.extension.explanation import trusts_of
 
 _CLUSTER_SECONDS = 5

@@ -3,18 +3,17 @@
 import json
 from collections.abc import Sequence
 
+from clubhaul.api.state import Concern
+from clubhaul.audit.describe import approval_in, changed_by, root_cause
 from clubhaul.audit.history import Envelope
+from clubhaul.audit.index import Found
 from clubhaul.audit.replay import Verdict
 from clubhaul.audit.story import Story
 from clubhaul.digests import short
-from clubhaul_cli.audit.prose import approval_in, changed_by, root_cause
-from clubhaul_cli.doctor.finding import Finding
-from clubhaul_cli.extension.attention import Concern
-from clubhaul_cli.extension.explanation import reasons_of
-from clubhaul_cli.extension.history import revision_rows
-from clubhaul_cli.extension.overview import describe_scope
+from clubhaul.doctor.cluster import Finding
+from clubhaul_cli.extension.explanation import reasons_of, revision_rows
+from clubhaul_cli.extension.status import describe_scope
 from clubhaul_cli.ui.cards import cards, contents, service_card
-from clubhaul_cli.ui.index import Found
 from clubhaul_cli.ui.markup import Child, Markup, tag
 from clubhaul_cli.ui.rows import Row
 from clubhaul_cli.ui.shell import Shell

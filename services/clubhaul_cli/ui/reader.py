@@ -11,10 +11,10 @@ import nats.errors
 
 from clubhaul.audit.archive import joined
 from clubhaul.audit.history import Entry, History, MissingInputError
+from clubhaul.audit.index import Index
 from clubhaul.errors import ClubhaulError
 from clubhaul_cli.arguments import Archives
 from clubhaul_cli.audit.chain import Standard, Verification
-from clubhaul_cli.ui.index import Index
 
 FAILURES = (ClubhaulError, nats.errors.Error, TimeoutError, OSError)
 _PATIENCE_SECONDS = 3

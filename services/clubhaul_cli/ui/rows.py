@@ -12,14 +12,14 @@ from pydantic import ValidationError
 from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.rollout import ApprovalRecord, Changes
+from clubhaul.api.state import LEVELS, Concern, Kind, needs_attention
 from clubhaul.audit.history import Envelope
 from clubhaul.audit.state import Standing
 from clubhaul.catalog import Package
 from clubhaul.errors import InputError
 from clubhaul.resolve import Choice
 from clubhaul_cli.catalog.details import newer_elsewhere
-from clubhaul_cli.extension.attention import LEVELS, Concern, Kind, needs_attention
-from clubhaul_cli.extension.overview import overview_of
+from clubhaul_cli.extension.status import overview_of
 from clubhaul_cli.ui.graph import Mark
 from clubhaul_cli.ui.shell import Shell
 

@@ -14,14 +14,14 @@ from importlib.resources import files
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
+from clubhaul.documents.times import show_time
 from clubhaul.errors import InputError
 from clubhaul.runtime import http
-from clubhaul_cli.audit.times import show_time
+from clubhaul_cli.ui.catalogs import SVG
 from clubhaul_cli.ui.history_pages import history_warnings, seal
 from clubhaul_cli.ui.markup import Child
 from clubhaul_cli.ui.pages import frame, trouble_page
 from clubhaul_cli.ui.reader import FAILURES, trouble_of
-from clubhaul_cli.ui.shelf import SVG
 from clubhaul_cli.ui.views import Site
 
 # Any port, so that the page also works at the other end of an SSH tunnel.

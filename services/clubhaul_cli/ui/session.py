@@ -7,13 +7,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from clubhaul.audit.archive import joined
+from clubhaul.documents.times import show_time
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.kube.kubeconfig import CONTEXT, list_contexts
 from clubhaul_cli.arguments import Archives
 from clubhaul_cli.audit.chain import Standard
-from clubhaul_cli.audit.source import open_history
-from clubhaul_cli.audit.times import show_time
 from clubhaul_cli.connect.context_options import several_contexts
+from clubhaul_cli.connect.history import open_history
 from clubhaul_cli.output import note, say
 from clubhaul_cli.ui.live import Connections
 from clubhaul_cli.ui.reader import Reader

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
+from clubhaul.audit.describe import approval_in, summary
 from clubhaul.audit.history import DECIDED, NOT_EXTENSIONS, Envelope
+from clubhaul.audit.index import Found
+from clubhaul.documents.times import show_time
 from clubhaul.events.pivot import PivotFact, PivotProposed
-from clubhaul_cli.audit.prose import approval_in, summary
-from clubhaul_cli.audit.times import show_time
-from clubhaul_cli.ui.index import Found
 from clubhaul_cli.ui.markup import Child, Markup, tag
 from clubhaul_cli.ui.widgets import address, badge, decision_link, diff, extension_link, prose, quiet
 

@@ -6,32 +6,31 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
+from clubhaul.api.state import Concern, needs_attention
+from clubhaul.audit.describe import approval_in, describe_inputs
 from clubhaul.audit.history import DECIDED, Envelope, MissingInputError
+from clubhaul.audit.index import TROUBLED, Found
 from clubhaul.audit.replay import Replayer
-from clubhaul.audit.state import Standing
+from clubhaul.audit.selection import Selection
+from clubhaul.audit.state import Standing, caveats
 from clubhaul.documents.text import did_you_mean
+from clubhaul.documents.times import end_of_second, parse_time, show_time
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.events import topics_named
 from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.resolve import CatalogRef
 from clubhaul.resolve.drawing import drawing_of
-from clubhaul_cli.audit.prose import approval_in, describe_inputs
-from clubhaul_cli.audit.selection import Selection
-from clubhaul_cli.audit.state import caveats
-from clubhaul_cli.audit.times import end_of_second, parse_time, show_time
 from clubhaul_cli.connect.contexts import Answers, read_contexts
 from clubhaul_cli.connect.nats_route import is_elsewhere
-from clubhaul_cli.extension.attention import Concern, needs_attention
-from clubhaul_cli.extension.overview import read_overview
+from clubhaul_cli.extension.status import read_overview
 from clubhaul_cli.ui import catalog_pages, history_pages, pages, rows
+from clubhaul_cli.ui.catalogs import Shelf
 from clubhaul_cli.ui.fleet_page import fleet_page
 from clubhaul_cli.ui.graph import Mark, catalog_graph, upgrade_graph
-from clubhaul_cli.ui.index import TROUBLED, Found
 from clubhaul_cli.ui.live import Cluster, Connections
 from clubhaul_cli.ui.markup import Child, Markup, tag
 from clubhaul_cli.ui.reader import Reader
 from clubhaul_cli.ui.rows import Row
-from clubhaul_cli.ui.shelf import Shelf
 from clubhaul_cli.ui.shell import Shell
 from clubhaul_cli.ui.widgets import banner, prose
 

@@ -7,8 +7,8 @@ from urllib.parse import quote, urlencode
 
 from clubhaul.api.rollout import Changes
 from clubhaul.digests import short
+from clubhaul.documents.times import show_time
 from clubhaul.errors import InputError
-from clubhaul_cli.audit.times import show_time
 from clubhaul_cli.extension.diff import POWERS, sections_of
 from clubhaul_cli.ui.markup import Child, Markup, tag
 

@@ -5,6 +5,7 @@ from datetime import datetime
 import msgspec
 
 from clubhaul.audit.history import DECIDED, NOT_EXTENSIONS, Envelope
+from clubhaul.documents.times import end_of_second, show_time
 
 
 class Standing(msgspec.Struct, rename="camel"):
@@ -91,3 +92,13 @@ def _running_before(event: Envelope) -> str | None:
     if event.text("choice", "action") in ("keep", "refuse", "rollback"):
         return event.chosen or None
     return event.text("choice", "previousVersion") or event.text("previousVersion") or None
+
+
+def caveats(at: datetime | None, sequence: int, first: datetime | None, exported: datetime | None) -> list[str]:
+    """What a history cannot tell of a time, given the sequence number and the time at which it begins."""
+    said = ["Older events are trimmed or expired, so extensions may be missing here. Add --archive."] * (sequence > 1)
+    if at and first and at < first:
+        said.append(f"The history begins at {show_time(first)}, and cannot tell what ran before.")
+    elif at and exported and at > end_of_second(exported):
+        said.append(f"The export was made at {show_time(exported)}, and cannot tell what came after.")
+    return said

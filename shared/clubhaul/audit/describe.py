@@ -7,9 +7,9 @@ from pydantic import ValidationError
 from clubhaul.api.rollout import ApprovalRecord
 from clubhaul.audit.history import Envelope
 from clubhaul.digests import short
+from clubhaul.documents.times import show_time
 from clubhaul.events import Fact
 from clubhaul.resolve import Installed, Request, Want
-from clubhaul_cli.audit.times import show_time
 
 
 def summary(event: Envelope) -> str:

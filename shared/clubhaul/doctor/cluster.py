@@ -2,22 +2,38 @@
 
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.api.admission import policies
 from clubhaul.api.definitions import definitions
+from clubhaul.api.state import needs_attention
 from clubhaul.documents import Object
 from clubhaul.kube import Kube, Ref
 from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.runtime.lease import lease_ref
-from clubhaul_cli.doctor.finding import Finding
-from clubhaul_cli.doctor.handover import HANDOVER
-from clubhaul_cli.extension.attention import needs_attention
-from clubhaul_cli.services import SERVICES
 
+SERVICES = ("catalog-watcher", "resolver", "unpacker", "applier")
 _OLDEST = (1, 30)
 _DECISION_SECONDS = 60
 _INSTALL = "Install or upgrade the chart. If it is in another namespace, set CLUBHAUL_SYSTEM_NAMESPACE."
+HANDOVER = """OLM v1 uses the same CRD names, so the two cannot share a cluster. To hand over:
+1. Save: kubectl get clustercatalogs,clusterextensions -o yaml > olm.yaml. In that file, keep only each object's
+   apiVersion, kind, name, labels and spec, and set spec.source.catalog.version to the installed version.
+2. Delete OLM v1's Deployments (operator-controller and catalogd) and catalogd's MutatingWebhookConfiguration.
+3. Delete each ClusterExtension and ClusterCatalog with --cascade=orphan --wait=false, then remove the finalizers
+   that OLM v1 put on them. Then delete those two CRDs.
+4. Install this chart and apply olm.yaml. Each extension takes over the objects that carry its owner labels."""
+
+
+class Finding(msgspec.Struct):
+    check: str
+    # Only a fault makes the exit code 1.
+    state: Literal["ok", "warning", "fault"]
+    message: str
+    mend: str = ""
 
 
 async def kubernetes(kube: Kube, namespace: str) -> AsyncIterator[Finding]:

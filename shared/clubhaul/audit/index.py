@@ -17,9 +17,9 @@ from typing import NamedTuple
 import msgspec
 
 from clubhaul.audit.history import DECIDED, NOT_EXTENSIONS, Entry, Envelope, History, MissingInputError
+from clubhaul.audit.selection import Packages, Selection
 from clubhaul.audit.state import Standing, State
 from clubhaul.audit.story import MAX_CAUSES, MAX_EFFECTS, Story, find_decision, tell
-from clubhaul_cli.audit.selection import Packages, Selection
 
 # Stands for the `pivot.started` of a pivot that got stuck or was displaced, which no event of its own tells.
 TROUBLED = "troubled pivot"

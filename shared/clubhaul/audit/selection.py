@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from clubhaul.audit.history import NOT_EXTENSIONS, Envelope
+from clubhaul.documents.times import end_of_second, parse_time
 from clubhaul.errors import InputError
 from clubhaul.events import Fact, topics_named
-from clubhaul_cli.audit.times import end_of_second, parse_time
 
 
 def topics_of(types: list[str]) -> set[str]:
