@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from clubhaul.api.state import towards
+from clubhaul.api.state import progress_towards
 from clubhaul.documents import dump_yaml
 from clubhaul_applier.pivot.faults import Reason
 from clubhaul_cli.dev import sample
@@ -93,7 +93,7 @@ def state(machine, version):
     resolved = ("Resolved", True, "Succeeded", "Why.")
     if not machine.status.condition("Resolved"):
         machine.status.conditions += machine.status.stated(machine.extension.metadata.generation, [resolved])
-    return towards("lantern", version, {"lantern": machine.extension}).state
+    return progress_towards("lantern", version, {"lantern": machine.extension}).state
 
 
 def test_a_wait_ends_when_the_version_runs_and_not_at_an_earlier_ready():

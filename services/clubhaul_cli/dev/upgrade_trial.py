@@ -3,17 +3,18 @@
 import asyncio
 import signal
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
+from clubhaul.api.state import Progress, is_resolved, progress_towards
 from clubhaul.catalog import Bundle, Catalog
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
 from clubhaul.install.pod_needs import Need
 from clubhaul.kube import Kube, KubeError, Ref
+from clubhaul.kube.wait import follow
 from clubhaul.release.catalogs import Release
 from clubhaul.release.content import NAMESPACE, WATCHED, Content, least_config
 from clubhaul.release.findings import Finding, Level
@@ -31,7 +32,6 @@ from clubhaul_cli.output import note
 _SUPPLIED = ("ConfigMap", "PriorityClass", "Secret", "ServiceAccount")
 _IMAGES = f"{MIRRORED_REGISTRY}/trial"
 # How long nothing may change before the trial gives up, and how long a refusal must last to count.
-_PATIENCE_SECONDS, _REFUSAL_SECONDS = 120, 3
 
 
 def try_upgrades(release: Release, others: Sequence[Catalog], contents: Contents) -> Iterator[Finding]:
@@ -150,16 +150,14 @@ def _placeholder(need: Need) -> Object:
 
 async def _reach(kube: Kube, bundle: Bundle) -> str:
     """Wait until the extension is ready at a bundle. Returns why it will not be, if that is so."""
-    said, since = "", time.monotonic()
-    while True:
+
+    async def read() -> Progress:
         extension = await kube.read(ClusterExtension, bundle.package)
         assert extension
-        status, progress = extension.status, extension.status.condition("Progressing")
-        if status.is_true("Ready") and status.install and status.install.bundle.name == bundle.name:
-            return ""
-        if progress and progress.message != said:
-            said, since = progress.message, time.monotonic()
-        refused = (progress and progress.status == "False") or status.stuck_pivots
-        if time.monotonic() - since > (_REFUSAL_SECONDS if refused else _PATIENCE_SECONDS):
-            return said or "Nothing was decided for it."
-        await asyncio.sleep(0.2)
+        progress = progress_towards(extension.name, bundle.version, {extension.name: extension})
+        # The catalog may still be loading, or a dependency may be about to be created.
+        final = progress.state in ("done", "halted") and is_resolved(extension)
+        return progress if final else progress._replace(state="unanswered")
+
+    last = await follow(bundle.package, read, lambda _: None)
+    return "" if last.state == "done" else last.message

@@ -11,6 +11,7 @@ from clubhaul.api.bundle import INTERNAL_LABEL, BundleSpec
 from clubhaul.api.extension import BundleFilter, ExtensionSource
 from clubhaul.api.resolution import Target
 from clubhaul.api.source import Source
+from clubhaul.api.state import is_ready
 from clubhaul.catalog import Package
 from clubhaul.cluster.request import matching, named
 from clubhaul.cluster.revisions import Revisions
@@ -86,7 +87,7 @@ class Export:
         name, status = extension.name, extension.status
         assert status.install
         target = status.install.target
-        if status.pivot or not status.is_true("Ready"):
+        if status.pivot or not is_ready(extension):
             self.warnings.append(
                 f"{name} is not Ready. It is pinned to {target.version}, with a configuration that may not have run."
             )

@@ -2,17 +2,18 @@
 
 import asyncio
 import sys
-import time
 from dataclasses import dataclass, field
 
 import typer
 
 from clubhaul.api import ClusterExtension
+from clubhaul.api.state import progress_message
 from clubhaul.cluster.olm_v0 import read_cluster
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube, Ref
+from clubhaul.kube.wait import wait_for
 from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.convert import Cluster, convert
 from clubhaul.olm_v0.marks import dig, key_of
@@ -85,8 +86,9 @@ def _choose(names: list[str], namespace: str, cluster: Cluster) -> list[str]:
 
 
 async def _follow(kube: Kube, keys: list[str], plan: Plan, seconds: float) -> None:
-    deadline, states = time.monotonic() + seconds, dict.fromkeys(keys, "")
-    while states:
+    states = dict.fromkeys(keys, "")
+
+    async def are_adopted() -> bool:
         extensions = {e.metadata.annotations.get(marks.ADOPTED_FROM): e for e in await kube.read_all(ClusterExtension)}
         for key, before in list(states.items()):
             extension = extensions.get(key)
@@ -96,10 +98,10 @@ async def _follow(kube: Kube, keys: list[str], plan: Plan, seconds: float) -> No
             elif (state := await _state(kube, key, extension)) != before:
                 states[key] = state
                 note(f"{key}: {state}")
-        if time.monotonic() >= deadline:
-            plan.problems |= {key: f"{state} The applier keeps trying." for key, state in states.items()}
-            return
-        await asyncio.sleep(0.5 if states else 0)
+        return not states
+
+    await wait_for(are_adopted, seconds=seconds)
+    plan.problems |= {key: f"{state} The applier keeps trying." for key, state in states.items()}
 
 
 async def _state(kube: Kube, key: str, extension: ClusterExtension | None) -> str:
@@ -109,8 +111,7 @@ async def _state(kube: Kube, key: str, extension: ClusterExtension | None) -> st
         return str(problem)
     if extension and extension.status.install:
         return "Deleting the roles and webhooks that OLM v0 generated."
-    progress = extension.status.condition("Progressing") if extension else None
-    return progress.message if progress else "Waiting for the applier."
+    return (extension and progress_message(extension.status)) or "Waiting for the applier."
 
 
 def run_adoption(

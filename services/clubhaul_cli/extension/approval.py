@@ -1,8 +1,5 @@
 """Approve a pivot: its version, the content that was reviewed, and who says so."""
 
-import asyncio
-import time
-
 from msgspec.structs import replace
 
 from clubhaul.api import ClusterExtension
@@ -11,6 +8,7 @@ from clubhaul.digests import short
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube
+from clubhaul.kube.wait import wait_for
 from clubhaul_cli.connect.cluster import open_kube, read_extension
 from clubhaul_cli.extension import reviews
 from clubhaul_cli.extension.spec import edit_spec
@@ -26,7 +24,7 @@ async def approve(
     if override is not None and not override.strip():
         raise InputError("--override needs a reason, which goes on record. Say why this cannot wait.")
     async with open_kube() as kube:
-        extension = await _settled(kube, name)
+        extension = await wait_for(lambda: read_extension(kube, name), _is_settled, _SETTLE_SECONDS)
         approval, pending = extension.spec.approval, extension.status.pending
         if not override and approval.mode != "Manual" and not (pending and pending.waiting_for == "Approval"):
             held = pending and pending.waiting_for in ("Policy", "Freeze", "Window")
@@ -49,18 +47,13 @@ async def approve(
             reviews.forget(extension)
 
 
-async def _settled(kube: Kube, name: str) -> ClusterExtension:
+def _is_settled(extension: ClusterExtension) -> bool:
     """Just after a change, what is pending is not yet decided, or not yet unpacked."""
-    deadline = time.monotonic() + _SETTLE_SECONDS
-    while True:
-        extension = await read_extension(kube, name)
-        decided, status = extension.decided, extension.status
-        holder = status.pending or status.pivot or status.install
-        target = decided.target if decided and not decided.refused else None
-        behind = not decided or (target and not (holder and holder.target.bundle == target.bundle))
-        if not (behind or (status.pending and not status.pending.digest)) or time.monotonic() > deadline:
-            return extension
-        await asyncio.sleep(0.2)
+    decided, status = extension.decided, extension.status
+    if not decided or (status.pending and not status.pending.digest):
+        return False
+    holder = status.pending or status.pivot or status.install
+    return decided.refused or not decided.target or bool(holder and holder.target.bundle == decided.target.bundle)
 
 
 async def _first_hop(extension: ClusterExtension, target: str) -> Pending | None:

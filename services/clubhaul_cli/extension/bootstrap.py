@@ -1,20 +1,20 @@
 """Apply the chart's list of catalogs and extensions. Nothing is ever deleted here."""
 
-import asyncio
 import time
 from pathlib import Path
 
 from clubhaul.documents import Document, Object, read_documents
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.kube import Kube, KubeError, Ref
+from clubhaul.kube.wait import wait_for
 
 _KINDS = ("Namespace", "ClusterExtension", "ClusterCatalog")
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
 async def apply_list(file: Path) -> list[str]:
     objects = [_checked(document) for document in read_documents(file)]
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     async with Kube.connect("clubhaul-bootstrap") as kube:
         # A fault in one entry changes nothing, so the list is never half applied.
         for dry_run in (True, False):
@@ -33,13 +33,17 @@ def _checked(document: Document) -> Object:
 
 
 async def _apply(kube: Kube, obj: Object, deadline: float, *, dry_run: bool) -> None:
-    while True:
+    async def refusal() -> KubeError | UnreachableError | None:
         try:
             await kube.apply(obj, dry_run=dry_run)
-            return
         except (KubeError, UnreachableError) as error:
-            # New CRDs and new roles take a moment to come into force.
-            passing = not isinstance(error, KubeError) or error.status in (403, 404, 429, 503)
-            if not passing or time.monotonic() > deadline:
-                raise InputError(f"{Ref.of(obj)} cannot be applied: {str(error).rstrip('.')}. Correct that.") from None
-        await asyncio.sleep(1)
+            return error
+        return None
+
+    if error := await wait_for(refusal, _is_final, deadline - time.monotonic()):
+        raise InputError(f"{Ref.of(obj)} cannot be applied: {str(error).rstrip('.')}. Correct that.")
+
+
+def _is_final(error: KubeError | UnreachableError | None) -> bool:
+    # New CRDs and new roles take a moment to come into force.
+    return error is None or (isinstance(error, KubeError) and error.status not in (403, 404, 429, 503))

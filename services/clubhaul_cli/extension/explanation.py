@@ -1,7 +1,6 @@
 """What `explain` and `history` print: why an extension has its bundle, and its revisions."""
 
 import asyncio
-import re
 from contextlib import suppress
 
 import typer
@@ -9,8 +8,9 @@ import typer
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.source_policy import Trust
-from clubhaul.api.state import hold_of
+from clubhaul.api.state import hold_of, is_resolved, reasons_of
 from clubhaul.documents.text import as_lines
+from clubhaul.documents.times import show_time
 from clubhaul.kube import Kube, KubeError
 from clubhaul_cli.connect.cluster import open_kube, read_extension
 from clubhaul_cli.output import Format, say, say_json, say_table
@@ -19,7 +19,7 @@ from clubhaul_cli.output import Format, say, say_json, say_table
 def explain(name: str, output: Format) -> None:
     extension, trusts = asyncio.run(_read(name))
     resolution = extension.status.resolution
-    ok = extension.decided is not None and extension.status.is_true("Resolved")
+    ok = is_resolved(extension)
     lines = [*reasons_of(extension), *(trust.message for trust in trusts.values())]
     if output is Format.json:
         found = resolution.to_object() if resolution else None
@@ -30,29 +30,12 @@ def explain(name: str, output: Format) -> None:
                 "explanation": as_lines(lines),
                 "resolution": found,
                 "trust": {holder: trust.to_object() for holder, trust in trusts.items()},
-                **hold_of(extension),
+                **hold_of(extension).to_object(),
             }
         )
     else:
         say(as_lines([*lines, *([f"Decision {resolution.id}"] if resolution else [])]))
     raise typer.Exit(0 if ok else 1)
-
-
-def reasons_of(extension: ClusterExtension) -> list[str]:
-    name, status, resolution = extension.name, extension.status, extension.status.resolution
-    resolved, upgrade = status.condition("Resolved"), status.condition("UpgradeAvailable")
-    said = resolution.message if resolution else f"Nothing is decided for {name} yet. Check that the resolver runs."
-    # 0.1.0 stored a catalog's line breaks in it, and those lines must not stand at the margin.
-    lines = re.sub(r"\n(?! )", "\n  ", said).split("\n")
-    if resolution and not extension.decided:
-        lines.append("The spec has changed since, and the next decision is not made yet.")
-    if resolved and resolved.message not in said:
-        lines.append(resolved.message.removeprefix(said).strip())
-    if resolution and resolution.providers:
-        lines.append(f"Its needs are met by {', '.join(resolution.providers)}.")
-    if upgrade and upgrade.status == "True" and upgrade.message not in said:
-        lines.append(f"Upgrade ({upgrade.reason}): {upgrade.message}")
-    return [*lines, status.pending.message] if status.pending else lines
 
 
 async def _read(name: str) -> tuple[ClusterExtension, dict[str, Trust]]:
@@ -97,6 +80,6 @@ def revision_rows(status: ExtensionStatus) -> list[list[str]]:
             str(revision.approval or ""),
             failures.get(revision.number, ""),
         ]
-        started = f"{revision.started_at:%Y-%m-%dT%H:%M:%SZ}"
+        started = show_time(revision.started_at)
         rows.append([str(revision.number), revision.name, revision.state, started, "; ".join(filter(None, notes))])
     return rows

@@ -222,7 +222,7 @@ def _waited(parts: list[_Part], previews: Previews, version: str, seconds: float
     step = until_ready(name, version, seconds)
     if step.state != "done":
         rest = f"The extension stays, and Clubhaul goes on when it can. `clubhaul uninstall {name}` removes it."
-        return Outcome(name, problem=f"{name} is not ready. {step.told(name)}\n{rest}", facts=facts)
+        return Outcome(name, problem=f"{name} is not ready. {step.message_for(name)}\n{rest}", facts=facts)
     done = f"{name} {step.version} is ready in the namespace {namespace}."
     if example := example_in(previews.annotations(bundle, own.choice.catalog), traits_of(bundle).apis):
         watched = own.choice.watch or want_of(as_extension(own.manifest), {}).watch

@@ -16,14 +16,13 @@ from clubhaul.digests import short
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube, KubeError, Ref
+from clubhaul.kube.wait import follow, read_progress, wait_for
 from clubhaul_cli.bundle.source import check_name, open_source, read_config
-from clubhaul_cli.connect.cluster import open_kube, read_extension
+from clubhaul_cli.connect.cluster import open_kube
 from clubhaul_cli.connect.unpacker import upload
 from clubhaul_cli.extension.spec import say_edit
+from clubhaul_cli.extension.waiting import show_progress
 from clubhaul_cli.output import Format, note, say, say_json
-
-_POLL_SECONDS = 0.2
-_REFUSAL_POLLS = 15
 
 
 @dataclass(frozen=True)
@@ -91,8 +90,9 @@ async def _store(kube: Kube, run: Run) -> bool:
         made = Ref.to(Bundle, run.bundle).stub() | {"spec": {"source": {"type": "Upload"}}}
         made["metadata"]["labels"] = {NAME_LABEL: run.name}
         await kube.create(made)
-    while (bundle := await kube.read(Bundle, run.bundle)) is None or not bundle.status.content_url:
-        await asyncio.sleep(_POLL_SECONDS)
+    bundle = await wait_for(lambda: kube.read(Bundle, run.bundle), lambda found: found and found.status.content_url)
+    assert bundle
+    assert bundle.status.content_url
     if (bundle.status.phase, bundle.status.digest) == ("Unpacked", run.digest):
         return False
     with tempfile.TemporaryFile() as file:
@@ -101,31 +101,13 @@ async def _store(kube: Kube, run: Run) -> bool:
                 raise InputError(f"{run.files.root} changed while it was being read. Run the command again.")
         await upload(kube, bundle.status.content_url, run.system_namespace, file)
     # Otherwise the first decision would be a refusal for want of content.
-    while (found := await kube.read(Bundle, run.bundle)) and found.status.phase != "Unpacked":
-        await asyncio.sleep(_POLL_SECONDS)
+    await wait_for(lambda: kube.read(Bundle, run.bundle), lambda found: not found or found.status.phase == "Unpacked")
     return True
 
 
-async def follow(kube: Kube, run: Run) -> str | None:
-    """Show progress until the extension is ready. Returns why it will not be, if that is so."""
-    shown, refusals = set(), 0
-    while True:
-        extension = await read_extension(kube, run.name)
-        status, generation = extension.status, extension.metadata.generation
-        current = {c.type: c for c in status.conditions if c.observed_generation == generation}
-        ready, progressing = current.get("Ready"), current.get("Progressing")
-        if ready and ready.status == "True" and status.install and status.install.target.bundle == run.bundle:
-            return None
-        if progressing and progressing.status == "False":
-            return progressing.message
-        # The resolver may hear of the extension a moment before the Bundle, so a refusal has to last.
-        refusals = refusals + 1 if (decided := extension.decided) and decided.refused else 0
-        if decided and refusals > _REFUSAL_POLLS:
-            return decided.message
-        if progressing and progressing.message not in shown:
-            shown.add(progressing.message)
-            note(progressing.message)
-        await asyncio.sleep(_POLL_SECONDS)
+async def _why_not_ready(kube: Kube, run: Run) -> str | None:
+    last = await follow(run.name, lambda: read_progress(kube, run.name, run.bundle), show_progress)
+    return None if last.state == "done" else last.message_for(run.name)
 
 
 def run_folder(
@@ -158,7 +140,7 @@ def run_folder(
     async def attempt() -> tuple[bool, str | None]:
         try:
             async with asyncio.timeout(timeout), open_kube() as kube:
-                return await submit(kube, run), await follow(kube, run) if wait else None
+                return await submit(kube, run), await _why_not_ready(kube, run) if wait else None
         except TimeoutError:
             return True, f"{timeout:g} seconds have passed. See clubhaul status and the Bundle {run.bundle}."
 

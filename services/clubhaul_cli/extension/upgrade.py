@@ -163,7 +163,7 @@ def _waited(choice: Choice, version: str, seconds: float, tell: Telling, facts: 
         elif state.stuck(extension.status):
             back = f" `clubhaul rollback {name}` goes back." if extension.status.pivot else ""
             advice = f"\nClubhaul keeps trying. Mend that, or allow a later release, which takes its place.{back}"
-    return Outcome(name, problem=f"{name} is not upgraded yet. {step.told(name)}{advice}", facts=facts)
+    return Outcome(name, problem=f"{name} is not upgraded yet. {step.message_for(name)}{advice}", facts=facts)
 
 
 def _awaiting_approval(extension: ClusterExtension) -> Changes | None:

@@ -7,104 +7,93 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from clubhaul.api import ClusterExtension
-from clubhaul.api.state import Step, awaited, removal, towards
+from clubhaul.api.state import Progress, removal_progress
 from clubhaul.documents.text import one_line
-from clubhaul.errors import UnreachableError
 from clubhaul.kube import Kube, KubeError
+from clubhaul.kube.wait import follow, read_progress
 from clubhaul.runtime.lease import lease_ref
 from clubhaul_cli.connect.cluster import open_kube, system_namespace
 from clubhaul_cli.output import note
 
-_Look = Callable[[Kube], Awaitable[Step]]
-_POLL_SECONDS = 0.25
-# How long each state must last to end the wait. Services hear of objects that were made together one at a time.
-_PATIENCE = {"done": 0, "halted": 3, "elsewhere": 20, "unanswered": 120}
 _QUIET_SECONDS = 5
 _DOCTOR = "Run `clubhaul doctor`."
 
 
-def until_ready(name: str, version: str, seconds: float) -> Step:
-    async def look(kube: Kube) -> Step:
-        extensions, queue = {}, [name]
-        for wanted in queue:
-            if found := await kube.read(ClusterExtension, wanted):
-                extensions[wanted] = found
-                queue += [other for other in awaited(found) if other not in queue]
-        return towards(name, version, extensions)
-
-    return _wait(name, look, ("resolver", "unpacker", "applier"), seconds)
+def until_ready(name: str, version: str, seconds: float) -> Progress:
+    return _wait(name, lambda kube: read_progress(kube, name, version), ("resolver", "unpacker", "applier"), seconds)
 
 
-def until_removed(name: str, uid: str, seconds: float) -> Step:
-    async def look(kube: Kube) -> Step:
-        return removal(name, uid, await kube.read(ClusterExtension, name))
+def until_removed(name: str, uid: str, seconds: float) -> Progress:
+    async def read(kube: Kube) -> Progress:
+        return removal_progress(name, uid, await kube.read(ClusterExtension, name))
 
-    return _wait(name, look, ("applier",), seconds)
+    return _wait(name, read, ("applier",), seconds)
 
 
-def _wait(name: str, look: _Look, needed: tuple[str, ...], seconds: float) -> Step:
+def show_progress(progress: Progress) -> None:
+    note(one_line(f"{progress.name}: {progress.message}"))
+
+
+def _wait(
+    name: str, read: Callable[[Kube], Awaitable[Progress]], services: tuple[str, ...], seconds: float
+) -> Progress:
+    leases = _Leases(services)
+
+    async def run() -> Progress:
+        async with open_kube() as kube:
+
+            async def checked() -> Progress:
+                return await leases.check(kube, await read(kube))
+
+            return await follow(name, checked, show_progress, seconds)
+
     try:
-        return asyncio.run(_follow(name, look, needed, seconds))
+        last = asyncio.run(run())
     except KeyboardInterrupt:
         note(f"Only the waiting has stopped, and Clubhaul goes on. `clubhaul status {name} --watch` follows it.")
         raise
-
-
-async def _follow(name: str, look: _Look, needed: tuple[str, ...], seconds: float) -> Step:
-    step, since = Step("unanswered", name, "The API server has not answered."), time.monotonic()
-    shown, leases = set[str](), _Leases(needed)
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds), open_kube() as kube:
-            while True:
-                try:
-                    seen = await look(kube)
-                    quiet = seen == step and time.monotonic() - since > _QUIET_SECONDS
-                    if quiet and (down := await leases.silent(kube)):
-                        return step._replace(state="halted", message=f"The {down} is not running. {_DOCTOR}")
-                except (UnreachableError, KubeError) as error:
-                    if isinstance(error, KubeError) and error.status < 500 and error.status != 429:
-                        raise
-                    seen = Step("going", name, f"{error} Waiting for it.")
-                if seen != step:
-                    step, since = seen, time.monotonic()
-                if time.monotonic() - since >= _PATIENCE.get(step.state, seconds):
-                    silence = f"{step.message} Nothing has happened for {time.monotonic() - since:.0f} s. {_DOCTOR}"
-                    return step._replace(message=silence) if step.state == "unanswered" else step
-                line = one_line(f"{step.name}: {step.message}")
-                if step.state in ("going", "unanswered") and step.message and line not in shown:
-                    shown.add(line)
-                    note(line)
-                await asyncio.sleep(_POLL_SECONDS)
-    return step._replace(state="halted", message=f"{step.message} {seconds:g} s have passed, which is the --timeout.")
+    if last.state == "going":
+        return last._replace(message=f"{last.message} {seconds:g} s have passed, which is the --timeout.")
+    if last.state == "unanswered":
+        return last._replace(message=f"{last.message} Nothing has happened for two minutes. {_DOCTOR}")
+    return last
 
 
 class _Leases:
-    """This machine's clock may be wrong, so a Lease that looks old must also be seen to stand still."""
+    """Tells a stopped service from a slow one."""
 
     def __init__(self, services: tuple[str, ...]) -> None:
         self._services, self._namespace = services, system_namespace()
-        self._seen: dict[str, tuple[object, float]] = {}
-        self._next = 0.0
+        # The last spec of each Lease, and since when it has had that.
+        self._specs: dict[str, tuple[object, float]] = {}
+        self._progress: Progress | None = None
+        self._next_check, self._stopped = 0.0, ""
 
-    async def silent(self, kube: Kube) -> str:
-        """A service that no replica runs, if the user may see that."""
-        if (now := time.monotonic()) < self._next:
-            return ""
-        self._next = now + 1
-        for service in self._services:
-            with suppress(KubeError):
-                # With no Lease at all, Clubhaul may as well be in another namespace.
-                if not (lease := await kube.get(lease_ref(service, self._namespace))):
-                    continue
-                spec = lease.get("spec", {})
-                if self._seen.get(service, (None,))[0] != spec:
-                    self._seen[service] = spec, now
-                still = now - self._seen[service][1]
-                if not spec.get("holderIdentity"):
-                    if still > _QUIET_SECONDS:
-                        return service
-                    continue
-                age = (datetime.now(UTC) - datetime.fromisoformat(spec["renewTime"])).total_seconds()
-                if min(age, still * 3) > spec["leaseDurationSeconds"]:
-                    return service
-        return ""
+    async def check(self, kube: Kube, progress: Progress) -> Progress:
+        """Progress that stands still is halted if a service that it needs has no replica."""
+        now = time.monotonic()
+        if progress != self._progress:
+            self._progress, self._next_check, self._stopped = progress, now + _QUIET_SECONDS, ""
+        elif now >= self._next_check:
+            stopped = [service for service in self._services if await self._is_stopped(kube, service, now)]
+            self._next_check, self._stopped = now + 1, stopped[0] if stopped else ""
+        if self._stopped:
+            return progress._replace(state="halted", message=f"The {self._stopped} is not running. {_DOCTOR}")
+        return progress
+
+    async def _is_stopped(self, kube: Kube, service: str, now: float) -> bool:
+        lease = None
+        with suppress(KubeError):
+            lease = await kube.get(lease_ref(service, self._namespace))
+        if not lease:
+            # The user may not read it, or Clubhaul is in another namespace.
+            return False
+        spec = lease.get("spec", {})
+        if self._specs.get(service, (None,))[0] != spec:
+            self._specs[service] = spec, now
+        unchanged = now - self._specs[service][1]
+        if not spec.get("holderIdentity"):
+            return unchanged > _QUIET_SECONDS
+        # This machine's clock may be wrong, so a Lease that looks old must also be seen to stand still.
+        age = (datetime.now(UTC) - datetime.fromisoformat(spec["renewTime"])).total_seconds()
+        return bool(min(age, unchanged * 3) > spec["leaseDurationSeconds"])

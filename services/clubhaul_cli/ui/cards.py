@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from urllib.parse import quote
 
-from clubhaul.api.state import LEVELS, Concern
+from clubhaul.api.state import Concern
 from clubhaul.doctor.cluster import Finding
 from clubhaul_cli.ui.markup import Child, Markup, tag
 from clubhaul_cli.ui.rows import Row
@@ -29,7 +29,7 @@ def contents(concerns: Sequence[Concern], rows: Mapping[str, Row], shell: Shell)
 
 
 def _ranked(concerns: Sequence[Concern]) -> list[Concern]:
-    return sorted(concerns, key=lambda concern: (list(LEVELS).index(concern.kind), concern.name))
+    return sorted(concerns, key=Concern.rank)
 
 
 def service_card(finding: Finding, shell: Shell) -> Markup:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from clubhaul.api.state import Concern
+from clubhaul.api.state import Concern, reasons_of
 from clubhaul.audit.describe import approval_in, changed_by, root_cause
 from clubhaul.audit.history import Envelope
 from clubhaul.audit.index import Found
@@ -11,7 +11,7 @@ from clubhaul.audit.replay import Verdict
 from clubhaul.audit.story import Story
 from clubhaul.digests import short
 from clubhaul.doctor.cluster import Finding
-from clubhaul_cli.extension.explanation import reasons_of, revision_rows
+from clubhaul_cli.extension.explanation import revision_rows
 from clubhaul_cli.extension.status import describe_scope
 from clubhaul_cli.ui.cards import cards, contents, service_card
 from clubhaul_cli.ui.markup import Child, Markup, tag
@@ -140,7 +140,7 @@ def row_page(
         ("Next", _ahead(row)),
         ("Approval of that", row.approved),
         ("Namespace", extension and extension.spec.namespace),
-        ("Scope", scope and describe_scope(scope.components, scope.namespaces)),
+        ("Scope", scope and describe_scope(scope)),
         ("Also cluster-wide", scope and scope.cluster_permissions and prose("\n".join(scope.cluster_permissions))),
         ("Left out", prose("\n".join(status.skipped)) if status and status.skipped else None),
     ]

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.rollout import ApprovalRecord, Changes
-from clubhaul.api.state import LEVELS, Concern, Kind, needs_attention
+from clubhaul.api.state import Concern, Kind, needs_attention
 from clubhaul.audit.history import Envelope
 from clubhaul.audit.state import Standing
 from clubhaul.catalog import Package
@@ -231,7 +231,7 @@ def with_other_channels(row: Row, package: Package | None, shell: Shell) -> Row:
 
 
 def concern_of(name: str, kind: Kind, message: str, command: str = "") -> Concern:
-    return Concern(name, kind, LEVELS[kind], message, command)
+    return Concern.of(name, kind, message, command)
 
 
 def choice_of(decision: Envelope) -> Choice | None:

@@ -22,7 +22,7 @@ from clubhaul.resolve import CatalogRef
 from clubhaul.resolve.drawing import drawing_of
 from clubhaul_cli.connect.contexts import Answers, read_contexts
 from clubhaul_cli.connect.nats_route import is_elsewhere
-from clubhaul_cli.extension.status import read_overview
+from clubhaul_cli.extension.status import _read_overview
 from clubhaul_cli.ui import catalog_pages, history_pages, pages, rows
 from clubhaul_cli.ui.catalogs import Shelf
 from clubhaul_cli.ui.fleet_page import fleet_page
@@ -156,7 +156,7 @@ class Site:
     async def fleet(self) -> Child:
         if not self._live:
             return fleet_page(Answers(()))
-        reading = read_contexts(self._contexts or [CONTEXT.get()], read_overview)
+        reading = read_contexts(self._contexts or [CONTEXT.get()], lambda: _read_overview(()))
         return fleet_page((await asyncio.gather(reading, self.reader.refresh()))[0])
 
     async def _read(self, name: str = "", *, now: bool = True) -> Cluster | None:

@@ -1,18 +1,22 @@
-"""What an extension's status says is amiss. Metrics, Events and the command line all ask here, and so agree.
+"""The one reading of the status of an extension or a catalog.
 
-Each function gives the reason, or nothing if all is well.
+Commands, the page, waits, Events and metrics all ask here, and so agree. A function that is named for a trouble gives
+its reason, or nothing if all is well.
 """
 
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 import msgspec
 
-from clubhaul.api import ClusterCatalog, ClusterExtension
+from clubhaul.api.catalog import ClusterCatalog
 from clubhaul.api.conditions import Condition, Conditioned
-from clubhaul.api.extension import ExtensionStatus
+from clubhaul.api.extension import ClusterExtension, ExtensionStatus
+from clubhaul.api.rollout import Pending, Pivot
 from clubhaul.documents import Object
+from clubhaul.documents.times import show_time
 from clubhaul.versions import parse_version
 
 # Reasons of Progressing that say a try has failed.
@@ -22,7 +26,8 @@ Level = Literal["fault", "action", "notice"]
 Kind = Literal[
     "unhealthy", "stuck", "catalog", "approval", "deprecated", "unsupported", "paused", "undecided", "waiting", "behind"
 ]
-LEVELS: dict[Kind, Level] = {
+# The most pressing first.
+_LEVELS: dict[Kind, Level] = {
     "unhealthy": "fault",
     "stuck": "fault",
     "catalog": "fault",
@@ -34,7 +39,7 @@ LEVELS: dict[Kind, Level] = {
     "waiting": "notice",
     "behind": "notice",
 }
-# The other waits are steps of a pivot that is under way, or are told as what they are.
+# The other waits are steps of a pivot that is under way, or are concerns of another kind.
 _HOLDS = ("Providers", "Freeze", "Window", "Operator", "MinimumAge")
 
 
@@ -43,16 +48,24 @@ def failing(status: Conditioned) -> str:
     return (progress.message or progress.reason) if progress and progress.reason in FAILING else ""
 
 
+def progress_message(status: Conditioned) -> str:
+    progress = status.condition("Progressing")
+    return progress.message if progress else ""
+
+
 def stuck(status: ExtensionStatus) -> str:
     """A stuck pivot stops counting once another takes its place, or the spec no longer asks for it."""
     if (resolved := status.condition("Resolved")) and resolved.status == "False":
         return resolved.message
-    if failure := failing(status):
+    if failure := failing(status) or rolled_back(status):
         return failure
-    if (ready := status.condition("Ready")) and ready.reason == "RolledBack":
-        return ready.message
     tried = {holder.target.bundle for holder in (status.pivot, status.pending) if holder}
     return " ".join(f"{s.target.name} is stuck. {s.message}" for s in status.stuck_pivots if s.target.bundle in tried)
+
+
+def rolled_back(status: ExtensionStatus) -> str:
+    ready = status.condition("Ready")
+    return ready.message if ready and ready.reason == "RolledBack" else ""
 
 
 def unhealthy(status: ExtensionStatus) -> str:
@@ -86,25 +99,141 @@ def newest(status: ExtensionStatus) -> str:
     return "" if version == installed else version
 
 
-def hold_of(extension: ClusterExtension) -> Object:
-    status, resolution = extension.status, extension.status.resolution
-    upgrade = status.condition("UpgradeAvailable")
-    held = upgrade.message if upgrade and upgrade.reason == "HeldBack" else None
+def current(extension: ClusterExtension, kind: str) -> Condition | None:
+    """A condition, unless it speaks of an earlier spec."""
+    found = extension.status.condition(kind)
+    return found if found and found.observed_generation == extension.metadata.generation else None
+
+
+def is_ready(extension: ClusterExtension) -> bool:
+    ready = current(extension, "Ready")
+    return ready is not None and ready.status == "True"
+
+
+def ready_message(extension: ClusterExtension) -> str:
+    ready = current(extension, "Ready")
+    return ready.message if ready else "Waiting for a decision on its spec."
+
+
+def is_resolved(extension: ClusterExtension) -> bool:
+    return extension.decided is not None and extension.status.is_true("Resolved")
+
+
+def reasons_of(extension: ClusterExtension) -> list[str]:
+    """Why it has the bundle that it has."""
+    name, status, resolution = extension.name, extension.status, extension.status.resolution
+    resolved, upgrade = status.condition("Resolved"), status.condition("UpgradeAvailable")
+    said = resolution.message if resolution else f"Nothing is decided for {name} yet. Check that the resolver runs."
+    # 0.1.0 stored a catalog's line breaks in it, and those lines must not stand at the margin.
+    lines = re.sub(r"\n(?! )", "\n  ", said).split("\n")
+    if resolution and not extension.decided:
+        lines.append("The spec has changed since, and the next decision is not made yet.")
+    if resolved and resolved.message not in said:
+        lines.append(resolved.message.removeprefix(said).strip())
+    if resolution and resolution.providers:
+        lines.append(f"Its needs are met by {', '.join(resolution.providers)}.")
+    if upgrade and upgrade.status == "True" and upgrade.message not in said:
+        lines.append(f"Upgrade ({upgrade.reason}): {upgrade.message}")
+    return [*lines, status.pending.message] if status.pending else lines
+
+
+class Hold(NamedTuple):
+    """What keeps an extension from its next upgrade."""
+
     waiting_for: str | None = None
-    opens_at, message = None, None
+    opens_at: str | None = None
+    message: str | None = None
+    approval_problem: str | None = None
+
+    def to_object(self) -> Object:
+        return dict(zip(("waitingFor", "opensAt", "hold", "approvalProblem"), self, strict=True))
+
+
+def hold_of(extension: ClusterExtension) -> Hold:
+    status, resolution = extension.status, extension.status.resolution
+    upgrade, problem = status.condition("UpgradeAvailable"), resolution.approval_problem if resolution else None
     if pending := status.pending:
-        waiting_for, opens_at, message = pending.waiting_for, pending.opens_at, pending.message
-    elif held and resolution and (resolution.opens_at or extension.spec.rollback):
-        waiting_for, opens_at, message = "MinimumAge" if resolution.opens_at else "Rollback", resolution.opens_at, held
-    return {
-        "waitingFor": waiting_for,
-        "opensAt": opens_at and f"{opens_at:%Y-%m-%dT%H:%M:%SZ}",
-        "hold": message,
-        "approvalProblem": resolution and resolution.approval_problem,
-    }
+        opens_at = show_time(pending.opens_at) if pending.opens_at else None
+        return Hold(pending.waiting_for, opens_at, pending.message, problem)
+    if resolution and upgrade and upgrade.reason == "HeldBack":
+        if resolution.opens_at:
+            return Hold("MinimumAge", show_time(resolution.opens_at), upgrade.message, problem)
+        if extension.spec.rollback:
+            return Hold("Rollback", None, upgrade.message, problem)
+    return Hold(approval_problem=problem)
+
+
+class Health(NamedTuple):
+    """An extension or a catalog in a word."""
+
+    state: str
+    detail: str = ""
+
+    @property
+    def failing(self) -> bool:
+        return self.state in ("unhealthy", "failed", "failing", "refused", "stuck")
+
+
+def health_of(extension: ClusterExtension, *, watched: bool = True) -> Health:
+    """Unless an applier has `watched` it, the status may be of any age, and only a failure is believed."""
+    health = _reported_health(extension)
+    if watched or health.failing:
+        return health
+    return Health("unknown", f"No applier is watching it. It was last {health.state}.")
+
+
+def _reported_health(extension: ClusterExtension) -> Health:
+    status, pivot = extension.status, extension.status.pivot
+    if unhealthy(status):
+        return Health("unhealthy")
+    if pivot and pivot_state(status, pivot) == "failed":
+        return Health("failed")
+    if rolled_back(status):
+        return Health("rolled back")
+    if stuck(status):
+        return Health("refused" if status.resolution and status.resolution.refused else "stuck")
+    if pivot and pivot.fault and is_at_fault(pivot):
+        return Health("failing", f"{pivot.target.name}: {pivot.fault.reason}")
+    if extension.metadata.deletion_timestamp:
+        ready = status.condition("Ready")
+        return Health("uninstalling", ready.message if ready and ready.status != "True" else "")
+    if not extension.decided:
+        return Health("undecided")
+    if pivot:
+        return Health("rolling out", ready_message(extension))
+    if is_ready(extension):
+        return Health("ready")
+    detail = "" if needs_attention([extension]) else ready_message(extension)
+    return Health("not ready" if status.install else "not installed", detail)
+
+
+def pivot_state(status: ExtensionStatus, pivot: Pivot) -> Literal["failed", "failing", "rolling out"]:
+    if any(failed.revision == pivot.revision for failed in status.failed_pivots):
+        return "failed"
+    is_stuck = any(found.target.bundle == pivot.target.bundle for found in status.stuck_pivots)
+    return "failing" if is_stuck or is_at_fault(pivot) else "rolling out"
+
+
+def is_at_fault(pivot: Pivot | Pending) -> bool:
+    """Whether it has a fault that waiting for the cluster will not mend."""
+    return pivot.fault is not None and pivot.fault.blame != "Cluster"
+
+
+def is_serving(catalog: ClusterCatalog) -> bool:
+    return catalog.status.is_true("Serving")
+
+
+def catalog_health(catalog: ClusterCatalog) -> Health:
+    if failure := failing(catalog.status):
+        return Health("failing", failure)
+    if catalog.spec.hidden:
+        return Health("hidden")
+    return Health("unavailable" if not catalog.available else "serving" if is_serving(catalog) else "loading")
 
 
 class Concern(msgspec.Struct, frozen=True, rename="camel"):
+    """Something that a person should know of."""
+
     # The extension's, or with the kind `catalog` the catalog's.
     name: str
     kind: Kind
@@ -115,59 +244,68 @@ class Concern(msgspec.Struct, frozen=True, rename="camel"):
     # When a wait ends, if that is known.
     until: str | None = None
 
+    @classmethod
+    def of(cls, name: str, kind: Kind, message: str, command: str = "", until: str | None = None) -> "Concern":
+        return cls(name, kind, _LEVELS[kind], message, command, until)
+
+    @property
+    def urgent(self) -> bool:
+        return self.level != "notice"
+
+    def rank(self) -> tuple[int, str]:
+        return list(_LEVELS).index(self.kind), self.name
+
 
 def needs_attention(
     extensions: Iterable[ClusterExtension], catalogs: Iterable[ClusterCatalog] = (), context: str = ""
 ) -> list[Concern]:
     """The most pressing first. With a `context`, the commands name it."""
-    found = [concern for extension in extensions for concern in _of_extension(extension)]
+    found = [concern for extension in extensions for concern in _concerns(extension)]
     found += [
-        _concern(catalog.name, "catalog", failure, "kubectl describe clustercatalog")
+        Concern.of(catalog.name, "catalog", failure, f"kubectl describe clustercatalog {catalog.name}")
         for catalog in catalogs
         if (failure := failing(catalog.status))
     ]
     if context:
         found = [msgspec.structs.replace(c, command=f"{c.command} --context {shlex.quote(context)}") for c in found]
-    return sorted(found, key=lambda concern: (list(LEVELS).index(concern.kind), concern.name))
+    return sorted(found, key=Concern.rank)
 
 
-def _concern(name: str, kind: Kind, message: str, verb: str = "clubhaul explain", until: str | None = None) -> Concern:
-    return Concern(name, kind, LEVELS[kind], message, f"{verb} {name}", until)
-
-
-def _of_extension(extension: ClusterExtension) -> Iterator[Concern]:
+def _concerns(extension: ClusterExtension) -> Iterator[Concern]:
     name, status, hold = extension.name, extension.status, hold_of(extension)
-    sick, blocked, waiting_for = unhealthy(status), stuck(status), hold["waitingFor"]
-    if sick:
-        yield _concern(name, "unhealthy", sick, "kubectl describe clusterextension")
-    if blocked and blocked != sick:
-        yield _concern(name, "stuck", blocked)
+    explain, held = f"clubhaul explain {name}", hold.message or ""
+    if message := unhealthy(status):
+        yield Concern.of(name, "unhealthy", message, f"kubectl describe clusterextension {name}")
+    if (message := stuck(status)) and message != unhealthy(status):
+        yield Concern.of(name, "stuck", message, explain)
     if extension.metadata.deletion_timestamp:
         return
     if message := deprecated(status):
-        yield _concern(name, "deprecated", message)
+        yield Concern.of(name, "deprecated", message, explain)
     if message := unsupported(status):
-        yield _concern(name, "unsupported", message)
+        yield Concern.of(name, "unsupported", message, explain)
     if extension.spec.paused:
-        yield _concern(name, "paused", "Nothing is upgraded or mended while it is paused.", "clubhaul resume")
-    if not extension.decided and not blocked:
+        yield Concern.of(name, "paused", "Nothing is upgraded or mended while it is paused.", f"clubhaul resume {name}")
+    if not extension.decided and not stuck(status):
         resolved = status.condition("Resolved")
         awaited = resolved.message if resolved and resolved.status == "Unknown" else ""
-        yield _concern(name, "undecided", awaited or "Its spec waits for a decision.")
+        yield Concern.of(name, "undecided", awaited or "Its spec waits for a decision.", explain)
         return
-    if waiting_for == "Approval":
-        yield _concern(name, "approval", hold["hold"], "clubhaul diff")
-    elif hold["approvalProblem"]:
-        yield _concern(name, "approval", hold["approvalProblem"])
-    if waiting_for == "Policy":
-        yield Concern(name, "waiting", "action", hold["hold"], "kubectl get extensionpolicies")
-    elif waiting_for in _HOLDS:
-        yield _concern(name, "waiting", hold["hold"], until=hold["opensAt"])
-    elif (message := behind(status)) and waiting_for in (None, "Rollback", "Resume") and not status.pivot:
-        yield _concern(name, "behind", message)
+    if hold.waiting_for == "Approval":
+        yield Concern.of(name, "approval", held, f"clubhaul diff {name}")
+    elif hold.approval_problem:
+        yield Concern.of(name, "approval", hold.approval_problem, explain)
+    if hold.waiting_for == "Policy":
+        yield Concern(name, "waiting", "action", held, "kubectl get extensionpolicies")
+    elif hold.waiting_for in _HOLDS:
+        yield Concern.of(name, "waiting", held, explain, hold.opens_at)
+    elif (message := behind(status)) and hold.waiting_for in (None, "Rollback", "Resume") and not status.pivot:
+        yield Concern.of(name, "behind", message, explain)
 
 
-class Step(NamedTuple):
+class Progress(NamedTuple):
+    """How far an install, an upgrade or an uninstall has come."""
+
     # halted: nothing more happens until a person acts or a window opens. unanswered: a service has yet to look.
     # elsewhere: it rests or is stuck, at another version than the one that was foreseen.
     state: Literal["done", "going", "halted", "unanswered", "elsewhere"]
@@ -177,79 +315,67 @@ class Step(NamedTuple):
     # When it is done, the version that runs.
     version: str = ""
 
-    def told(self, subject: str) -> str:
+    def message_for(self, subject: str) -> str:
         return self.message if self.name == subject else f"It waits for {self.name}: {self.message}"
 
 
-def awaited(extension: ClusterExtension) -> list[str]:
-    """The providers that its pivot waits for."""
+def awaited_providers(extension: ClusterExtension) -> list[str]:
     pending, decided = extension.status.pending, extension.decided
     return decided.after if decided and pending and pending.waiting_for == "Providers" else []
 
 
-def towards(name: str, version: str, extensions: Mapping[str, ClusterExtension]) -> Step:
-    """`extensions` has this one, and those that it waits for at any depth."""
-    step = _own(extensions[name], version) if name in extensions else Step("halted", name, "Someone has deleted it.")
-    queue = [name] if name in extensions and step.state in ("going", "halted") else []
+def progress_towards(name: str, release: str, extensions: Mapping[str, ClusterExtension]) -> Progress:
+    """`release` is a version or a Bundle. `extensions` has this one, and those that it waits for at any depth."""
+    if name not in extensions:
+        return Progress("halted", name, "Someone has deleted it.")
+    own = _own_progress(extensions[name], release)
+    queue = [name] if own.state in ("going", "halted") else []
     for waiting in queue:
-        for other in awaited(extensions[waiting]):
-            if other in extensions and other not in queue and not _has_arrived(extensions[other]):
+        for other in awaited_providers(extensions[waiting]):
+            provider = extensions.get(other)
+            if provider and other not in queue and (provider.status.pending or not is_ready(provider)):
                 queue.append(other)
     # The deepest provider that is not ready is what all the others wait for.
-    steps = [_own(extensions[other], "") for other in reversed(queue[1:])]
-    steps = [found for found in steps if found.state != "done"]
-    halted = [found for found in (*steps, step) if found.state == "halted"]
-    return [*halted, *steps, step][0]
+    providers = [_own_progress(extensions[other], "") for other in reversed(queue[1:])]
+    unfinished = [*(found for found in providers if found.state != "done"), own]
+    return next((found for found in unfinished if found.state == "halted"), unfinished[0])
 
 
-def removal(name: str, uid: str, extension: ClusterExtension | None) -> Step:
+def removal_progress(name: str, uid: str, extension: ClusterExtension | None) -> Progress:
     if extension is None or extension.metadata.uid != uid:
-        return Step("done", name, "")
-    progressing = _current(extension, "Progressing")
-    if not progressing:
-        return Step("unanswered", name, "Waiting for the applier.")
-    return Step("halted" if progressing.status == "False" else "going", name, progressing.message)
+        return Progress("done", name, "")
+    if not (progressing := current(extension, "Progressing")):
+        return Progress("unanswered", name, "Waiting for the applier.")
+    return Progress("halted" if progressing.status == "False" else "going", name, progressing.message)
 
 
-def _current(extension: ClusterExtension, kind: str) -> Condition | None:
-    found = extension.status.condition(kind)
-    return found if found and found.observed_generation == extension.metadata.generation else None
-
-
-def _has_arrived(extension: ClusterExtension) -> bool:
-    ready = _current(extension, "Ready")
-    return bool(ready and ready.status == "True" and not extension.status.pending)
-
-
-def _own(extension: ClusterExtension, version: str) -> Step:
+def _own_progress(extension: ClusterExtension, release: str) -> Progress:
     name, status, decided = extension.name, extension.status, extension.decided
-    resolved, progressing, ready = (_current(extension, kind) for kind in ("Resolved", "Progressing", "Ready"))
+    resolved, progressing, ready = (current(extension, kind) for kind in ("Resolved", "Progressing", "Ready"))
     if extension.metadata.deletion_timestamp:
-        return Step("halted", name, "Someone has deleted it.")
+        return Progress("halted", name, "Someone has deleted it.")
     if not resolved:
-        return Step("unanswered", name, "Waiting for the resolver.")
+        return Progress("unanswered", name, "Waiting for the resolver.")
     if resolved.status != "True" or not decided or not decided.target:
-        return Step("halted" if resolved.status == "False" else "going", name, resolved.message)
-    install, holder = status.install, status.pending or status.pivot or status.install
+        return Progress("halted" if resolved.status == "False" else "going", name, resolved.message)
     if not progressing or not ready:
-        return Step("unanswered", name, "Waiting for the applier.")
-    rests = install and not status.pivot and ready.status == "True"
-    if install and rests and install.bundle.version == version and not _is_reconfiguring(extension):
-        return Step("done", name, ready.message, install.bundle.version)
+        return Progress("unanswered", name, "Waiting for the applier.")
+    pending, holder = status.pending, status.pending or status.pivot or status.install
+    running = status.install if is_ready(extension) and not status.pivot else None
+    reconfiguring = running and pending and pending.target.bundle == running.target.bundle
+    if running and release in (running.bundle.version, running.target.bundle) and not reconfiguring:
+        return Progress("done", name, ready.message, running.bundle.version)
     if not holder or holder.target.bundle != decided.target.bundle:
-        halted = progressing.status == "False" and not status.pending
-        return Step("halted", name, progressing.message) if halted else Step("unanswered", name, decided.message)
-    stuck = holder.fault and any(found.target.bundle == holder.target.bundle for found in status.stuck_pivots)
-    if progressing.status == "False" or (stuck and holder is not install):
+        if progressing.status == "False" and not pending:
+            return Progress("halted", name, progressing.message)
+        return Progress("unanswered", name, decided.message)
+    is_stuck = holder.fault and any(found.target.bundle == holder.target.bundle for found in status.stuck_pivots)
+    if progressing.status == "False" or (is_stuck and holder is not status.install):
         # The resolver may yet pass over a hop that is stuck.
-        return Step("elsewhere" if stuck and decided.then else "halted", name, progressing.message)
-    if install and rests and not status.pending:
-        if not version or parse_version(install.bundle.version) > parse_version(version):
-            return Step("done", name, ready.message, install.bundle.version)
-        return Step("elsewhere", name, progressing.message if ready.reason == "RolledBack" else decided.message)
-    return Step("going", name, ready.message if holder is install else progressing.message)
-
-
-def _is_reconfiguring(extension: ClusterExtension) -> bool:
-    pending, install = extension.status.pending, extension.status.install
-    return bool(pending and install and pending.target.bundle == install.target.bundle)
+        return Progress("elsewhere" if is_stuck and decided.then else "halted", name, progressing.message)
+    if running and not pending:
+        version = running.bundle.version
+        if not release or (extension.spec.source.catalog and parse_version(version) > parse_version(release)):
+            return Progress("done", name, ready.message, version)
+        return Progress("elsewhere", name, progressing.message if rolled_back(status) else decided.message)
+    return Progress("going", name, ready.message if holder is status.install else progressing.message)

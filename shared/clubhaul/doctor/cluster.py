@@ -6,10 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from clubhaul.api import ClusterCatalog, ClusterExtension
+from clubhaul.api import ClusterCatalog, ClusterExtension, state
 from clubhaul.api.admission import policies
 from clubhaul.api.definitions import definitions
-from clubhaul.api.state import needs_attention
 from clubhaul.documents import Object
 from clubhaul.kube import Kube, Ref
 from clubhaul.kube.kubeconfig import CONTEXT
@@ -105,11 +104,11 @@ async def pods(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
 async def catalogs(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
     found = await kube.read_all(ClusterCatalog)
     for catalog in found:
-        progress = catalog.status.condition("Progressing")
-        if not progress or progress.reason != "Succeeded":
-            message = f"{catalog.name}: {progress.message if progress else 'not loaded yet.'}"
-            yield Finding("catalogs", "fault" if progress else "warning", message, "Check its source.")
-    yield Finding("catalogs", "ok", f"{sum(c.status.is_true('Serving') for c in found)} of {len(found)} are served.")
+        if failure := state.failing(catalog.status):
+            yield Finding("catalogs", "fault", f"{catalog.name}: {failure}", "Check its source.")
+        elif state.catalog_health(catalog).state == "loading":
+            yield Finding("catalogs", "warning", f"{catalog.name}: not loaded yet.", "Check its source.")
+    yield Finding("catalogs", "ok", f"{sum(map(state.is_serving, found))} of {len(found)} are served.")
 
 
 async def extensions(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
@@ -120,21 +119,22 @@ async def extensions(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
             message = f"{name} has had no decision for {waited:.0f} s, by this clock."
             yield Finding("resolver", "fault", message, "It is stuck, or cannot reach NATS. Read its log.")
             continue
-        concerns = needs_attention([extension], context=CONTEXT.get())
+        concerns = state.needs_attention([extension], context=CONTEXT.get())
         for concern in concerns:
             about = f"{concern.kind} at {status.install.bundle.version}" if status.install else concern.kind
             mend = "" if f"`{concern.command}`" in concern.message else concern.command
             message = f"{name}: {about}. {concern.message}"
             yield Finding("extensions", "fault" if concern.level == "fault" else "warning", message, mend)
-        if not concerns and (ready := status.condition("Ready")) and ready.status != "True":
-            yield Finding("extensions", "warning", f"{name}: {ready.message}", f"clubhaul explain {name}")
-    yield Finding("extensions", "ok", f"{sum(e.status.is_true('Ready') for e in found)} of {len(found)} are ready.")
+        if not concerns and not state.is_ready(extension):
+            message = f"{name}: {state.ready_message(extension)}"
+            yield Finding("extensions", "warning", message, f"clubhaul explain {name}")
+    yield Finding("extensions", "ok", f"{sum(map(state.is_ready, found))} of {len(found)} are ready.")
 
 
 def undecided_for(extension: ClusterExtension) -> float:
     """Seconds since its spec was written, if the resolver has not answered that. A Lease is renewed all the same."""
-    metadata, resolved = extension.metadata, extension.status.condition("Resolved")
-    if metadata.deletion_timestamp or (resolved and resolved.observed_generation == metadata.generation):
+    metadata = extension.metadata
+    if metadata.deletion_timestamp or state.current(extension, "Resolved"):
         return 0
     times = [entry["time"] for entry in metadata.managed_fields if "time" in entry and "subresource" not in entry]
     return (datetime.now(UTC) - max(map(datetime.fromisoformat, times))).total_seconds() if times else 0

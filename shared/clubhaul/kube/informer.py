@@ -37,6 +37,8 @@ class Informer(Generic[T]):
         self.synced = asyncio.Event()
         # Whether a change comes from a list, and so may stand for several.
         self.listing = True
+        # Why the items may be out of date, until they are listed again.
+        self.error: ClubhaulError | None = None
         self._kube, self._ref, self._keep, self._changed = kube, ref, keep, changed
         self._labels, self._metadata_only = labels, metadata_only
 
@@ -47,13 +49,14 @@ class Informer(Generic[T]):
             try:
                 self.listing = True
                 version = await self._list()
-                self.listing = False
+                self.listing, self.error = False, None
                 self.synced.set()
                 while True:
                     version = await self._follow(version)
                     delay = 0.5
             except ClubhaulError as error:
                 if not (isinstance(error, KubeError) and error.status == 410):
+                    self.error = error
                     _log.warning("watch interrupted", kind=self._ref.kind, error=str(error))
             except Exception:
                 _log.exception("watch crashed", kind=self._ref.kind)

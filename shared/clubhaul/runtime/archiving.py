@@ -1,6 +1,5 @@
 """Put a stretch of the live history into a checked archive, and have the resolver drop it from NATS."""
 
-import asyncio
 from collections.abc import Collection
 from datetime import datetime
 from pathlib import Path
@@ -16,8 +15,9 @@ from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.kube import Kube
 from clubhaul.kube.anchor import AnchorStore
 from clubhaul.kube.trim_request import request_object, request_ref
+from clubhaul.kube.wait import wait_for
 
-_PATIENCE_SECONDS = 90
+_DROP_SECONDS = 90
 
 
 class UnsoundError(ClubhaulError):
@@ -68,16 +68,16 @@ class Archiver:
     async def drop(self, request: TrimRequest) -> None:
         await self._kube.apply(request_object(request, self._namespace))
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                while (await self._bus.jetstream.stream_info(EVENTS)).state.first_seq <= request.sequence:
-                    await asyncio.sleep(0.1)
-        except TimeoutError:
-            raise UnreachableError(
-                f"{request.archive} is complete, but the resolver has not dropped its events. "
-                "Run `clubhaul doctor`, and then trim again."
-            ) from None
+            if not await wait_for(lambda: self._is_dropped(request), seconds=_DROP_SECONDS):
+                raise UnreachableError(
+                    f"{request.archive} is complete, but the resolver has not dropped its events. "
+                    "Run `clubhaul doctor`, and then trim again."
+                )
         finally:
             await self._kube.delete(request_ref(self._namespace))
+
+    async def _is_dropped(self, request: TrimRequest) -> bool:
+        return (await self._bus.jetstream.stream_info(EVENTS)).state.first_seq > request.sequence
 
     async def countersign(self, file: Path) -> None:
         """Give an archive the checkpoint that has its cut, so that it shows by itself that it is whole."""

@@ -73,10 +73,11 @@ class Replica:
 
 
 async def measure_cluster(kube: Kube, service: str) -> None:
-    extensions = {extension.name: extension.status for extension in await _readable(kube, ClusterExtension)}
+    found = await _readable(kube, ClusterExtension)
+    extensions = {extension.name: extension.status for extension in found}
     catalogs = await _readable(kube, ClusterCatalog)
     metrics.CATALOG_STALE.set(service, [({"catalog": c.name}, bool(state.failing(c.status))) for c in catalogs])
-    metrics.EXTENSION_READY.set(service, [({"extension": n}, s.is_true("Ready")) for n, s in extensions.items()])
+    metrics.EXTENSION_READY.set(service, [({"extension": e.name}, state.is_ready(e)) for e in found])
     metrics.PIVOT_STUCK.set(service, [({"extension": n}, bool(state.stuck(s))) for n, s in extensions.items()])
     versioned = [({"extension": name} | _installed(status), status) for name, status in extensions.items()]
     for gauge, judge in (

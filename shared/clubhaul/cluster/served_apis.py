@@ -1,40 +1,22 @@
 """Who defines each API, and which controllers serve it in which namespaces."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import msgspec
 
 from clubhaul.api import ClusterExtension
 from clubhaul.catalog import Bundle
 from clubhaul.catalog.constraints import traits_of
-from clubhaul.cluster.olm_v0 import items_if_served
 from clubhaul.documents import Object
-from clubhaul.kube import KubeError
-from clubhaul.olm_v0.providers import CSVS, not_adopted, provider_of
+from clubhaul.olm_v0.providers import not_adopted, provider_of
 from clubhaul.resolve.request import Installed
-from clubhaul_cli.connect.cluster import open_kube
-from clubhaul_cli.output import note
 
 
-async def read_apis() -> list[Object]:
-    async with open_kube() as kube:
-        extensions = await kube.read_all(ClusterExtension)
-        try:
-            csvs = await items_if_served(kube, CSVS)
-        except KubeError as error:
-            if error.status != 403:
-                raise
-            note("OLM v0's operators are left out, since you may not list ClusterServiceVersions.")
-            csvs = []
+def apis_of(extensions: Sequence[ClusterExtension], csvs: Iterable[Object]) -> list[Object]:
     marked = ((e.spec.namespace, e.metadata.annotations) for e in extensions if e.status.scope)
-    return apis_of(
-        [*filter(None, map(_running, extensions)), *not_adopted(filter(None, map(provider_of, csvs)), marked)]
-    )
-
-
-def apis_of(running: Iterable[Installed]) -> list[Object]:
+    of_olm_v0 = not_adopted(filter(None, map(provider_of, csvs)), marked)
     apis: dict[str, Object] = {}
-    for installed in running:
+    for installed in (*filter(None, map(_running, extensions)), *of_olm_v0):
         who = {"name": installed.name, "version": installed.bundle.version, "manager": installed.manager or "Clubhaul"}
         for name, versions in _kinds(installed.bundle).items():
             api = apis.setdefault(name, {"api": name, "versions": [], "definedBy": [], "controllers": []})
