@@ -1,4 +1,4 @@
-# Clubhaul on a small Kubernetes, for trying it out. docs/installing.md says how to use it and what is tested.
+# Clubhaul on a small Kubernetes, for trying it out. docs/guides/installing.md says how to use it and what is tested.
 name: clubhaul
 
 x-service: &service

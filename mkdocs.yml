@@ -14,41 +14,39 @@ markdown_extensions:
 nav:
   - index.md
   - tutorial.md
-  - For admins:
-      - installing.md
-      - from-olm.md
-      - maintenance.md
-      - fleet.md
-      - ui.md
-      - catalogs.md
-      - curation.md
-      - source-policies.md
-      - service-accounts.md
-      - scopes.md
-      - operating.md
-  - For authors:
-      - publishing.md
-      - bundles.md
-      - local-stack.md
-  - For auditors:
-      - audit.md
-      - events.md
+  - Guides:
+      - guides/installing.md
+      - guides/from-olm.md
+      - guides/maintenance.md
+      - guides/fleet.md
+      - guides/ui.md
+      - guides/catalogs.md
+      - guides/curation.md
+      - guides/source-policies.md
+      - guides/service-accounts.md
+      - guides/scopes.md
+      - guides/operating.md
+      - guides/publishing.md
+      - guides/local-stack.md
+      - guides/audit.md
+      - guides/events.md
   - Concepts:
-      - glossary.md
-      - resolution.md
-      - pivots.md
-      - crd-safety.md
-      - operators.md
-      - trust.md
-      - architecture.md
+      - concepts/glossary.md
+      - concepts/resolution.md
+      - concepts/pivots.md
+      - concepts/crd-safety.md
+      - concepts/operators.md
+      - concepts/trust.md
+      - concepts/architecture.md
   - Reference:
       - reference/commands.md
       - reference/fields.md
       - reference/events.md
       - reference/values.md
       - reference/settings.md
-      - sources.md
-      - limits.md
-      - library.md
-      - resilience.md
-      - measurements.md
+      - reference/bundles.md
+      - reference/sources.md
+      - reference/limits.md
+      - reference/library.md
+      - reference/resilience.md
+      - reference/measurements.md

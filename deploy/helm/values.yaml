@@ -59,7 +59,7 @@ catalogServer:
   # A TLS Secret for clubhaul-catalogs.NAMESPACE.svc. Without one, catalogs are served as plain HTTP.
   tlsSecret: ""
 
-# An optional fifth service, which sends events to webhooks and chat, and archives the history (docs/events.md).
+# An optional fifth service, which sends events to webhooks and chat, and archives the history (docs/guides/events.md).
 forwarder:
   # A Secret in this namespace with the key config.yaml. Naming one starts the forwarder.
   configSecret: ""
@@ -69,7 +69,7 @@ forwarder:
 nats:
   # A NATS of your own, with JetStream. The chart then runs none, and the ConfigMap clubhaul-nats lists its users.
   url: ""
-  # 1 or 3: the chart's NATS nodes, and the copies of each stream. To change it later, see docs/operating.md.
+  # 1 or 3: the chart's NATS nodes, and the copies of each stream. To change it later, see docs/guides/operating.md.
   replicas: 1
   image: docker.io/library/nats:2.15.1-alpine
   # Sync each write to disk before it is acknowledged. NATS 2.9 refuses this setting.
@@ -113,7 +113,7 @@ podSecurityContext:
 # Variables for the services, such as any in docs/reference/settings.md.
 env: {}
 
-# The four services' memory is as measured at rest (docs/measurements.md). The other requests are estimates.
+# The four services' memory is as measured at rest (docs/reference/measurements.md). The other requests are estimates.
 resources:
   all: {requests: {cpu: 20m, memory: 150Mi}}
   catalog-watcher: {requests: {cpu: 10m, memory: 90Mi}}

@@ -1,4 +1,4 @@
-"""From one cluster to the next, as docs/fleet.md tells it: soak, export, a window, an approval, and a restore."""
+"""From one cluster to the next, as docs/guides/fleet.md tells it: soak, export, window, approval and restore."""
 
 import json
 from datetime import UTC, datetime, timedelta

@@ -11,6 +11,8 @@ ALERTS = [rule["alert"] for group in yaml.safe_load(RULES.read_text())["groups"]
 ALERTED = set(re.findall(r"clubhaul_\w+", RULES.read_text()))
 # The resolver reports the other metrics that alerts name.
 OF_THE_FORWARDER = {"clubhaul_sink_backlog", "clubhaul_archiving_failed"}
-_SECTIONS = re.findall(r"^### (Clubhaul\w+)\n(.*?)(?=^##)", (ROOT / "docs/operating.md").read_text(), re.M | re.S)
+_SECTIONS = re.findall(
+    r"^### (Clubhaul\w+)\n(.*?)(?=^##)", (ROOT / "docs/guides/operating.md").read_text(), re.M | re.S
+)
 # By alert, the commands of its runbook.
 RUNBOOKS = {alert: re.findall(r"^\$ (.*)", text, re.M) for alert, text in _SECTIONS}

@@ -1,6 +1,6 @@
 """The alert rules, evaluated by Prometheus's own tool.
 
-A new alert needs its rule, a section `### NAME` with a command in docs/operating.md, and a row in CASES.
+A new alert needs its rule, a section `### NAME` with a command in docs/guides/operating.md, and a row in CASES.
 """
 
 import pytest

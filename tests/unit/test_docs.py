@@ -23,7 +23,8 @@ from tests.support.examples import BLOCK, check_step, steps_in
 from tests.support.mirrors import plain_registry
 from tests.support.programs import run
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+WRITTEN = sorted(set((ROOT / "docs").rglob("*.md")) - set(reference_pages(ROOT)))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *WRITTEN]
 pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -138,6 +139,6 @@ def test_the_reference_matches_the_code():
     ],
 )
 def test_ranges_mean_what_the_manual_says(written, admitted, refused):
-    assert f"`{written}`" in (ROOT / "docs/resolution.md").read_text()
+    assert f"`{written}`" in (ROOT / "docs/concepts/resolution.md").read_text()
     assert satisfies(admitted, written, grammar="user")
     assert not satisfies(refused, written, grammar="user")

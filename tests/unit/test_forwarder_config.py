@@ -18,7 +18,9 @@ def read(tmp_path, text):
 
 
 def test_the_example_in_the_manual(tmp_path):
-    config = read(tmp_path, re.search(r"```yaml\n(sinks:.*?)```", (ROOT / "docs/events.md").read_text(), re.S)[1])
+    config = read(
+        tmp_path, re.search(r"```yaml\n(sinks:.*?)```", (ROOT / "docs/guides/events.md").read_text(), re.S)[1]
+    )
     assert all(map(sender_for, config.sinks))
     assert config.archive.trim_after_days == 365
 

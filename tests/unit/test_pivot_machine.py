@@ -109,7 +109,7 @@ def test_transition(scenario, stages):
 
 
 def test_the_table_has_every_arrow_of_the_diagram():
-    drawn = set(re.findall(r"^ +(\w+) --> (\w+)", (ROOT / "docs/pivots.md").read_text(), re.M))
+    drawn = set(re.findall(r"^ +(\w+) --> (\w+)", (ROOT / "docs/concepts/pivots.md").read_text(), re.M))
     assert len(drawn) > 8
     assert drawn <= {pair for _, stages in TRANSITIONS for pair in pairwise(stages.split())}
 

@@ -116,7 +116,7 @@ def test_the_hosts_of_a_secret():
 
 
 def test_the_threat_model_names_tests_that_exist():
-    cited = re.findall(r"`(test_\w+\.py)`: ((?:`test_\w+`(?:, )?)+)", (ROOT / "docs/trust.md").read_text())
+    cited = re.findall(r"`(test_\w+\.py)`: ((?:`test_\w+`(?:, )?)+)", (ROOT / "docs/concepts/trust.md").read_text())
     assert cited
     for file, names in cited:
         (path,) = (ROOT / "tests").rglob(file)

@@ -58,7 +58,7 @@ cluster {
 {{- end }}
 
 {{- define "clubhaul.natsResize" -}}
-NATS cannot carry the history between one node and three. Put nats.replicas back. To change it, run `clubhaul audit export` and follow "Change the number of NATS nodes" in docs/operating.md.
+NATS cannot carry the history between one node and three. Put nats.replicas back. To change it, run `clubhaul audit export` and follow "Change the number of NATS nodes" in docs/guides/operating.md.
 {{- end }}
 
 {{/* A shell script, run in the volume, that fails if the history there was written by another number of nodes. */}}

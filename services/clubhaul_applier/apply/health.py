@@ -1,4 +1,4 @@
-"""Judge an object by its status, as kstatus does. `docs/maintenance.md` says where the two differ."""
+"""Judge an object by its status, as kstatus does. `docs/guides/maintenance.md` says where the two differ."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The pivot, as one pure function, with a function for each stage. `docs/pivots.md` draws it.
+"""The pivot, as one pure function, with a function for each stage. `docs/concepts/pivots.md` draws it.
 
     Absent -> Waiting -> Checking -> Applying -> RollingOut -> Running        any -> Removing
 

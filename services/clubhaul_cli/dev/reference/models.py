@@ -96,7 +96,8 @@ def events_page() -> str:
     types = _Types(_schemas(Event, *kinds), links)
     blocks = [
         "# Event types",
-        "Each is a CloudEvent whose `type` is `dev.clubhaul.NAME.v1`. [Events](../events.md) says how to read them. "
+        "Each is a CloudEvent whose `type` is `dev.clubhaul.NAME.v1`. "
+        "[Events](../guides/events.md) says how to read them. "
         "Their JSON Schemas, an example of each and an AsyncAPI document are in `contracts/`.",
         types.fields(types.known["Event"]),
     ]

@@ -15,7 +15,7 @@ def values_page(text: str) -> str:
     return page(
         "# Chart values",
         "Set these with `helm --set` or `--values`. The chart refuses a key that is not listed. "
-        "[Installing](../installing.md) says which to set for what.",
+        "[Installing](../guides/installing.md) says which to set for what.",
         table(("Value", "Default", "Meaning"), _rows(root, text.splitlines(), "")),
     )
 
