@@ -8,6 +8,7 @@ No operator may restart, nothing may be decided or applied anew, and the whole h
 import subprocess
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
@@ -26,7 +27,7 @@ EXTRA = [
 ]
 
 
-def check(stack):
+def check(stack, release):
     steady = Releases(stack, "steady").add("1.0.0", extra=EXTRA).publish()
     stuck, held = (Releases(stack, name).add("1.0.0").publish() for name in ("stuck", "held"))
     steady.install("1.0.0")
@@ -38,7 +39,8 @@ def check(stack):
     stack.wait_until(ClusterExtension, "stuck", lambda found: found.status.stuck_pivots)
     stack.wait_for(ClusterExtension, "held", "Progressing", reason="AwaitingApproval")
     stack.wait_for(ClusterExtension, "absent", "Resolved", status="False")
-    assert "env" not in steady.container(), "the earlier release did not run"
+    content = stack.read(ClusterExtension, "steady").status.install.digest
+    assert stack.run(stack.bus.store.has(content)), "the earlier release did not run"
 
     for name in SERVICES:
         stack.kill(name)
@@ -56,8 +58,11 @@ def check(stack):
     assert [line for line in installed if f"/serviceaccounts/{account.name}" not in line] == []
     stack.wait_until(ClusterExtension, "steady", lambda e: e.status.observed_generation == e.metadata.generation)
     stack.wait_until(ClusterCatalog, "steady", lambda found: found.status.index_version)
-    # The history has no images of its pivots, and the revision that is still installed does.
-    assert "sample/steady:1.0.0" in stack.clubhaul("images", "--at", "now", expect=2).stdout
+    eventually(lambda: stack.run(stack.bus.bundles.has(content)) and not stack.run(stack.bus.store.has(content)))
+    # The history of 0.1.0 has no images of its pivots, and the revision that is still installed does.
+    assert (
+        "sample/steady:1.0.0" in stack.clubhaul("images", "--at", "now", expect=2 if release == "0.1.0" else 0).stdout
+    )
     assert "pinnedContent" in stack.clubhaul("export", "--pin", "steady").stdout
 
     steady.add("1.1.0", extra=EXTRA).publish()
@@ -78,7 +83,7 @@ def main(commit):
         subprocess.run([sys.executable, "-m", "compileall", "-q", scratch], check=True)
         earlier = {"PYTHONPATH": f"{scratch}/shared:{scratch}/services"}
         with running_stack(Path(scratch, "stack"), restricted=False, environment=earlier) as stack:
-            check(stack)
+            check(stack, tomllib.loads(Path(scratch, "pyproject.toml").read_text())["project"]["version"])
     print(f"The upgrade from {commit} restarted no operator.")
 
 
