@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 from typing import Annotated
-
 import typer
+from clubhaul.local.catalogs import _IMAGE, image_in
+
 
 
 def _seconds(text: object) -> float:
@@ -25,7 +26,6 @@ Wait = Annotated[bool, typer.Option(help="Wait until it is done.")]
 Timeout = Annotated[
     float, typer.Option(metavar="TIME", parser=_seconds, help="How long to wait at most: seconds, or like 5m.")
 ]
-
 From = Annotated[
     Path | None, typer.Option("--from", metavar="FILE", help="Read this export, and need no cluster and no NATS.")
 ]
@@ -43,7 +43,6 @@ NotedHead = Annotated[
 Accept = Annotated[
     list[str] | None, typer.Option(metavar="FINDING", help="A finding that you have looked into. Repeatable.")
 ]
-
 BundleSource = Annotated[
     str,
     typer.Argument(metavar="BUNDLE", help="A folder, an image, or package@version in a catalog.", show_default=False),
@@ -56,7 +55,6 @@ ConfigFile = Annotated[
 ]
 SystemNamespace = Annotated[str, typer.Option(envvar="CLUBHAUL_SYSTEM_NAMESPACE", help="Where Clubhaul is installed.")]
 SYSTEM_NAMESPACE = "clubhaul-system"
-
 Catalogs = Annotated[
     list[str] | None,
     typer.Option("--catalog", help="A catalog file, folder or image. Repeatable. Without it, the cluster's catalogs."),
@@ -90,14 +88,4 @@ Sign = Annotated[str, typer.Option(metavar="KEY", help="Sign the pushed catalog 
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Go on where that would replace or drop what is published.")
 ]
-
-# With a host and a tag or digest, so that a mistyped path is never looked for on the network.
-_IMAGE = re.compile(r"(?:docker://)?((?:localhost|[\w\[][^/]*[.:][^/]*)/.*:[^/]+)")
-
-
-def image_in(argument: str) -> str:
-    """The image that an argument names, or nothing."""
-    return found[1] if (found := _IMAGE.fullmatch(argument)) else ""
-
-
 Words = Annotated[list[str], typer.Argument(help="Each must occur, in any case.")]

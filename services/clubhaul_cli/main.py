@@ -140,7 +140,7 @@ def kubectl_plugin() -> None:
 
 def complete() -> None:
     """kubectl runs this to complete a plugin's arguments."""
-    from clubhaul_cli.completion.candidates import print_candidates
+    from clubhaul_cli.completion import print_candidates
 
     contextvars.copy_context().run(print_candidates, root(), sys.argv[1 + (sys.argv[1:2] == ["__complete"]) :])
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from clubhaul.render.formats import open_bundle
 from clubhaul.versions import parse_version
-from clubhaul_cli.bundle.source import checked_bundle
-from clubhaul_cli.connect.registry import push_folder
+from clubhaul.local.bundles import checked_bundle
+from clubhaul.local.registry import push_folder
 from clubhaul_cli.dev.programs import find_programs
 from tests.support.data import real_data
 from tests.support.mirrors import plain_registry

@@ -4,7 +4,7 @@ import shutil
 
 import msgspec
 
-from clubhaul_cli.bundle.source import checked_bundle
+from clubhaul.local.bundles import checked_bundle
 
 
 def renamed_copy(folder, package, new_name, into):

@@ -13,7 +13,7 @@ import pytest
 from clubhaul import satisfies
 from clubhaul.api.definitions import definitions
 from clubhaul.documents import parse_documents
-from clubhaul_cli.cache import cache_folder
+from clubhaul.local.cache import cache_folder
 from clubhaul_cli.dev.programs import conda_programs
 from clubhaul_cli.dev.reference import reference_pages
 from clubhaul_cli.dev.reference.settings import settings_page

@@ -16,7 +16,7 @@ from clubhaul.documents import dump_yaml
 from clubhaul.install.diff import changes_between
 from clubhaul_applier.pivot.faults import Reason
 from clubhaul_cli.audit.chain import Standard
-from clubhaul_cli.catalog.details import newer_elsewhere
+from clubhaul.browse import newer_elsewhere
 from clubhaul_cli.connect.contexts import Answers
 from clubhaul_cli.dev.sample import catalog_blobs
 from clubhaul_cli.extension.diff import POWERS, sections_of

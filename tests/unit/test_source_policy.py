@@ -12,7 +12,7 @@ from clubhaul.errors import InputError
 from clubhaul.sources.credentials import AccessError, Hosts
 from clubhaul.sources.secrets import SourceSecret
 from clubhaul.sources.trust import by_address
-from clubhaul_cli.source.check import read_policies
+from clubhaul_cli.source_policies import read_policies
 from tests.support.data import ROOT
 from tests.support.signing import policy
 

@@ -11,7 +11,7 @@ from clubhaul.digests import short
 from clubhaul.documents import dump_yaml
 from clubhaul.errors import InputError
 from clubhaul.sources.configmaps import to_config_maps
-from clubhaul_cli.bundle.source import check_name, open_source
+from clubhaul_cli.bundles import check_name, open_source
 from clubhaul_cli.output import Format, say_json
 
 

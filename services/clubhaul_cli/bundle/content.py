@@ -7,7 +7,6 @@ import sys
 import tempfile
 from pathlib import Path
 from typing import IO
-
 from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.content import pack
 from clubhaul.documents.text import did_you_mean
@@ -17,10 +16,12 @@ from clubhaul.sources.archive import read_archive
 from clubhaul.sources.limits import Budget
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.tree import staged
-from clubhaul_cli.bundle.source import check_name, open_source
+from clubhaul_cli.bundles import check_name, open_source
 from clubhaul_cli.connect.cluster import names_of, open_kube
-from clubhaul_cli.connect.unpacker import download
+from clubhaul.cluster.content import download
 from clubhaul_cli.output import Format, say, say_json
+from clubhaul.cluster.content import _check, _download_content, _extract, download_into
+
 
 
 def fetch_content(
@@ -47,6 +48,8 @@ def fetch_content(
         say(f"Wrote {count} file{'s' * (count != 1)} to {out}.")
 
 
+
+
 async def _download(name: str, system_namespace: str, file: IO[bytes]) -> str:
     async with open_kube() as kube:
         bundle = await kube.read(Bundle, name)
@@ -58,28 +61,3 @@ async def _download(name: str, system_namespace: str, file: IO[bytes]) -> str:
         return await _download_content(kube, bundle, system_namespace, file)
 
 
-async def download_into(kube: Kube, bundle: Bundle, system_namespace: str, out: Path) -> None:
-    with tempfile.NamedTemporaryFile() as file:
-        _check(file, await _download_content(kube, bundle, system_namespace, file))
-        _extract(Path(file.name), out)
-
-
-async def _download_content(kube: Kube, bundle: Bundle, system_namespace: str, file: IO[bytes]) -> str:
-    if not bundle.status.digest or not bundle.status.content_url:
-        why = condition.message if (condition := bundle.status.condition("Unpacked")) else "Wait for the unpacker."
-        raise ClubhaulError(f"The Bundle {bundle.name} has no content yet. {why}")
-    await download(kube, bundle.status.content_url, system_namespace, file)
-    return bundle.status.digest
-
-
-def _check(file: IO[bytes], digest: str) -> None:
-    file.flush()
-    with Path(file.name).open("rb") as written:
-        if f"sha256:{hashlib.file_digest(written, 'sha256').hexdigest()}" != digest:
-            raise ClubhaulError(f"What arrived does not have the digest {digest}. Try again.")
-
-
-def _extract(archive: Path, out: Path) -> int:
-    with staged(out, Budget(SourceSettings.from_environment())) as tree:
-        read_archive(archive, tree)
-        return tree.write(out)

@@ -2,8 +2,9 @@
 
 from clubhaul.render.formats import MEDIA_TYPE_KEY
 from clubhaul.render.registry.bundle import read_annotations
-from clubhaul_cli.bundle.source import open_source
-from clubhaul_cli.connect.registry import push_folder, say_pushed
+from clubhaul_cli.bundles import open_source
+from clubhaul.local.registry import push_folder
+from clubhaul_cli.output import say_pushed
 from clubhaul_cli.output import Format
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from clubhaul import render_bundle
 from clubhaul.documents import dump_yaml
-from clubhaul_cli.bundle.source import locate, read_config
+from clubhaul_cli.bundles import locate, read_config
 from clubhaul_cli.output import Format, say_json
 
 

@@ -10,7 +10,7 @@ from clubhaul.install.permissions import installer_objects, lifetime_permissions
 from clubhaul.render import Options, render_files
 from clubhaul.render.components import select_components
 from clubhaul.sources.helm import template
-from clubhaul_cli.bundle.source import check_name, open_source, read_config
+from clubhaul_cli.bundles import check_name, open_source, read_config
 from clubhaul_cli.output import Format, say_json
 
 

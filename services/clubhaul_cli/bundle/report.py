@@ -14,7 +14,7 @@ from clubhaul.release.content import Content, least_config
 from clubhaul.release.findings import Finding, finding_of
 from clubhaul.render import Options
 from clubhaul.render.formats import check_files, open_bundle
-from clubhaul_cli.bundle.source import locate, read_config
+from clubhaul_cli.bundles import locate, read_config
 from clubhaul_cli.output import Format, note, say, say_json
 
 

@@ -8,8 +8,8 @@ from clubhaul import Catalog
 from clubhaul.curate import Rules
 from clubhaul.curate.diff import Change, default_channel_gap, diff
 from clubhaul.documents.text import one_line
-from clubhaul_cli.catalog.rules import cluster_rules, file_rules, installed_rules
-from clubhaul_cli.catalog.source import blame_unread_files, load_opened, opened
+from clubhaul_cli.catalogs import cluster_rules, file_rules, installed_rules
+from clubhaul.local.catalogs import blame_unread_files, load_opened, opened
 from clubhaul_cli.output import Format, note, say, say_json
 
 _SIGNS = {"gained": "+", "lost": "-", "changed": "~"}

@@ -6,7 +6,7 @@ import typer
 
 from clubhaul.catalog.validate import validate
 from clubhaul.documents.text import as_lines
-from clubhaul_cli.catalog.source import opened
+from clubhaul.local.catalogs import opened
 from clubhaul_cli.output import Format, say, say_json
 
 

@@ -49,7 +49,7 @@ def build_command(
     """
     if sign and not push:
         raise InputError("--sign signs what is pushed. Add --push IMAGE.")
-    from clubhaul_cli.catalog.build import build
+    from clubhaul.publish.build import build
 
     build(folder, bundle_image=bundle_image, out=out, push=push, sign=sign, overwrite=overwrite, output=output)
 
@@ -83,7 +83,7 @@ def check_command(
     """
     if unknown := sorted(set(allow or ()) - set(RULES)):
         raise InputError(f"--allow {unknown[0]} names no rule. Choose from {', '.join(RULES)}.")
-    from clubhaul_cli.catalog.release import Check, check_release
+    from clubhaul.publish.check import Check, check_release
 
     check_release(
         Check(old, new, packages or (), bundles or (), others or (), allow or (), pull, upgrade, strict), output
@@ -119,7 +119,7 @@ def curate_command(
     Examples:
       clubhaul catalog curate ./catalog --keep cert-manager/stable --out ./curated
     """
-    from clubhaul_cli.catalog.curation import curate_catalog
+    from clubhaul.publish.curate import curate_catalog
 
     curate_catalog(
         source,
@@ -179,7 +179,7 @@ def graph_command(
     """
     from clubhaul.resolve import parse_want
     from clubhaul.resolve.drawing import as_dot, as_mermaid, as_text, drawing_of
-    from clubhaul_cli.catalog.packages import browse, find, require_channels
+    from clubhaul_cli.catalogs import browse, find, require_channels
 
     wanted = parse_want(want)
     offered = require_channels(find(browse(catalog, wanted=wanted.package), wanted.package), wanted.channels)
@@ -202,7 +202,7 @@ def list_command(
       clubhaul catalog list
       clubhaul catalog list ./catalog
     """
-    from clubhaul_cli.catalog.packages import list_packages
+    from clubhaul_cli.catalogs import list_packages
 
     list_packages(source, catalog, output)
 
@@ -233,8 +233,8 @@ def mirror_command(
       clubhaul catalog mirror ./curated mirror.example/operators --settings ./settings
       clubhaul catalog mirror ./curated oci:parcel
     """
-    from clubhaul_cli.mirror.report import report
-    from clubhaul_cli.mirror.run import mirror
+    from clubhaul.mirror.report import report
+    from clubhaul.mirror.run import mirror
 
     result = mirror(source, target, name, jobs, settings_wanted=settings is not None, since=since, overwrite=overwrite)
     report(result, settings, output)
@@ -253,7 +253,7 @@ def push_command(
     Examples:
       clubhaul catalog push ./catalog registry.example/catalog:latest
     """
-    from clubhaul_cli.catalog.destination import push_as_it_is
+    from clubhaul.publish.push import push_as_it_is
 
     push_as_it_is(path, ref, sign, output)
 
@@ -286,7 +286,7 @@ def render_command(
     Examples:
       clubhaul catalog render template.yaml -o yaml > catalog.yaml
     """
-    from clubhaul_cli.catalog.render import render
+    from clubhaul.publish.render import render
 
     render(sources, bundles_from=bundles_from or (), bundle_image=bundle_image, objects=objects, output=output)
 
@@ -299,7 +299,7 @@ def search_command(words: Words, catalog: Catalogs = None, output: Output = Form
       clubhaul catalog search postgres backup
       clubhaul catalog search kafka --catalog ./catalog
     """
-    from clubhaul_cli.catalog.packages import search
+    from clubhaul_cli.catalogs import search
 
     search(words, catalog, output)
 
@@ -315,7 +315,7 @@ def show_command(
     Examples:
       clubhaul catalog show cert-manager/stable
     """
-    from clubhaul_cli.catalog.details import show_package
+    from clubhaul_cli.catalogs import show_package
 
     show_package(want, catalog, output)
 
@@ -331,7 +331,7 @@ def template_command(
     Examples:
       clubhaul catalog template ./catalog > template.yaml
     """
-    from clubhaul_cli.catalog.render import print_template
+    from clubhaul.publish.render import print_template
 
     print_template(source, packages or (), output)
 

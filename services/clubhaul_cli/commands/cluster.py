@@ -78,7 +78,7 @@ def export_command(
       clubhaul export --pin lantern  # promote one
       clubhaul export --pin --policies  # all that a new cluster needs
     """
-    from clubhaul_cli.export.run import export
+    from clubhaul.export import export
 
     export(extensions or [], output, pin=pin, policies=policies)
 

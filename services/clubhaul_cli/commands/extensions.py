@@ -73,7 +73,7 @@ def install_command(
     """
     if catalog and not dry_run:
         raise InputError("A cluster installs only from its ClusterCatalogs. Add --dry-run, or leave out --catalog.")
-    from clubhaul_cli.bundle.source import check_name, read_config
+    from clubhaul_cli.bundles import check_name, read_config
     from clubhaul_cli.extension.install import install
     from clubhaul_cli.extension.wishes import Wish, read_want
 
@@ -110,7 +110,7 @@ def upgrade_command(
       clubhaul upgrade cert-manager --version 1.16.x
       clubhaul upgrade cert-manager --channel candidate --dry-run
     """
-    from clubhaul_cli.bundle.source import read_config
+    from clubhaul_cli.bundles import read_config
     from clubhaul_cli.extension.upgrade import upgrade
     from clubhaul_cli.extension.wishes import Wish, read_want
 
@@ -316,6 +316,6 @@ def search_command(words: Words, catalog: Catalogs = None, output: Output = Form
     Examples:
       clubhaul search postgres backup
     """
-    from clubhaul_cli.catalog.packages import search
+    from clubhaul_cli.catalogs import search
 
     search(words, catalog, output)

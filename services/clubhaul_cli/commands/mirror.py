@@ -27,7 +27,7 @@ def prune_command(
     Examples:
       clubhaul mirror prune mirror.example/operators --keep ./curated
     """
-    from clubhaul_cli.mirror.prune import prune
+    from clubhaul.mirror.prune import prune
 
     prune(target, keep, delete=yes, output=output)
 
@@ -41,6 +41,6 @@ def verify_command(
     Examples:
       clubhaul mirror verify oci:parcel
     """
-    from clubhaul_cli.mirror.report import verify
+    from clubhaul.mirror.report import verify
 
     verify(parcel, output)

@@ -30,6 +30,6 @@ def check_command(
     Examples:
       clubhaul source check policies.yaml registry.example/team/catalog:latest
     """
-    from clubhaul_cli.source.check import check
+    from clubhaul_cli.source_policies import check
 
     check(policies, sources or [], bundles_of, output)

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from clubhaul.errors import ClubhaulError
-from clubhaul_cli.cache import cache_folder
+from clubhaul.local.cache import cache_folder
 from clubhaul_cli.output import note
 
 _CONDA_PACKAGES = ("kubernetes-server=1.34", "kubernetes-client=1.34", "kubernetes-helm", "etcd", "crane")

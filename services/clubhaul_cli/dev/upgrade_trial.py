@@ -22,9 +22,9 @@ from clubhaul.release.trial import Trial, catalog_of, examples_of, installed_fir
 from clubhaul.render.formats import open_bundle
 from clubhaul.sources.images import CATALOG_FOLDER, CATALOG_LABEL, Images
 from clubhaul.sources.settings import SourceSettings
-from clubhaul_cli.bundle.cache import pull_all
+from clubhaul.local.bundles import pull_all
 from clubhaul_cli.bundle.report import run_helm
-from clubhaul_cli.catalog.contents import Contents
+from clubhaul.publish.check import Contents
 from clubhaul_cli.dev.layout import MIRRORED_REGISTRY, Layout
 from clubhaul_cli.dev.stack import down, up
 from clubhaul_cli.output import note

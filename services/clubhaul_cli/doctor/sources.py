@@ -9,7 +9,7 @@ from clubhaul.api.source_policy import SourcePolicy, Trust
 from clubhaul.doctor.cluster import Finding
 from clubhaul.kube import Kube
 from clubhaul.sources.cosign import policy_fault
-from clubhaul_cli.source.check import judge, read_policies
+from clubhaul_cli.source_policies import judge, read_policies
 
 _CHECK = "sources"
 

@@ -12,7 +12,7 @@ from clubhaul.errors import InputError
 from clubhaul.resolve import Facts, Request, Snapshots, Want, offline, parse_want
 from clubhaul.resolve.decide import distinct_wants
 from clubhaul.versions import parse_range
-from clubhaul_cli.catalog.source import blame_unread_files, load_opened, opened
+from clubhaul.local.catalogs import blame_unread_files, load_opened, opened
 from clubhaul_cli.manifest_files import SUFFIXES, read_resources
 from clubhaul_cli.output import note
 

@@ -24,11 +24,11 @@ from clubhaul.render.pods import mapping_at
 from clubhaul.render.registry.bundle import read_registry_bundle
 from clubhaul.resolve import Request
 from clubhaul.sources.helm import template
-from clubhaul_cli.bundle.cache import pull_all
-from clubhaul_cli.bundle.catalog_entry import cached
-from clubhaul_cli.bundle.source import checked_bundle
-from clubhaul_cli.catalog.source import opened
-from clubhaul_cli.catalog.stored import blobs_of
+from clubhaul.local.bundles import pull_all
+from clubhaul.local.bundles import cached
+from clubhaul.local.bundles import checked_bundle
+from clubhaul.local.catalogs import opened
+from clubhaul.local.snapshots import blobs_of
 from clubhaul_cli.connect.cluster import open_bus
 from clubhaul_cli.extension.cluster_state import Outlook, read_outlook
 from clubhaul_cli.output import note

@@ -7,7 +7,7 @@ import msgspec
 
 from clubhaul.api import ClusterExtension
 from clubhaul.digests import digest_of, short
-from clubhaul_cli.cache import cache_folder
+from clubhaul.local.cache import cache_folder
 
 
 class Review(msgspec.Struct):

@@ -17,9 +17,10 @@ from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.wait import follow, read_progress, wait_for
-from clubhaul_cli.bundle.source import check_name, open_source, read_config
 from clubhaul_cli.connect.cluster import open_kube
-from clubhaul_cli.connect.unpacker import upload
+from clubhaul_cli.bundles import check_name, open_source, read_config
+from clubhaul_cli.connect.cluster import open_kube, read_extension
+from clubhaul.cluster.content import upload
 from clubhaul_cli.extension.spec import say_edit
 from clubhaul_cli.extension.waiting import show_progress
 from clubhaul_cli.output import Format, note, say, say_json

@@ -7,8 +7,8 @@ from clubhaul.api.state import needs_attention
 from clubhaul.errors import InputError
 from clubhaul.resolve import Want
 from clubhaul.resolve.drawing import drawing_of
-from clubhaul_cli.catalog.details import bundle_facts, details_of
-from clubhaul_cli.catalog.packages import Listed, matching
+from clubhaul.browse import bundle_facts, details_of
+from clubhaul.browse import Listed, matching
 from clubhaul_cli.ui.catalogs import Stock
 from clubhaul_cli.ui.graph import Mark, catalog_graph
 from clubhaul_cli.ui.markup import Child, Markup, tag

@@ -18,7 +18,7 @@ from clubhaul.audit.state import Standing
 from clubhaul.catalog import Package
 from clubhaul.errors import InputError
 from clubhaul.resolve import Choice
-from clubhaul_cli.catalog.details import newer_elsewhere
+from clubhaul.browse import newer_elsewhere
 from clubhaul_cli.extension.status import overview_of
 from clubhaul_cli.ui.graph import Mark
 from clubhaul_cli.ui.shell import Shell

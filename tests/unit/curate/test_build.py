@@ -13,7 +13,7 @@ from clubhaul.catalog.validate import validate
 from clubhaul.curate.channels import heads, is_whole, reached_from
 from clubhaul.documents import dump_yaml
 from clubhaul.errors import InputError
-from clubhaul_cli.catalog.existing import Existing
+from clubhaul.publish.build import Existing
 from tests.support.authoring import IMAGES, bundle, csv_file, edit, retype, tree
 from tests.support.curation import chain, package, save
 from tests.support.in_process import clubhaul

@@ -1,1 +1,0 @@
-"""Completion in shells, and in kubectl."""

@@ -1,1 +1,0 @@
-"""What runs here, as manifests for another cluster."""

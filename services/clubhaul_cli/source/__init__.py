@@ -1,1 +1,0 @@
-"""Try SourcePolicies before they are applied."""

@@ -1,0 +1,138 @@
+"""Packages as people look at them: a summary, a search, and one package in detail."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+import typer
+from clubhaul.catalog import Catalog, Package
+from clubhaul.catalog.blobs import scan_blobs
+from clubhaul.catalog.descriptions import About, describe, head_of
+from clubhaul.catalog.providers import package_traits
+from clubhaul.documents import Object
+from clubhaul.documents.text import did_you_mean
+from clubhaul.resolve.causes import Cause, narrate, suggest
+from clubhaul.local.catalogs import blame_unread_files, load_opened, opened
+from clubhaul_cli.output import Format, note, say_json, say_table
+from collections.abc import Sequence
+import typer
+from clubhaul.catalog import Bundle, Package
+from clubhaul.catalog.constraints import traits_of
+from clubhaul.catalog.descriptions import head_of
+from clubhaul.documents import Object
+from clubhaul.documents.text import as_lines
+from clubhaul.resolve import Want, parse_want
+from clubhaul.resolve.graph import graph_of
+from clubhaul.versions import parse_range, parse_version
+from clubhaul_cli.catalogs import browse, find, require_channels
+from clubhaul_cli.output import Format, say, say_json
+
+_LABELS = {
+    "image": "Image",
+    "provides": "Provides",
+    "needs": "Needs",
+    "conflicts": "Conflicts with",
+    "installModes": "Install modes",
+    "minKubeVersion": "Kubernetes from",
+    "nativeAPIs": "Native APIs",
+    "platforms": "Platforms",
+    "deprecation": "Deprecated",
+}
+
+
+@dataclass(frozen=True)
+class Listed:
+    catalog: str
+    package: Package
+    about: About = field(default_factory=About)
+
+    def summary(self) -> Object:
+        package = self.package
+        head = head_of(package, package.default_channel)
+        return {
+            "name": package.name,
+            "catalog": self.catalog,
+            "defaultChannel": package.default_channel,
+            "version": head.version if head else "",
+            "channels": list(package.channels),
+            "title": self.about.title,
+            "summary": self.about.summary,
+            "deprecation": package.deprecation,
+            "problem": package.problem,
+        }
+
+
+
+
+def matching(listed: list[Listed], words: Sequence[str]) -> list[Listed]:
+    """Those in which every word occurs. Matches in the name come first."""
+    terms = " ".join(words).casefold().split()
+    found = [item for item in listed if all(term in _text(item) for term in terms)]
+    return sorted(found, key=lambda item: -sum(term in item.package.name for term in terms))
+
+
+
+
+def _text(item: Listed) -> str:
+    about = item.about
+    parts = (item.package.name, about.title, about.summary, about.provider, *about.keywords)
+    return "\n".join([*parts, *package_traits(item.package).apis]).casefold()
+
+
+
+
+def details_of(listed: Listed, want: Want) -> Object:
+    package, wanted = listed.package, parse_range(want.version or "")
+    channels = [
+        {
+            "name": name,
+            "head": head.version if (head := head_of(package, name)) else "",
+            "versions": [bundle.version for bundle in reversed(graph_of(package, [name]).ascending)],
+            "deprecation": package.deprecated_channels.get(name, ""),
+        }
+        for name in package.channels
+        if name in want.channels or not want.channels
+    ]
+    best = next((bundle for bundle in graph_of(package, want.channels).bundles if bundle.order in wanted), None)
+    bundle = best and _bundle(best) | {"deprecation": package.deprecated_bundles.get(best.name, "")}
+    return listed.summary() | {"provider": listed.about.provider, "channels": channels, "bundle": bundle}
+
+
+
+
+def newer_elsewhere(package: Package, channels: Sequence[str], installed: str) -> dict[str, str]:
+    """The heads of other channels, by channel, that are above the installed version and all of these channels."""
+    if not channels or not installed:
+        return {}
+    heads = {name: head for name in package.channels if (head := head_of(package, name))}
+    own = max([parse_version(installed), *(bundle.order for bundle in graph_of(package, channels).ascending[-1:])])
+    newer = sorted(
+        (name for name in heads if heads[name].order > own), key=lambda name: heads[name].order, reverse=True
+    )
+    return {name: heads[name].version for name in newer}
+
+
+
+
+def _bundle(bundle: Bundle) -> Object:
+    traits = traits_of(bundle)
+    return {
+        "name": bundle.name,
+        "version": bundle.version,
+        "image": bundle.image,
+        "provides": sorted(traits.apis),
+        "needs": [str(need) for need in traits.needs],
+        "conflicts": [str(need) for need in traits.conflicts],
+        "installModes": list(bundle.install_modes or ()),
+        "minKubeVersion": bundle.min_kube_version,
+        "nativeAPIs": list(bundle.native_apis),
+        "platforms": list(bundle.platforms),
+    }
+
+
+
+
+def bundle_facts(bundle: Object) -> list[tuple[str, str]]:
+    """Of the `bundle` in a package's details."""
+    given = ((label, bundle[key]) for key, label in _LABELS.items() if bundle[key])
+    return [(label, ", ".join(value) if isinstance(value, list) else value) for label, value in given]
+
+

@@ -1,0 +1,122 @@
+"""A catalog that a user names: a file, a folder or an image."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+from clubhaul.catalog import Catalog
+from clubhaul.documents.text import nearest_names, one_of, without_login
+from clubhaul.errors import InputError
+from clubhaul_cli.output import note
+import re
+from pathlib import Path
+from typing import Annotated
+import typer
+from collections.abc import Iterable
+from pathlib import Path
+from clubhaul.catalog.blobs import read_blobs
+from clubhaul.curate.subset import images_of, lacks_runtime_images
+from clubhaul.documents.text import may_hold_login, shown
+from clubhaul.errors import InputError
+from clubhaul_cli.output import note
+
+if TYPE_CHECKING:
+    from clubhaul.sources.settings import SourceSettings
+# With a host and a tag or digest, so that a mistyped path is never looked for on the network.
+_IMAGE = re.compile(r"(?:docker://)?((?:localhost|[\w\[][^/]*[.:][^/]*)/.*:[^/]+)")
+
+
+@contextlib.contextmanager
+def opened(source: str, settings: "SourceSettings | None" = None) -> Iterator[Path]:
+    """The catalog on disk. Of an image, only the catalog's folder is unpacked."""
+    if source and Path(source).exists():
+        yield Path(source)
+        return
+    if not (image := image_in(source)):
+        raise InputError(
+            f"{without_login(source)} does not exist.{_beside(Path(source))} "
+            "Name a catalog file or folder, or an image as host/name:tag."
+        )
+    import asyncio
+
+    with tempfile.TemporaryDirectory(prefix="clubhaul-") as scratch:
+        note(f"Pulling {without_login(image)}")
+        asyncio.run(_pull(image, Path(scratch, "catalog"), settings))
+        yield Path(scratch, "catalog")
+
+
+
+
+def _beside(path: Path) -> str:
+    with contextlib.suppress(OSError):
+        close = nearest_names(path.name, (found.name for found in islice(path.parent.iterdir(), 10_000)))
+        return one_of([str(path.parent / name) for name in close])
+    return ""
+
+
+
+
+def load_opened(source: str, path: Path, priority: int = 0) -> Catalog:
+    """A catalog is named after its file, folder or image."""
+    name = None if Path(source).exists() else source.partition("@")[0].rpartition("/")[2].partition(":")[0]
+    catalog = Catalog.load(path, name=name, priority=priority)
+    for problem in catalog.problems[:5]:
+        note(f"warning: {problem}")
+    return catalog
+
+
+
+
+def blame_unread_files(catalogs: Sequence[Catalog], packages: Iterable[str]) -> None:
+    """A package that is missing may be in a file that could not be read. That is unusable input, and not a no."""
+    unread = [problem for catalog in catalogs for problem in catalog.unread]
+    if unread and (absent := [name for name in packages if not any(name in c.packages for c in catalogs)]):
+        raise InputError(f"{absent[0]} was not found, and may be in what could not be read. {unread[0]}")
+
+
+
+
+async def _pull(ref: str, target: Path, settings: "SourceSettings | None") -> None:
+    from clubhaul.sources.images import CATALOG_LABEL
+    from clubhaul.local.registry import open_images
+
+    async with open_images(settings) as images:
+        await images.pull(ref, target, folder_label=CATALOG_LABEL)
+
+
+
+
+def image_in(argument: str) -> str:
+    """The image that an argument names, or nothing."""
+    return found[1] if (found := _IMAGE.fullmatch(argument)) else ""
+
+
+
+
+def refuse_logins(images: Iterable[str]) -> None:
+    if found := min(filter(may_hold_login, images), default=None):
+        raise InputError(f"The image {shown(found)} has a login in its name. Remove that, and use docker login.")
+
+
+
+
+def images_in(root: Path, *, warn: bool = True) -> list[str]:
+    """Of a catalog that can be read whole, since what is missed here would be left behind or deleted."""
+    problems: list[str] = []
+    images: set[str] = set()
+    silent: set[str] = set()
+    bundles = 0
+    for document in read_blobs(root, problems.append):
+        images |= images_of(blob := document.value)
+        bundles += blob["schema"] == "olm.bundle"
+        silent.update([str(blob.get("package"))] if warn and lacks_runtime_images(blob) else [])
+    if problems or not bundles:
+        raise InputError(problems[0] if problems else f"{root} has no bundles. Check that it is a catalog.")
+    refuse_logins(images)
+    for package in sorted(silent):
+        note(f"warning: {package} has bundles that list no related images. Mirror what their operator runs yourself.")
+    return sorted(images)
+
+

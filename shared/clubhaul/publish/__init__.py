@@ -1,0 +1,1 @@
+"""Build, curate, render, check and push catalogs: the work of `curate` and `release` on folders and registries."""
