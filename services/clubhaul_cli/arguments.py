@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 from typing import Annotated
-import typer
-from clubhaul.local.catalogs import _IMAGE, image_in
 
+import typer
 
 
 def _seconds(text: object) -> float:

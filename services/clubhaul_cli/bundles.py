@@ -2,68 +2,45 @@
 
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
-from clubhaul.catalog.model import Bundle
-from clubhaul.content import Folder, require_folder
+from typing import Any
+
+from clubhaul.catalog.blobs import scan_blobs
+from clubhaul.content import require_folder
 from clubhaul.documents import Object, read_documents
 from clubhaul.documents.keys import field_name
-from clubhaul.errors import InputError, about
-from clubhaul.render.formats import check_files, open_bundle
-from clubhaul.local.catalogs import image_in
-from clubhaul.local.bundles import Checked, checked_bundle
-from pathlib import Path
-from clubhaul.catalog.blobs import scan_blobs
-from clubhaul.content import Files
-from clubhaul.curate.bundle_objects import files_in
-from clubhaul.digests import digest_of
-from clubhaul.documents import Object
 from clubhaul.errors import InputError
+from clubhaul.local.bundles import Checked, checked_bundle, find_blob, folder_in, pull_bundle
+from clubhaul.local.catalogs import image_in, opened
 from clubhaul.resolve import parse_want
 from clubhaul.resolve.causes import Cause, narrate, suggest
 from clubhaul.resolve.graph import graph_of
 from clubhaul.versions import parse_range
-from clubhaul.local.bundles import pull_all
-from clubhaul.local.cache import remember
-from clubhaul.local.cache import cache_folder
-from clubhaul_cli.catalogs import browse
-from clubhaul.local.catalogs import opened
-from clubhaul_cli.output import note
-from clubhaul.local.bundles import cached, folder_in
+from clubhaul_cli.output import TERMINAL, note
 
 
-
-def locate(source: str | Path, catalogs: list[str] | None) -> Path:
+def locate(source: str, catalogs: list[str] | None) -> Path:
     """The bundle's folder. What is not on disk already is put into the cache."""
-    text = str(source)
+
     # A package's own folder may lie here, and is no bundle.
-    if Path(text).exists() and not (catalogs and "/" not in text and not Path(text, "manifests").exists()):
-        require_folder(Path(text))
-        return Path(text)
-    if image := image_in(text):
-        from clubhaul.local.bundles import pull_all
-
-        return pull_all([image])[image]
-    if (catalogs or "@" in text) and not text.startswith((".", "/")):
-
-        return folder_of(text, catalogs)
-    raise InputError(f"{text} is not a folder. Name one, an image as host/name:tag, or package@version in a catalog.")
+    if Path(source).exists() and not (catalogs and "/" not in source and not Path(source, "manifests").exists()):
+        require_folder(Path(source))
+        return Path(source)
+    if image := image_in(source):
+        return pull_bundle(image, TERMINAL)
+    if (catalogs or "@" in source) and not source.startswith((".", "/")):
+        return _from_catalog(source, catalogs)
+    raise InputError(f"{source} is not a folder. Name one, an image as host/name:tag, or package@version in a catalog.")
 
 
-
-
-def open_source(source: str | Path, catalogs: list[str] | None) -> Checked:
+def open_source(source: str, catalogs: list[str] | None) -> Checked:
     folder = locate(source, catalogs)
-    return checked_bundle(folder, str(source), authored=folder == Path(source))
-
-
+    return checked_bundle(folder, source, authored=folder == Path(source))
 
 
 def check_name(name: str) -> str:
     if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
         raise InputError(f"{name!r} cannot be a name. Use at most 63 lower-case letters, digits and dashes.")
     return name
-
-
 
 
 def read_config(path: Path | None) -> Object:
@@ -78,18 +55,16 @@ def read_config(path: Path | None) -> Object:
     return config
 
 
-
-
 def _merged(earlier: Any, later: Any) -> Any:
     if not isinstance(earlier, dict) or not isinstance(later, dict):
         return later
     return earlier | {key: _merged(earlier.get(key), value) for key, value in later.items()}
 
 
-
-
-def folder_of(wanted: str, catalogs: list[str] | None) -> Path:
+def _from_catalog(wanted: str, catalogs: list[str] | None) -> Path:
     """The highest match in the first catalog that has one."""
+    from clubhaul_cli.catalogs import browse
+
     want = parse_want(wanted)
     versions, names = list[str](), set[str]()
     for sources in [[source] for source in catalogs or ()] or [[]]:
@@ -100,21 +75,16 @@ def folder_of(wanted: str, catalogs: list[str] | None) -> Path:
             if matching := [bundle for bundle in offered if bundle.order in parse_range(want.version or "")]:
                 bundle = next((b for b in reversed(matching) if b.version == want.version), matching[-1])
                 note(f"{wanted} is {bundle.name} in the catalog {listed.catalog}.")
-                return _content(sources, want.package, bundle.name) or pull_all([bundle.image])[bundle.image]
+                return _embedded(sources, want.package, bundle.name) or pull_bundle(bundle.image, TERMINAL)
     if want.package not in names:
         raise InputError(narrate([Cause("no-package", want.package, suggestion=suggest(want.package, names))]))
     known = f"Choose from {', '.join(versions[-20:])}." if versions else "Check the channel."
     raise InputError(f"No bundle matches {wanted}. {known}")
 
 
-
-
-def _content(sources: list[str], package: str, name: str) -> Path | None:
+def _embedded(sources: list[str], package: str, name: str) -> Path | None:
     for source in sources:
-        with opened(source) as root:
-            for blob in scan_blobs(root, lambda problem: None):
-                if (blob.schema, blob.package, blob.name) == ("olm.bundle", package, name):
-                    return folder_in(blob.document().value)
+        with opened(source, TERMINAL) as root:
+            if blob := find_blob(scan_blobs(root, lambda problem: None), package, name):
+                return folder_in(blob.document().value)
     return None
-
-

@@ -1,22 +1,24 @@
-"""The names that completion offers. A cluster that is slow to answer offers none."""
+"""What may stand at the cursor, in the form that kubectl reads from its plugins. A slow cluster offers no names.
 
+The words come as arguments, and the last is the one being typed. Each line of the answer is a candidate, with a tab
+and its description if it has one. The last line says whether file names may stand there too.
+"""
+
+import os
+import re
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
 import msgspec
+from typer._click.shell_completion import _resolve_context, _resolve_incomplete
+from typer.core import TyperArgument, TyperCommand, TyperGroup
+
 from clubhaul.catalog import Catalog
 from clubhaul.catalog.snapshot import decode_package, decode_snapshot
 from clubhaul.digests import digest_of, short
 from clubhaul.local.cache import cache_folder
-import os
-import re
-from contextlib import redirect_stderr, suppress
-from pathlib import Path
-from typing import Any
-from typer._click.shell_completion import _resolve_context, _resolve_incomplete
-from typer.core import TyperArgument, TyperCommand, TyperGroup
-from clubhaul_cli.completion import names
 from clubhaul_cli.help_text import summary_of
 
 if TYPE_CHECKING:
@@ -37,26 +39,18 @@ class _Remembered(msgspec.Struct):
     packages: list[str]
 
 
-
-
 def extensions() -> list[str]:
     return _listed(_API, "ClusterExtension")
-
-
 
 
 def namespaces() -> list[str]:
     return _listed("v1", "Namespace")
 
 
-
-
 def contexts() -> list[str]:
     from clubhaul.kube.kubeconfig import list_contexts
 
     return list(list_contexts().names)
-
-
 
 
 def package_of(extension: str) -> str:
@@ -66,15 +60,11 @@ def package_of(extension: str) -> str:
     return str(found["spec"]["source"]["catalog"]["packageName"])
 
 
-
-
 def packages(sources: list[str]) -> list[str]:
     async def read(kube: "Kube") -> set[str]:
         return {name for each in (await _snapshots(kube)).items() for name in await _packages_in(*each)}
 
     return sorted({name for catalog in _local(sources) for name in catalog.packages} if sources else _ask(read))
-
-
 
 
 def channels(package: str, sources: list[str]) -> list[str]:
@@ -92,14 +82,10 @@ def channels(package: str, sources: list[str]) -> list[str]:
     return sorted({name for each in offered for name in each.channels} if sources else _ask(read))
 
 
-
-
 def _local(sources: list[str]) -> list[Catalog]:
     """An image is not pulled for this."""
     paths = (Path(source).expanduser() for source in sources)
     return [Catalog.load(path) for path in paths if path.exists()]
-
-
 
 
 def _ask(question: Callable[["Kube"], Awaitable[T]]) -> T:
@@ -114,8 +100,6 @@ def _ask(question: Callable[["Kube"], Awaitable[T]]) -> T:
     return asyncio.run(ask())
 
 
-
-
 def _listed(api_version: str, kind: str) -> list[str]:
     from clubhaul.kube import Ref
 
@@ -124,14 +108,10 @@ def _listed(api_version: str, kind: str) -> list[str]:
     ]
 
 
-
-
 async def _snapshots(kube: "Kube") -> dict[str, str]:
     from clubhaul.api import ClusterCatalog
 
     return {c.name: c.status.snapshot for c in await kube.read_all(ClusterCatalog) if c.offered and c.status.snapshot}
-
-
 
 
 async def _packages_in(catalog: str, snapshot: str) -> list[str]:
@@ -140,20 +120,15 @@ async def _packages_in(catalog: str, snapshot: str) -> list[str]:
     with suppress(OSError, msgspec.DecodeError):
         if (known := msgspec.json.decode(file.read_bytes(), type=_Remembered)).snapshot == snapshot:
             return known.packages
-    from clubhaul.local.cache import remember
+    from clubhaul.local.cache import write_atomically
     from clubhaul_cli.connect.cluster import open_bus
 
     async with open_bus() as bus:
         found = list(decode_snapshot(await bus.store.get(snapshot)).packages)
-    remember(file, msgspec.json.encode(_Remembered(snapshot, found)))
+    write_atomically(file, msgspec.json.encode(_Remembered(snapshot, found)))
     return found
 
 
-
-
-# What may stand at the cursor, in the form that kubectl reads from its plugins.
-# The words come as arguments, and the last is the one being typed. Each line of the answer is a candidate, with a tab
-# and its description if it has one. The last line says whether file names may stand there too.
 def print_candidates(root: TyperGroup, words: list[str]) -> None:
     found: dict[str, str] | None = {}
     typed = ""
@@ -169,8 +144,6 @@ def print_candidates(root: TyperGroup, words: list[str]) -> None:
     print(_FILES_TOO if found is None or (not shown and typed.startswith((".", "/", "~"))) else _NO_FILES)
 
 
-
-
 def _candidates(ctx: Any, target: Any, typed: str) -> dict[str, str] | None:
     """Each with its description. None where a path may stand."""
     if isinstance(target, TyperGroup | TyperCommand):
@@ -183,28 +156,24 @@ def _candidates(ctx: Any, target: Any, typed: str) -> dict[str, str] | None:
     return None if words is None else dict.fromkeys(words, "")
 
 
-
-
 def _values(ctx: Any, parameter: Any, typed: str) -> list[str] | None:
     if choices := getattr(parameter.type, "choices", None):
         return [str(getattr(choice, "value", choice)) for choice in choices]
     catalogs = list(ctx.params.get("catalog") or ())
     if parameter.name in _EXTENSIONS or (parameter.name == "name" and isinstance(parameter, TyperArgument)):
-        return names.extensions()
+        return extensions()
     if parameter.name in _WANTS and not typed.startswith((".", "/", "~")):
         package, slash, _ = typed.partition("/")
         if slash:
-            return [f"{package}/{channel}" for channel in names.channels(package, catalogs)] or None
-        found = [name for name in names.packages(catalogs) if name.startswith(typed)]
+            return [f"{package}/{channel}" for channel in channels(package, catalogs)] or None
+        found = [name for name in packages(catalogs) if name.startswith(typed)]
         return None if not found and parameter.name in ("wants", "install") else found
     if parameter.name == "channel":
         # While an option lacks its value, the arguments stay unparsed.
         subject = re.split("[/@]", next(iter(ctx.args), None) or ctx.params.get("want") or ctx.params["name"])[0]
-        return names.channels(subject if "want" in ctx.params else names.package_of(subject), catalogs)
+        return channels(subject if "want" in ctx.params else package_of(subject), catalogs)
     if parameter.name in ("namespace", "system_namespace"):
-        return names.namespaces()
+        return namespaces()
     if parameter.name == "context":
-        return names.contexts()
+        return contexts()
     return [] if parameter.type.name.startswith(("int", "float")) or parameter.name in ("version", "timeout") else None
-
-

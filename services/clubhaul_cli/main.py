@@ -15,7 +15,7 @@ from typer._click.exceptions import UsageError
 from typer.core import TyperCommand, TyperGroup
 
 from clubhaul.documents.text import nearest_names, one_of
-from clubhaul.errors import ClubhaulError
+from clubhaul.errors import ClubhaulError, RejectedError
 from clubhaul_cli import commands
 from clubhaul_cli.connect.context_options import command_options, group_options
 from clubhaul_cli.help_text import split_examples, summary_of, write_examples
@@ -165,7 +165,7 @@ def _run(program: str) -> None:
         contextvars.copy_context().run(root().main, arguments, prog_name=program)
     except ClubhaulError as error:
         note(f"error: {error}")
-        sys.exit(2)
+        sys.exit(1 if isinstance(error, RejectedError) else 2)
     except OSError as error:
         note(f"error: {error.filename or 'clubhaul'}: {error.strerror or error}. Check that and try again.")
         sys.exit(2)

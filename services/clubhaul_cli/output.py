@@ -8,16 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from typing import Annotated, Any
+
 import msgspec
 import typer
-import asyncio
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
-from clubhaul.errors import UnreachableError
-from clubhaul.sources.credentials import user_keychain
-from clubhaul.sources.images import Images
-from clubhaul.sources.references import parse_reference
-from clubhaul.sources.settings import SourceSettings
+
+from clubhaul.documents import Object, dump_yaml
+from clubhaul.reporter import Reporter
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
@@ -25,8 +21,6 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 class Format(StrEnum):
     text = "text"
     json = "json"
-
-
 
 
 class Form(StrEnum):
@@ -37,14 +31,10 @@ class Form(StrEnum):
     yaml = "yaml"
 
 
-
-
 class Report(StrEnum):
     text = "text"
     json = "json"
     sarif = "sarif"
-
-
 
 
 class Syntax(StrEnum):
@@ -59,12 +49,8 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-
-
 def say(text: str = "") -> None:
     print(printable(text), flush=True)
-
-
 
 
 def note(text: str) -> None:
@@ -72,12 +58,23 @@ def note(text: str) -> None:
     print(re.sub(r"\n(?! )", "\n  ", printable(text)), file=sys.stderr, flush=True)
 
 
-
-
 def say_json(value: Any, *, one_line: bool = False) -> None:
     print(json.dumps(msgspec.to_builtins(value), indent=None if one_line else 2), flush=True)
 
 
+def say_result(output: StrEnum, value: Any, text: str) -> None:
+    if output == "json":
+        say_json(value)
+    else:
+        say(text)
+
+
+def say_objects(objects: list[Object], output: StrEnum) -> None:
+    """For kubectl. Content must arrive as it is, and YAML itself escapes what could control a terminal."""
+    if output == "json":
+        say_json({"apiVersion": "v1", "kind": "List", "items": objects})
+    else:
+        sys.stdout.write(dump_yaml(objects))
 
 
 def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -100,10 +97,8 @@ def say_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
 
 
-
-
 @contextmanager
-def progress(doing: str, total: int, unit: str = "bytes") -> Iterator[Callable[[int], None]]:
+def progress(doing: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal, and one line elsewhere. Yields the function that advances it."""
     if not sys.stderr.isatty():
         note(f"{doing} {total:,} {unit.removesuffix('s') if total == 1 else unit}")
@@ -118,12 +113,4 @@ def progress(doing: str, total: int, unit: str = "bytes") -> Iterator[Callable[[
         yield lambda size: bar.advance(task, size)
 
 
-
-
-def say_pushed(pinned: str, files: int, output: Format) -> None:
-    if output is Format.json:
-        say_json({"ref": pinned, "files": files})
-    else:
-        say(pinned)
-
-
+TERMINAL = Reporter(note, progress)

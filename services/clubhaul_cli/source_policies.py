@@ -14,15 +14,15 @@ from clubhaul.catalog import Catalog
 from clubhaul.documents.keys import check_keys, shape_of
 from clubhaul.documents.resources import resource_shape
 from clubhaul.errors import InputError
+from clubhaul.local.catalogs import opened
+from clubhaul.local.registry import open_images
 from clubhaul.sources.cosign import policy_fault
 from clubhaul.sources.masking import shown
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.trust import Verifier, describe
-from clubhaul.local.catalogs import opened
-from clubhaul.local.registry import open_images
 from clubhaul_cli.dev.programs import conda_program
 from clubhaul_cli.manifest_files import read_resources
-from clubhaul_cli.output import Format, say_json, say_table
+from clubhaul_cli.output import TERMINAL, Format, say_json, say_table
 
 _AT_ONCE = 8
 _STATES = {True: "passed", False: "refused", None: "unchecked"}
@@ -63,7 +63,7 @@ async def judge(policies: Collection[SourcePolicy], sources: Sequence[Source]) -
 def check(path: Path, names: Sequence[str], catalog: str, output: Format) -> None:
     policies, sources = read_policies(path), list(map(_source, names))
     if catalog:
-        with opened(catalog) as root:
+        with opened(catalog, TERMINAL) as root:
             bundles = (b for package in Catalog.load(root).packages.values() for b in package.bundles.values())
             sources += map(_source, sorted({bundle.image for bundle in bundles if bundle.image}))
     if not sources:

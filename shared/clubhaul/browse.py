@@ -2,28 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-import typer
-from clubhaul.catalog import Catalog, Package
-from clubhaul.catalog.blobs import scan_blobs
-from clubhaul.catalog.descriptions import About, describe, head_of
-from clubhaul.catalog.providers import package_traits
-from clubhaul.documents import Object
-from clubhaul.documents.text import did_you_mean
-from clubhaul.resolve.causes import Cause, narrate, suggest
-from clubhaul.local.catalogs import blame_unread_files, load_opened, opened
-from clubhaul_cli.output import Format, note, say_json, say_table
-from collections.abc import Sequence
-import typer
+
 from clubhaul.catalog import Bundle, Package
 from clubhaul.catalog.constraints import traits_of
-from clubhaul.catalog.descriptions import head_of
+from clubhaul.catalog.descriptions import About, head_of
+from clubhaul.catalog.providers import package_traits
 from clubhaul.documents import Object
-from clubhaul.documents.text import as_lines
-from clubhaul.resolve import Want, parse_want
+from clubhaul.resolve import Want
 from clubhaul.resolve.graph import graph_of
 from clubhaul.versions import parse_range, parse_version
-from clubhaul_cli.catalogs import browse, find, require_channels
-from clubhaul_cli.output import Format, say, say_json
 
 _LABELS = {
     "image": "Image",
@@ -60,8 +47,6 @@ class Listed:
         }
 
 
-
-
 def matching(listed: list[Listed], words: Sequence[str]) -> list[Listed]:
     """Those in which every word occurs. Matches in the name come first."""
     terms = " ".join(words).casefold().split()
@@ -69,14 +54,10 @@ def matching(listed: list[Listed], words: Sequence[str]) -> list[Listed]:
     return sorted(found, key=lambda item: -sum(term in item.package.name for term in terms))
 
 
-
-
 def _text(item: Listed) -> str:
     about = item.about
     parts = (item.package.name, about.title, about.summary, about.provider, *about.keywords)
     return "\n".join([*parts, *package_traits(item.package).apis]).casefold()
-
-
 
 
 def details_of(listed: Listed, want: Want) -> Object:
@@ -96,8 +77,6 @@ def details_of(listed: Listed, want: Want) -> Object:
     return listed.summary() | {"provider": listed.about.provider, "channels": channels, "bundle": bundle}
 
 
-
-
 def newer_elsewhere(package: Package, channels: Sequence[str], installed: str) -> dict[str, str]:
     """The heads of other channels, by channel, that are above the installed version and all of these channels."""
     if not channels or not installed:
@@ -108,8 +87,6 @@ def newer_elsewhere(package: Package, channels: Sequence[str], installed: str) -
         (name for name in heads if heads[name].order > own), key=lambda name: heads[name].order, reverse=True
     )
     return {name: heads[name].version for name in newer}
-
-
 
 
 def _bundle(bundle: Bundle) -> Object:
@@ -128,11 +105,7 @@ def _bundle(bundle: Bundle) -> Object:
     }
 
 
-
-
 def bundle_facts(bundle: Object) -> list[tuple[str, str]]:
     """Of the `bundle` in a package's details."""
     given = ((label, bundle[key]) for key, label in _LABELS.items() if bundle[key])
     return [(label, ", ".join(value) if isinstance(value, list) else value) for label, value in given]
-
-

@@ -16,6 +16,10 @@ class ConfigError(InputError):
     """An extension's `config` does not suit its bundle."""
 
 
+class RejectedError(ClubhaulError):
+    """The input could be read, and the answer is no."""
+
+
 class UnreachableError(ClubhaulError):
     """A server did not answer. Trying again may work."""
 

@@ -1,29 +1,37 @@
 """What runs here, as manifests for Git or another cluster: with no status, and if asked, pinned."""
 
-from collections.abc import Iterable, Mapping
-from clubhaul.api import ClusterCatalog, ClusterExtension
-from clubhaul.api.bundle import INTERNAL_LABEL
-from clubhaul.api.catalog import REFRESH_ANNOTATION
-from clubhaul.api.extension import Approval, CatalogFilter, Config, ExtensionSource, ExtensionSpec, PinnedContent
-from clubhaul.api.model import LabelSelector, Metadata, Model, Resource
-from clubhaul.api.resolution import Target
-from clubhaul.catalog.catalog import NAME_LABEL
-from clubhaul.documents import Object
-from clubhaul.kube import Ref
-from clubhaul.olm_v0.marks import ADOPTED_FROM, ADOPTING
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.api.bundle import INTERNAL_LABEL, BundleSpec
-from clubhaul.api.extension import BundleFilter, ExtensionSource
+from clubhaul.api.catalog import REFRESH_ANNOTATION
+from clubhaul.api.extension import (
+    Approval,
+    BundleFilter,
+    CatalogFilter,
+    Config,
+    ExtensionSource,
+    ExtensionSpec,
+    PinnedContent,
+)
+from clubhaul.api.extension_policy import ExtensionPolicy
+from clubhaul.api.model import LabelSelector, Metadata, Model, Resource
 from clubhaul.api.resolution import Target
 from clubhaul.api.source import Source
+from clubhaul.api.source_policy import SourcePolicy
+from clubhaul.api.state import is_ready
+from clubhaul.bus import Bus
+from clubhaul.bus.snapshots import Snapshots
 from clubhaul.catalog import Package
+from clubhaul.catalog.catalog import NAME_LABEL
+from clubhaul.cluster.content import download, extract
 from clubhaul.cluster.request import matching, named
 from clubhaul.cluster.revisions import Revisions
+from clubhaul.cluster.state import load_catalogs
 from clubhaul.curate import curate
 from clubhaul.curate.inputs import curated_rules
 from clubhaul.curate.selection import NoMatchError
@@ -31,23 +39,13 @@ from clubhaul.digests import fit_name
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, about
 from clubhaul.kube import Kube, Ref
+from clubhaul.olm_v0.marks import ADOPTED_FROM, ADOPTING
 from clubhaul.render.formats import open_bundle
+from clubhaul.reporter import Reporter
 from clubhaul.resolve.selectors import matches
 from clubhaul.sources.configmaps import to_config_maps
-from clubhaul.cluster.content import download_into
-import asyncio
-import sys
-from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
-from clubhaul.api.extension_policy import ExtensionPolicy
-from clubhaul.api.source_policy import SourcePolicy
-from clubhaul.bus.snapshots import Snapshots
-from clubhaul.catalog import Package
-from clubhaul.cluster.state import load_catalogs
-from clubhaul.documents import Object, dump_yaml
-from clubhaul.errors import ClubhaulError
-from clubhaul_cli.connect.cluster import open_bus, open_kube, read_extension, system_namespace
-from clubhaul_cli.output import Syntax, note, say_json
 
+OpenBus = Callable[[], AbstractAsyncContextManager[Bus]]
 # The starts of labels and annotations that say who applied an object here, or what became of it.
 _LOCAL = (
     "kubectl.kubernetes.io/",
@@ -74,8 +72,6 @@ def manifest(kind: type[Resource], metadata: Metadata, spec: Model, name: str = 
     return found | {"spec": spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)}
 
 
-
-
 def with_providers(names: Iterable[str], extensions: Mapping[str, ClusterExtension]) -> list[ClusterExtension]:
     """What an extension needs comes before it."""
     ordered: list[ClusterExtension] = []
@@ -96,15 +92,11 @@ def with_providers(names: Iterable[str], extensions: Mapping[str, ClusterExtensi
     return ordered
 
 
-
-
 def portable(spec: ExtensionSpec) -> ExtensionSpec:
     """An approval was given for this cluster, and admission refuses another's name."""
     # No Namespace is exported, since pruning one from Git would delete all that is in it.
     install = spec.install.model_copy(update={"create_namespace": True})
     return spec.model_copy(update={"approval": Approval(mode=spec.approval.mode), "install": install})
-
-
 
 
 def pinned(extension: ClusterExtension, source: ExtensionSource) -> ExtensionSpec:
@@ -121,8 +113,6 @@ def pinned(extension: ClusterExtension, source: ExtensionSource) -> ExtensionSpe
     return spec
 
 
-
-
 def from_catalog(wanted: CatalogFilter, target: Target, channels: set[str]) -> ExtensionSource:
     """`channels` are those that have the target."""
     pin = {
@@ -133,8 +123,6 @@ def from_catalog(wanted: CatalogFilter, target: Target, channels: set[str]) -> E
     return ExtensionSource(source_type="Catalog", catalog=wanted.model_copy(update=pin))
 
 
-
-
 def catalog_manifest(catalog: ClusterCatalog, *, pin: bool) -> Object:
     """A Curated catalog is pinned by the one that it follows."""
     spec, origin = catalog.spec, catalog.status.resolved_source
@@ -143,19 +131,18 @@ def catalog_manifest(catalog: ClusterCatalog, *, pin: bool) -> Object:
     return manifest(ClusterCatalog, catalog.metadata, spec)
 
 
-
-
 def secrets_in(source: Object) -> set[str]:
     members = [member for member in source.values() if isinstance(member, dict)]
     names = (member.get("pullSecret") or member.get("auth", {}).get("secret", {}).get("name") for member in members)
     return set(filter(None, names))
 
 
-
-
 @dataclass
 class Export:
+    """Collects what some extensions need: catalogs, Bundles and the ConfigMaps that hold content."""
+
     kube: Kube
+    reporter: Reporter
     namespace: str
     pin: bool
     catalogs: Mapping[str, ClusterCatalog]
@@ -164,13 +151,12 @@ class Export:
     packages: Mapping[str, Mapping[str, Package]]
     # Each after what it needs.
     objects: dict[Ref, Object] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
     # What the other cluster must have, and no export holds.
     needs: set[str] = field(default_factory=set)
 
     async def add_extension(self, extension: ClusterExtension) -> None:
         if self.pin and not extension.status.install:
-            self.warnings.append(f"{extension.name} is left out, since nothing of it is installed.")
+            self.reporter.warn(f"{extension.name} is left out, since nothing of it is installed.")
             return
         await Revisions(self.kube, self.namespace, extension.name).fill_in(extension.spec)
         if rollback := extension.spec.restoring:
@@ -192,7 +178,7 @@ class Export:
             if curated := catalog.spec.source.curated:
                 await self.add_catalog(curated.from_, (*chain, name))
             elif self.pin and not catalog.status.resolved_source:
-                self.warnings.append(f"The catalog {name} is not pinned, since it has not loaded.")
+                self.reporter.warn(f"The catalog {name} is not pinned, since it has not loaded.")
             await self._add_holder(catalog_manifest(catalog, pin=self.pin))
 
     def _add(self, obj: Object) -> None:
@@ -211,8 +197,8 @@ class Export:
         name, status = extension.name, extension.status
         assert status.install
         target = status.install.target
-        if status.pivot or not status.is_true("Ready"):
-            self.warnings.append(
+        if status.pivot or not is_ready(extension):
+            self.reporter.warn(
                 f"{name} is not Ready. It is pinned to {target.version}, with a configuration that may not have run."
             )
         if (wanted := extension.spec.source.catalog) and (channels := self._channels_with(target)):
@@ -224,7 +210,7 @@ class Export:
                 "Upgrade it, or export the others by name."
             )
         if target.catalog:
-            self.warnings.append(
+            self.reporter.warn(
                 f"{name} is exported with a Bundle, since a new cluster would not find {target.name} in the catalog "
                 f"{target.catalog}. An upgrade to it follows no upgrade edges."
             )
@@ -258,7 +244,9 @@ class Export:
     async def _in_config_maps(self, bundle: Bundle) -> Source:
         """For content that only this cluster has."""
         with tempfile.TemporaryDirectory() as scratch, about(f"The Bundle {bundle.name} cannot be exported"):
-            await download_into(self.kube, bundle, self.namespace, folder := Path(scratch, "bundle"))
+            with Path(scratch, "bundle.tar").open("wb") as file:
+                await download(self.kube, bundle, self.namespace, file, self.reporter)
+                extract(file, folder := Path(scratch, "bundle"))
             objects, mounts = to_config_maps(open_bundle(folder), bundle.name, self.namespace)
         for obj in objects:
             self._add(obj)
@@ -277,50 +265,40 @@ class Export:
         self._add(holder)
 
 
-
-
-def export(names: list[str], output: Syntax, *, pin: bool, policies: bool) -> None:
-    objects = asyncio.run(_read(names, pin=pin, policies=policies))
-    if output is Syntax.json:
-        say_json({"apiVersion": "v1", "kind": "List", "items": objects})
-    elif objects:
-        # Content must arrive as it is, and YAML escapes what could control a terminal.
-        sys.stdout.write(dump_yaml(objects))
-    else:
-        note("There is nothing to export.")
-
-
-
-
-async def _read(names: list[str], *, pin: bool, policies: bool) -> list[Object]:
-    async with open_kube() as kube:
-        extensions = {e.name: e for e in await kube.read_all(ClusterExtension) if not e.metadata.deletion_timestamp}
-        for name in names:
-            if name not in extensions:
-                extensions[name] = await read_extension(kube, name)
-        chosen = with_providers(names or list(extensions), extensions)
-        catalogs = {c.name: c for c in await kube.read_all(ClusterCatalog) if not c.metadata.deletion_timestamp}
-        bundles = {bundle.name: bundle for bundle in await kube.read_all(Bundle)}
-        used = {e.status.install.target.catalog or "" for e in chosen if pin and e.status.install} & set(catalogs)
-        found = Export(kube, system_namespace(), pin, catalogs, bundles, await _packages(catalogs, used))
-        for name in () if names else catalogs:
-            await found.add_catalog(name)
-        for extension in chosen:
-            await found.add_extension(extension)
-        # Policies go first, so that they judge the rest.
-        rules: list[SourcePolicy | ExtensionPolicy] = []
-        if policies:
-            rules += [*await kube.read_all(SourcePolicy), *await kube.read_all(ExtensionPolicy)]
-    for warning in found.warnings:
-        note(f"warning: {warning}")
+async def export(
+    kube: Kube,
+    open_bus: OpenBus,
+    namespace: str,
+    wanted: list[ClusterExtension],
+    reporter: Reporter,
+    *,
+    pin: bool,
+    policies: bool,
+) -> list[Object]:
+    """With none `wanted`, every extension and catalog. NATS is opened only to check a pin."""
+    extensions = {e.name: e for e in await kube.read_all(ClusterExtension) if not e.metadata.deletion_timestamp}
+    extensions |= {extension.name: extension for extension in wanted}
+    chosen = with_providers([extension.name for extension in wanted] or list(extensions), extensions)
+    catalogs = {c.name: c for c in await kube.read_all(ClusterCatalog) if not c.metadata.deletion_timestamp}
+    bundles = {bundle.name: bundle for bundle in await kube.read_all(Bundle)}
+    used = {e.status.install.target.catalog or "" for e in chosen if pin and e.status.install} & set(catalogs)
+    found = Export(kube, reporter, namespace, pin, catalogs, bundles, await _packages(catalogs, used, open_bus))
+    for name in () if wanted else catalogs:
+        await found.add_catalog(name)
+    for extension in chosen:
+        await found.add_extension(extension)
+    # Policies go first, so that they judge the rest.
+    rules: list[SourcePolicy | ExtensionPolicy] = []
+    if policies:
+        rules += [*await kube.read_all(SourcePolicy), *await kube.read_all(ExtensionPolicy)]
     if found.needs:
-        note(f"The other cluster also needs {', '.join(sorted(found.needs))}.")
+        reporter.note(f"The other cluster also needs {', '.join(sorted(found.needs))}.")
     return [*(manifest(type(rule), rule.metadata, rule.spec) for rule in rules), *found.objects.values()]
 
 
-
-
-async def _packages(catalogs: dict[str, ClusterCatalog], used: set[str]) -> dict[str, dict[str, Package]]:
+async def _packages(
+    catalogs: dict[str, ClusterCatalog], used: set[str], open_bus: OpenBus
+) -> dict[str, dict[str, Package]]:
     """Of those catalogs, and of those that they curate."""
     if not used:
         return {}
@@ -331,5 +309,3 @@ async def _packages(catalogs: dict[str, ClusterCatalog], used: set[str]) -> dict
     if absent := [ref.name for ref in refs if not ref.snapshot]:
         raise ClubhaulError(f"The catalog {absent[0]} has not loaded, so no pin can be checked. See `clubhaul status`.")
     return {ref.name: snapshots[ref.snapshot] for ref in refs}
-
-

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from clubhaul import render_bundle
 from clubhaul.kube import Ref
+from clubhaul.local.bundles import checked_bundle
 from clubhaul.render.formats import open_bundle
 from clubhaul.render.manifests import cluster_scoped_kinds, kind_of, read_manifests
-from clubhaul.local.bundles import checked_bundle
 from tests.support.rbac import crd, plain
 from tests.support.waiting import eventually
 

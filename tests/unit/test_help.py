@@ -51,7 +51,16 @@ def test_the_list_loads_none_of_the_work():
     assert [
         name
         for name in loaded
-        if name.startswith(("clubhaul_cli.extension", "clubhaul_cli.catalog", "pydantic", "aiohttp"))
+        if name.startswith(
+            (
+                "clubhaul_cli.extension",
+                "clubhaul_cli.catalog",
+                "clubhaul.publish",
+                "clubhaul.mirror",
+                "pydantic",
+                "aiohttp",
+            )
+        )
     ] == []
 
 

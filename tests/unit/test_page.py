@@ -11,12 +11,12 @@ import pytest
 
 from clubhaul.api.rollout import ApprovalRecord, Changes
 from clubhaul.audit.signing import SigningKey, public_pem
+from clubhaul.browse import newer_elsewhere
 from clubhaul.catalog import Catalog
 from clubhaul.documents import dump_yaml
 from clubhaul.install.diff import changes_between
 from clubhaul_applier.pivot.faults import Reason
 from clubhaul_cli.audit.chain import Standard
-from clubhaul.browse import newer_elsewhere
 from clubhaul_cli.connect.contexts import Answers
 from clubhaul_cli.dev.sample import catalog_blobs
 from clubhaul_cli.extension.diff import POWERS, sections_of

@@ -4,16 +4,23 @@ Examples:
   clubhaul bundle validate ./bundle
 """
 
+import re
+import shutil
 import sys
+import tempfile
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import IO, Annotated, Literal
 
 import typer
+from msgspec.structs import replace
 
-from clubhaul.errors import InputError
+from clubhaul.content import pack
+from clubhaul.digests import short
+from clubhaul.documents.text import as_lines, counted, did_you_mean
+from clubhaul.errors import InputError, about
 from clubhaul_cli.arguments import SYSTEM_NAMESPACE, BundleSource, Catalogs, ConfigFile, SystemNamespace
 from clubhaul_cli.commands import command
-from clubhaul_cli.output import Format, Output
+from clubhaul_cli.output import TERMINAL, Format, Output, say, say_json, say_objects, say_result
 
 
 @command("content")
@@ -33,11 +40,44 @@ def content_command(
     Examples:
       clubhaul bundle content cert-manager --out ./bundle
     """
+    from clubhaul.cluster.content import extract
+    from clubhaul_cli.bundles import check_name, open_source
+
     if out is None and (sys.stdout.isatty() or output is Format.json):
         raise InputError("The content is a tar. Give --out FOLDER, or send the output to a file or to tar -x.")
-    from clubhaul_cli.bundle.content import fetch_content
+    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} is not an empty folder. Choose another.")
+    with tempfile.NamedTemporaryFile() as file:
+        # No object's name has these characters.
+        if catalog or set(name) & set("/@"):
+            files = open_source(name, catalog).files
+            digest = pack(files.root, files, file)
+        else:
+            import asyncio
 
-    fetch_content(name, out, system_namespace, output, catalog=catalog)
+            digest = asyncio.run(_download(name, check_name(system_namespace), file))
+        if out is None:
+            file.seek(0)
+            shutil.copyfileobj(file, sys.stdout.buffer)
+            return
+        count = extract(file, out)
+    say_result(output, {"digest": digest, "files": count}, f"Wrote {counted(count, 'file')} to {out}.")
+
+
+async def _download(name: str, system_namespace: str, file: IO[bytes]) -> str:
+    from clubhaul.api import Bundle, ClusterExtension
+    from clubhaul.cluster.content import download
+    from clubhaul.kube import Ref
+    from clubhaul_cli.connect.cluster import names_of, open_kube
+
+    async with open_kube() as kube:
+        bundle = await kube.read(Bundle, name)
+        if bundle is None and (extension := await kube.read(ClusterExtension, name)) and extension.status.install:
+            bundle = await kube.read(Bundle, extension.status.install.target.bundle)
+        if bundle is None:
+            known = [n for kind in (Bundle, ClusterExtension) for n in await names_of(kube, Ref.to(kind)) if n != name]
+            raise InputError(f"There is no Bundle {name}.{did_you_mean(name, known)} `kubectl get bundles` lists them.")
+        return await download(kube, bundle, system_namespace, file, TERMINAL)
 
 
 @command("pack")
@@ -57,9 +97,21 @@ def pack_command(
     Examples:
       clubhaul bundle pack ./bundle > bundle.yaml
     """
-    from clubhaul_cli.bundle.config_maps import pack_bundle
+    from clubhaul.api.bundle import NAME_LABEL, Bundle
+    from clubhaul.api.source import MAX_CONFIG_MAPS, Source
+    from clubhaul.sources.configmaps import to_config_maps
+    from clubhaul_cli.bundles import check_name, open_source
 
-    pack_bundle(folder, name, system_namespace, output, catalog=catalog)
+    files, _, facts = open_source(folder, catalog)
+    known_as = facts.package or re.sub("[:@].*", "", Path(folder).resolve().name)
+    stem = check_name(name or re.sub("[^a-z0-9]+", "-", known_as.lower())[:63].strip("-") or "bundle")
+    objects, mounts = to_config_maps(files, stem, check_name(system_namespace))
+    if len(mounts) > MAX_CONFIG_MAPS:
+        raise InputError(f"{folder} needs more than {MAX_CONFIG_MAPS} ConfigMaps. Use bundle push or run instead.")
+    metadata = {"name": f"{stem}-{short(pack(files.root, files, None))}", "labels": {NAME_LABEL: stem}}
+    spec = {"source": Source(type="ConfigMaps", config_maps=mounts).to_object()}
+    objects.append({"apiVersion": Bundle.API_VERSION, "kind": "Bundle", "metadata": metadata, "spec": spec})
+    say_objects(objects, output)
 
 
 @command("push")
@@ -74,9 +126,15 @@ def push_command(
     Examples:
       clubhaul bundle push ./bundle registry.example/lantern-bundle:1.0.0
     """
-    from clubhaul_cli.bundle.image import push_bundle
+    from clubhaul.local.registry import push_folder
+    from clubhaul.render.formats import MEDIA_TYPE_KEY
+    from clubhaul.render.registry.bundle import read_annotations
+    from clubhaul_cli.bundles import open_source
 
-    push_bundle(folder, ref, output, catalog=catalog)
+    files, format_, _ = open_source(folder, catalog)
+    labels = {key: value for key, value in read_annotations(files).items() if isinstance(value, str)}
+    pinned = push_folder(files.root, files, ref, labels | {MEDIA_TYPE_KEY: format_})
+    say_result(output, {"ref": pinned, "files": len(files)}, pinned)
 
 
 @command("rbac")
@@ -103,19 +161,25 @@ def rbac_command(
     Examples:
       clubhaul bundle rbac ./bundle --namespace lantern > installer.yaml
     """
-    from clubhaul_cli.bundle.rbac import print_account
+    from clubhaul.folders import run_helm
+    from clubhaul.install.permissions import installer_objects, lifetime_permissions
+    from clubhaul.render import Options, render_files
+    from clubhaul.render.components import select_components
+    from clubhaul_cli.bundles import check_name, open_source, read_config
 
-    print_account(
-        folders,
-        namespace=namespace,
-        name=name,
-        account=account,
-        config=config,
-        components=components,
-        output=output,
-        catalog=catalog,
-        extras=extras,
+    bundles = [open_source(folder, catalog) for folder in folders]
+    if not (name := name or bundles[0].facts.package):
+        raise InputError(f"{folders[0]} names no package. Give the extension's name with --name.")
+    options = Options(
+        check_name(namespace), read_config(config), check_name(name), own_namespace_permissions=True, api_services=True
     )
+    options = options.as_installed() if extras else options
+    versions = []
+    for folder, bundle in zip(folders, bundles, strict=True):
+        with about(folder):
+            versions.append(select_components(render_files(bundle.files, options, helm=run_helm), components, name))
+    account = check_name(account) if account else f"{name}-installer"
+    say_objects(installer_objects(lifetime_permissions(versions), account, namespace), output)
 
 
 @command("render")
@@ -132,9 +196,10 @@ def render_command(
     Examples:
       clubhaul bundle render ./bundle --namespace lantern
     """
-    from clubhaul_cli.bundle.objects import print_objects
+    from clubhaul import render_bundle
+    from clubhaul_cli.bundles import locate, read_config
 
-    print_objects(folder, namespace=namespace, config=config, name=name, output=output, catalog=catalog)
+    say_objects(render_bundle(locate(folder, catalog), namespace, read_config(config), name=name), output)
 
 
 @command("validate")
@@ -146,6 +211,20 @@ def validate_command(
     Examples:
       clubhaul bundle validate ./bundle
     """
-    from clubhaul_cli.bundle.report import validate_bundle
+    from clubhaul.folders import run_helm
+    from clubhaul.release.content import validate_bundle
+    from clubhaul_cli.bundles import locate, read_config
 
-    validate_bundle(folder, config, output, catalog=catalog)
+    root, inline = locate(folder, catalog), read_config(config) if config else None
+    found, facts = validate_bundle(root, inline, run_helm, TERMINAL, authored=root == Path(folder))
+    # The files of an image or a catalog's bundle lie in the cache, which is no place to send anyone.
+    prefix = f"{root}/" if root == Path(folder) else f"{folder}: "
+    found = [replace(finding, file=(prefix + finding.file).rstrip("/: ")) for finding in found]
+    errors, warnings = ([str(f) for f in found if f.level == level] for level in ("error", "warning"))
+    if output is Format.json:
+        say_json({"ok": not errors, "problems": errors, "warnings": warnings, "findings": found, **facts})
+    else:
+        named = f" of {facts['package']} {facts['version']}" if "package" in facts else ""
+        verdict = f"{folder} is invalid." if errors else f"{folder} is a valid {facts['format']} bundle{named}."
+        say(as_lines([*(f"warning: {line}" for line in warnings), *(f"error: {line}" for line in errors), verdict]))
+    raise typer.Exit(1 if errors else 0)

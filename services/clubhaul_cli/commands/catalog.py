@@ -5,14 +5,25 @@ Examples:
   clubhaul catalog show cert-manager
 """
 
+import gc
+import sys
+from collections import Counter
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
+from msgspec.structs import replace
 
+from clubhaul.digests import canonical
+from clubhaul.documents import dump_yaml
+from clubhaul.documents.text import as_lines, counted, one_line
 from clubhaul.errors import InputError
-from clubhaul.release.findings import RULES
+from clubhaul.local.catalogs import blame_unread_files, load_catalog, opened
+from clubhaul.release.findings import RULES, as_sarif
+from clubhaul.resolve import parse_want
 from clubhaul_cli.arguments import (
     BundleImage,
     Catalogs,
@@ -27,7 +38,9 @@ from clubhaul_cli.arguments import (
     Words,
 )
 from clubhaul_cli.commands import command
-from clubhaul_cli.output import Format, Output, Report, Syntax, say, say_json
+from clubhaul_cli.output import TERMINAL, Format, Output, Report, Syntax, note, say, say_json, say_result, say_table
+
+_SIGNS = {"gained": "+", "lost": "-", "changed": "~"}
 
 
 @command("build")
@@ -47,11 +60,20 @@ def build_command(
     Examples:
       clubhaul catalog build ./bundles --out ./catalog
     """
+    from clubhaul.publish.build import build_catalog
+
     if sign and not push:
         raise InputError("--sign signs what is pushed. Add --push IMAGE.")
-    from clubhaul.publish.build import build
-
-    build(folder, bundle_image=bundle_image, out=out, push=push, sign=sign, overwrite=overwrite, output=output)
+    versions, packages, pushed = build_catalog(
+        folder, TERMINAL, bundle_image=bundle_image, out=out, push=push, sign=_signer(sign), overwrite=overwrite
+    )
+    if output is Format.json:
+        linked = [line for built in packages for line in built.linked]
+        left_out = [item for built in packages for item in built.left_out]
+        say_json({"packages": versions, "linked": linked, "leftOut": left_out, "pushed": pushed})
+    else:
+        say_table(("PACKAGE", "VERSIONS"), ((name, " ".join(added)) for name, added in versions.items()))
+        _say_written(out, pushed)
 
 
 @command("check")
@@ -81,13 +103,34 @@ def check_command(
     Examples:
       clubhaul catalog check registry.example/catalog:latest ./catalog
     """
-    if unknown := sorted(set(allow or ()) - set(RULES)):
-        raise InputError(f"--allow {unknown[0]} names no rule. Choose from {', '.join(RULES)}.")
-    from clubhaul.publish.check import Check, check_release
+    from clubhaul.publish.check import Contents, check_bundles, read_release
+    from clubhaul.release.catalog_checks import check_catalogs
 
-    check_release(
-        Check(old, new, packages or (), bundles or (), others or (), allow or (), pull, upgrade, strict), output
-    )
+    allowed = set(allow or ())
+    if unknown := sorted(allowed - set(RULES)):
+        raise InputError(f"--allow {unknown[0]} names no rule. Choose from {', '.join(RULES)}.")
+    release = read_release(old, new, packages or (), TERMINAL)
+    catalogs = [load_catalog(source, TERMINAL) for source in others or ()]
+    contents = Contents(bundles or (), TERMINAL, pull=pull)
+    found = [*check_catalogs(release, catalogs), *check_bundles(release, contents)]
+    if upgrade:
+        from clubhaul_cli.dev.upgrade_trial import try_upgrades
+
+        found += try_upgrades(release, catalogs, contents)
+    found = [replace(f, level="warning") if f.rule in allowed else f for f in dict.fromkeys(found)]
+    errors = sum(finding.level == "error" for finding in found)
+    ok = not errors and not (strict and any(finding.rule not in allowed for finding in found))
+    if output is Report.sarif:
+        say_json(as_sarif(found))
+    elif output is Report.json:
+        added, edges = [b.name for b in release.added], [[start.name, end.name] for start, end in release.edges]
+        say_json({"ok": ok, "packages": release.changed, "bundles": added, "edges": edges, "findings": found})
+    else:
+        for f in sorted(found, key=lambda finding: finding.level == "error"):
+            say(as_lines([f"{f.file}:{f.line}: {f.level}: {f.message} [{f.rule}]", f"    {f.fix}"]))
+        counts = {"package": len(release.changed), "new bundle": len(release.added), "new edge": len(release.edges)}
+        say(f"Checked {_counts(counts)}: {_counts({'error': errors, 'warning': len(found) - errors})}.")
+    raise typer.Exit(0 if ok else 1)
 
 
 @command("curate")
@@ -119,23 +162,31 @@ def curate_command(
     Examples:
       clubhaul catalog curate ./catalog --keep cert-manager/stable --out ./curated
     """
+    from clubhaul.curate import Keep, Rules
     from clubhaul.publish.curate import curate_catalog
+    from clubhaul_cli.rules import cluster_rules, file_rules, installed_rules
 
-    curate_catalog(
-        source,
-        keep=keep,
-        heads_only=heads_only,
-        platform=platform,
-        installed=installed,
-        files=files,
-        select_catalog=select_catalog,
-        from_cluster=from_cluster,
-        out=out,
-        images=images,
-        push=push,
-        output=output,
-        overwrite=overwrite,
+    keeps = tuple(Keep(w.package, tuple(w.channels), w.version or "") for w in map(parse_want, keep or ()))
+    rules = Rules(keeps, heads_only, tuple(platform or ())) | installed_rules(installed or ())
+    rules |= file_rules(files or (), select_catalog or source)
+    cluster = cluster_rules() if from_cluster else None
+    catalog, curation, needed, pushed = curate_catalog(
+        source, rules, TERMINAL, cluster=cluster, out=out, images=images, push=push, overwrite=overwrite
     )
+    if output is Format.json:
+        say_json({**msgspec.to_builtins(curation), "images": needed, "pushed": pushed})
+        return
+    if curation.added:
+        say_table(("ADDED", "CHANNEL", "BECAUSE"), ((a.bundle, a.channel, a.reason) for a in curation.added))
+    for name, kept in curation.packages.items():
+        if kept.default_channel != (before := catalog.packages[name].default_channel):
+            say(one_line(f"The default channel of {name} is now {kept.default_channel}, not {before}."))
+    bundles = sum(len(package.bundles) for package in catalog.packages.values())
+    say(
+        f"Kept {len(curation.packages)} of {len(catalog.packages)} packages and "
+        f"{curation.bundle_count} of {bundles} bundles. Images to mirror: {len(needed)}."
+    )
+    _say_written(out, pushed)
 
 
 @command("diff")
@@ -154,9 +205,35 @@ def diff_command(
     Examples:
       clubhaul catalog diff registry.example/catalog:latest ./catalog --from-cluster
     """
-    from clubhaul_cli.catalog.diff import show_diff
+    from clubhaul.curate import Rules
+    from clubhaul.curate.diff import default_channel_gap, diff
+    from clubhaul_cli.rules import cluster_rules, file_rules, installed_rules
 
-    show_diff(old, new=new, installed=installed, files=files, from_cluster=from_cluster, output=output)
+    rules = installed_rules(installed or ()) | file_rules(files or ())
+    rules |= cluster_rules() if from_cluster else Rules()
+    before, after = load_catalog(old, TERMINAL), load_catalog(new, TERMINAL)
+    blame_unread_files([before], after.packages)
+    blame_unread_files([after], before.packages)
+    for name in sorted({running.package for running in rules.installed} - {*before.packages, *after.packages}):
+        note(f"warning: {name} is installed, but is in neither catalog.")
+    for name in sorted(before.packages.keys() & after.packages.keys()):
+        if gap := default_channel_gap(before.packages[name], after.packages[name]):
+            note(f"warning: {gap}")
+    found = diff(before.packages, after.packages, rules.installed if rules.installed or from_cluster else None)
+    if output is Format.json:
+        say_json(found)
+    else:
+        whole = {change.package for change in found.changes if change.kind == "package"}
+        for change in found.changes:
+            if change.kind == "package" or change.package not in whole:
+                place = "/".join(filter(None, (change.package, change.channel)))
+                words = (_SIGNS[change.change], change.kind, place, change.bundle, change.detail)
+                say(one_line(" ".join(filter(None, words))))
+        for stranded in found.stranded:
+            say(one_line(f"! {stranded.package} {stranded.version} would be stranded: {stranded.reason}."))
+        if not found.changes:
+            say("The catalogs offer the same.")
+    raise typer.Exit(1 if found.changes else 0)
 
 
 class Form(StrEnum):
@@ -177,12 +254,11 @@ def graph_command(
     Examples:
       clubhaul catalog graph cert-manager/stable -o mermaid
     """
-    from clubhaul.resolve import parse_want
     from clubhaul.resolve.drawing import as_dot, as_mermaid, as_text, drawing_of
-    from clubhaul_cli.catalogs import browse, find, require_channels
+    from clubhaul_cli.catalogs import offering
 
     wanted = parse_want(want)
-    offered = require_channels(find(browse(catalog, wanted=wanted.package), wanted.package), wanted.channels)
+    offered = offering(wanted, catalog)
     drawings = [drawing_of(item.catalog, item.package, wanted.channels, wanted.version or "") for item in offered]
     if output is Form.json:
         say_json(drawings)
@@ -202,9 +278,18 @@ def list_command(
       clubhaul catalog list
       clubhaul catalog list ./catalog
     """
-    from clubhaul_cli.catalogs import list_packages
+    from clubhaul_cli.catalogs import browse
 
-    list_packages(source, catalog, output)
+    packages = [listed.summary() for listed in browse([*filter(None, [source]), *(catalog or ())])]
+    if output is Format.json:
+        say_json([{key: value for key, value in p.items() if key not in ("title", "summary")} for p in packages])
+        return
+    rows = []
+    for package in packages:
+        state = "(unreadable)" if package["problem"] else "(deprecated)" if package["deprecation"] else ""
+        channels = f"{', '.join(package['channels'])} {state}"
+        rows.append((package["name"], package["catalog"], package["version"], package["defaultChannel"], channels))
+    say_table(("PACKAGE", "CATALOG", "VERSION", "DEFAULT", "CHANNELS"), rows)
 
 
 @command("mirror")
@@ -233,11 +318,34 @@ def mirror_command(
       clubhaul catalog mirror ./curated mirror.example/operators --settings ./settings
       clubhaul catalog mirror ./curated oci:parcel
     """
-    from clubhaul.mirror.report import report
+    from clubhaul.mirror.layout import PREFIX
+    from clubhaul.mirror.names import cluster_catalog, mirrors_variable, settings_files
     from clubhaul.mirror.run import mirror
+    from clubhaul_cli.connect.tools import find_crane
 
-    result = mirror(source, target, name, jobs, settings_wanted=settings is not None, since=since, overwrite=overwrite)
-    report(result, settings, output)
+    if settings and target.startswith(PREFIX):
+        raise InputError(f"With {target} as the target, there are no --settings yet. Add that when you push it.")
+    result = mirror(source, target, TERMINAL, find_crane, name=name, jobs=jobs, since=since, overwrite=overwrite)
+    if settings and result.catalog:
+        for file, text in settings_files(result.catalog, result.mirrors).items():
+            (settings / file).parent.mkdir(parents=True, exist_ok=True)
+            (settings / file).write_text(text)
+    if output is Format.json:
+        say_json(result)
+        raise typer.Exit(0 if result.catalog else 1)
+    counts = Counter(copy.outcome for copy in result.images)
+    earlier = f"{counts['earlier']} in an earlier parcel, " * bool(counts["earlier"])
+    say(f"Images: {counts['copied']} copied, {counts['present']} already there, {earlier}{counts['failed']} failed.")
+    if attached := sum(copy.attached for copy in result.images):
+        say(f"Signatures and other attachments: {attached}.")
+    if result.catalog is None:
+        say("The catalog was not published. Mend the failures and run this again: what was copied is skipped.")
+    elif result.catalog.startswith(PREFIX):
+        say(f"Take the folder across, then run: clubhaul catalog mirror {result.catalog} REGISTRY")
+    else:
+        say(f"\nGive Clubhaul's services this setting:\n\n{mirrors_variable(result.mirrors)}")
+        say(f"Apply this catalog:\n\n{dump_yaml([cluster_catalog(result.catalog)])}")
+        say(f"The nodes need the same mirrors: {f'see {settings}' if settings else '--settings FOLDER writes them'}.")
     raise typer.Exit(0 if result.catalog else 1)
 
 
@@ -253,9 +361,12 @@ def push_command(
     Examples:
       clubhaul catalog push ./catalog registry.example/catalog:latest
     """
-    from clubhaul.publish.push import push_as_it_is
+    from clubhaul.publish.push import files_to_publish, push_catalog, require_valid
 
-    push_as_it_is(path, ref, sign, output)
+    _, names = files_to_publish(path)
+    require_valid(path, "Correct it, and push again.", TERMINAL)
+    pinned = push_catalog(path, ref, _signer(sign))
+    say_result(output, {"ref": pinned, "files": len(names)}, pinned)
 
 
 @command("render")
@@ -286,9 +397,15 @@ def render_command(
     Examples:
       clubhaul catalog render template.yaml -o yaml > catalog.yaml
     """
-    from clubhaul.publish.render import render
+    from clubhaul.publish.render import render_catalog
 
-    render(sources, bundles_from=bundles_from or (), bundle_image=bundle_image, objects=objects, output=output)
+    blobs = render_catalog(
+        sources, TERMINAL, bundles_from=bundles_from or (), bundle_image=bundle_image, objects=objects
+    )
+    if output is Syntax.json:
+        sys.stdout.writelines(f"{blob.json_line().decode()}\n" for blob in blobs)
+    else:
+        sys.stdout.writelines(f"---\n{dump_yaml([blob.document().value])}" for blob in blobs)
 
 
 @command("search")
@@ -315,9 +432,13 @@ def show_command(
     Examples:
       clubhaul catalog show cert-manager/stable
     """
-    from clubhaul_cli.catalogs import show_package
+    from clubhaul.browse import details_of
+    from clubhaul_cli.catalogs import details_text, offering
 
-    show_package(want, catalog, output)
+    wanted = parse_want(want)
+    shown = [details_of(listed, wanted) for listed in offering(wanted, catalog, described=True)]
+    say_result(output, shown, "\n\n".join(map(details_text, shown)))
+    raise typer.Exit(0 if any(details["bundle"] for details in shown) else 1)
 
 
 @command("template")
@@ -331,9 +452,10 @@ def template_command(
     Examples:
       clubhaul catalog template ./catalog > template.yaml
     """
-    from clubhaul.publish.render import print_template
+    from clubhaul.publish.render import template_of
 
-    print_template(source, packages or (), output)
+    template = template_of(source, packages or (), TERMINAL)
+    sys.stdout.write(f"{canonical(template).decode()}\n" if output is Syntax.json else dump_yaml([template]))
 
 
 @command("validate")
@@ -345,6 +467,34 @@ def validate_command(
     Examples:
       clubhaul catalog validate ./catalog
     """
-    from clubhaul_cli.catalog.report import validate_catalog
+    from clubhaul.catalog.validate import validate
 
-    validate_catalog(path, output)
+    # Indexing makes many objects and no cycles, so looking for cycles only costs time.
+    gc.disable()
+    with opened(path, TERMINAL) as root:
+        report = validate(root)
+    if output is Format.json:
+        counts = {"packages": report.packages, "bundles": report.bundles}
+        say_json({"ok": report.ok, **counts, "errors": report.errors, "warnings": report.warnings})
+    else:
+        lines = [*(f"warning: {problem}" for problem in report.warnings), *(f"error: {p}" for p in report.errors)]
+        counts = {"package": report.packages, "bundle": report.bundles}
+        counts |= {"error": len(report.errors), "warning": len(report.warnings)}
+        say(as_lines([*lines, f"{path} is {'valid' if report.ok else 'invalid'}: {_counts(counts)}."]))
+    raise typer.Exit(0 if report.ok else 1)
+
+
+def _signer(key: str) -> Callable[[str], None] | None:
+    if not key:
+        return None
+    from clubhaul_cli.connect.tools import signer
+
+    return signer(key)
+
+
+def _say_written(out: Path | None, pushed: str | None) -> None:
+    say("\n".join([f"Wrote {out}."] * bool(out) + [f"Pushed {pushed}."] * bool(pushed)) or "Nothing was written.")
+
+
+def _counts(counts: dict[str, int]) -> str:
+    return ", ".join(counted(count, noun) for noun, count in counts.items())

@@ -1,14 +1,16 @@
 """Look after a cluster as a whole."""
 
+import asyncio
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul_cli.arguments import Archives, From
 from clubhaul_cli.commands import command
-from clubhaul_cli.output import Format, Output, Syntax
+from clubhaul_cli.output import TERMINAL, Format, Output, Syntax, note, say_objects
 
 
 @command("doctor")
@@ -79,8 +81,17 @@ def export_command(
       clubhaul export --pin --policies  # all that a new cluster needs
     """
     from clubhaul.export import export
+    from clubhaul_cli.connect.cluster import open_bus, open_kube, read_extension, system_namespace
 
-    export(extensions or [], output, pin=pin, policies=policies)
+    async def read() -> list[Object]:
+        async with open_kube() as kube:
+            wanted = [await read_extension(kube, name) for name in extensions or ()]
+            return await export(kube, open_bus, system_namespace(), wanted, TERMINAL, pin=pin, policies=policies)
+
+    if (objects := asyncio.run(read())) or output is Syntax.json:
+        say_objects(objects, output)
+    else:
+        note("There is nothing to export.")
 
 
 @command("images", several_contexts=True)

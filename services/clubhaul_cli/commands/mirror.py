@@ -4,12 +4,15 @@ Examples:
   clubhaul mirror verify oci:parcel
 """
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from clubhaul.documents.text import counted
+from clubhaul.errors import InputError
 from clubhaul_cli.commands import command
-from clubhaul_cli.output import Format, Output
+from clubhaul_cli.output import TERMINAL, Format, Output, note, say, say_json
 
 
 @command("prune")
@@ -28,8 +31,19 @@ def prune_command(
       clubhaul mirror prune mirror.example/operators --keep ./curated
     """
     from clubhaul.mirror.prune import prune
+    from clubhaul_cli.connect.tools import find_crane
 
-    prune(target, keep, delete=yes, output=output)
+    unnamed = prune(target, keep, TERMINAL, find_crane, delete=yes)
+    if output is Format.json:
+        say_json({"images": unnamed, "deleted": yes})
+        return
+    for image in unnamed:
+        say(image)
+    count = counted(len(unnamed), "image")
+    if yes:
+        note(f"Deleted {count}.")
+    else:
+        note(f"No kept catalog names {count}. Nothing was deleted{'; --yes deletes those listed' * bool(unnamed)}.")
 
 
 @command("verify")
@@ -41,6 +55,19 @@ def verify_command(
     Examples:
       clubhaul mirror verify oci:parcel
     """
-    from clubhaul.mirror.report import verify
+    from clubhaul.mirror.layout import PREFIX, Layout, faults_of
 
-    verify(parcel, output)
+    layout = Layout(Path(parcel.removeprefix(PREFIX)))
+    record = layout.record()
+    try:
+        faults = list(faults_of(layout))
+    except InputError as error:
+        faults = [str(error)]
+    if output is Format.json:
+        say_json({"ok": not faults, "problems": faults, "images": layout.refs, "earlier": sorted(record.earlier)})
+    elif faults:
+        say("\n".join([*faults, f"{parcel} is not sound. Copy it again."]))
+    else:
+        needs = f" It needs {len(record.earlier)} from earlier parcels in the mirror." * bool(record.earlier)
+        say(f"{parcel} is sound, and holds {len(layout.refs)} images.{needs}")
+    raise typer.Exit(1 if faults else 0)

@@ -101,4 +101,4 @@ def completion_command(shell: Annotated[Literal["bash", "zsh", "fish"], typer.Ar
       clubhaul completion zsh > "${fpath[1]}/_clubhaul"
       clubhaul completion fish > ~/.config/fish/completions/clubhaul.fish
     """
-    print((files("clubhaul_cli.completion") / "scripts" / shell).read_text(), end="")
+    print((files("clubhaul_cli") / "shells" / shell).read_text(), end="")

@@ -12,9 +12,12 @@ from clubhaul.catalog import Bundle, Catalog
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
+from clubhaul.folders import run_helm
 from clubhaul.install.pod_needs import Need
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.wait import follow
+from clubhaul.local.bundles import pull_bundle
+from clubhaul.publish.check import Contents
 from clubhaul.release.catalogs import Release
 from clubhaul.release.content import NAMESPACE, WATCHED, Content, least_config
 from clubhaul.release.findings import Finding, Level
@@ -22,12 +25,9 @@ from clubhaul.release.trial import Trial, catalog_of, examples_of, installed_fir
 from clubhaul.render.formats import open_bundle
 from clubhaul.sources.images import CATALOG_FOLDER, CATALOG_LABEL, Images
 from clubhaul.sources.settings import SourceSettings
-from clubhaul.local.bundles import pull_all
-from clubhaul_cli.bundle.report import run_helm
-from clubhaul.publish.check import Contents
 from clubhaul_cli.dev.layout import MIRRORED_REGISTRY, Layout
 from clubhaul_cli.dev.stack import down, up
-from clubhaul_cli.output import note
+from clubhaul_cli.output import TERMINAL, note
 
 _SUPPLIED = ("ConfigMap", "PriorityClass", "Secret", "ServiceAccount")
 _IMAGES = f"{MIRRORED_REGISTRY}/trial"
@@ -72,7 +72,7 @@ class _Run:
         )
         self.folders = []
         for bundle in self.bundles:
-            folder = ours.get((bundle.package, bundle.name)) or pull_all([bundle.image])[bundle.image]
+            folder = ours.get((bundle.package, bundle.name)) or pull_bundle(bundle.image, TERMINAL)
             if isinstance(folder, ClubhaulError):
                 raise folder
             self.folders.append(open_bundle(folder))

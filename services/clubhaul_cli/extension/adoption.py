@@ -1,7 +1,6 @@
 """Plan takeovers from OLM v0, ask the applier for them, and follow them."""
 
 import asyncio
-import sys
 from dataclasses import dataclass, field
 
 import typer
@@ -9,7 +8,7 @@ import typer
 from clubhaul.api import ClusterExtension
 from clubhaul.api.state import progress_message
 from clubhaul.cluster.olm_v0 import read_cluster
-from clubhaul.documents import Object, dump_yaml
+from clubhaul.documents import Object
 from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube, Ref
@@ -18,7 +17,7 @@ from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.convert import Cluster, convert
 from clubhaul.olm_v0.marks import dig, key_of
 from clubhaul_cli.connect.cluster import open_kube
-from clubhaul_cli.output import Format, note, say, say_json
+from clubhaul_cli.output import Format, note, say, say_json, say_objects
 
 
 @dataclass
@@ -118,14 +117,13 @@ def run_adoption(
     subscriptions: list[str] | None, *, namespace: str, apply: bool, timeout: float, output: Format
 ) -> None:
     plan = asyncio.run(adopt(subscriptions or [], namespace, timeout if apply else None))
-    if output is Format.json:
-        listed = {"apiVersion": "v1", "kind": "List", "items": plan.resources}
-        say_json({"adopted": plan.adopted, "problems": plan.problems} if apply else listed)
-    elif apply:
+    if not apply:
+        say_objects(plan.resources, output)
+    elif output is Format.json:
+        say_json({"adopted": plan.adopted, "problems": plan.problems})
+    else:
         for subscription, extension in plan.adopted.items():
             say(f"{subscription} is now the extension {extension}.")
-    else:
-        sys.stdout.write(dump_yaml(plan.resources))
     for subscription, problem in plan.problems.items():
         note(f"The Subscription {subscription} {'is not' if apply else 'cannot be'} taken over. {problem}")
     raise typer.Exit(1 if plan.problems else 0)

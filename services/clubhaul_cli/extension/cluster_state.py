@@ -17,9 +17,9 @@ from clubhaul.cluster.policies import Policies
 from clubhaul.cluster.request import request_for, want_of
 from clubhaul.cluster.state import LoadedSnapshots, State, load_catalogs
 from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
+from clubhaul.local.snapshots import descriptions
 from clubhaul.olm_v0.providers import CSVS, ORIGINALS, provider_of
 from clubhaul.resolve import CatalogRef, Request
-from clubhaul.local.snapshots import descriptions
 from clubhaul_cli.connect.cluster import open_bus, open_kube, system_namespace
 from clubhaul_cli.output import note
 

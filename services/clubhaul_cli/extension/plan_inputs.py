@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from clubhaul.documents import Document, Object
 from clubhaul.errors import InputError
+from clubhaul.local.catalogs import blame_unread_files, load_catalog
 from clubhaul.resolve import Facts, Request, Snapshots, Want, offline, parse_want
 from clubhaul.resolve.decide import distinct_wants
 from clubhaul.versions import parse_range
-from clubhaul.local.catalogs import blame_unread_files, load_opened, opened
 from clubhaul_cli.manifest_files import SUFFIXES, read_resources
-from clubhaul_cli.output import note
+from clubhaul_cli.output import TERMINAL, note
 
 if TYPE_CHECKING:
     from clubhaul.api import ClusterExtension
@@ -111,10 +111,8 @@ def from_files(
 ) -> tuple[Request, Snapshots]:
     if priorities and len(priorities) != len(sources):
         raise InputError("Give one --priority for each --catalog, in the same order, or none.")
-    catalogs = []
-    for source, priority in zip(sources, priorities or [0] * len(sources), strict=True):
-        with opened(source) as path:
-            catalogs.append(load_opened(source, path, priority))
+    ranked = zip(sources, priorities or [0] * len(sources), strict=True)
+    catalogs = [load_catalog(source, TERMINAL, priority) for source, priority in ranked]
     blame_unread_files(catalogs, (want.package for want in asked.wants))
     return offline(catalogs, asked.wants, installed, facts)
 

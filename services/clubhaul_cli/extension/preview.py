@@ -18,20 +18,18 @@ from clubhaul.errors import ClubhaulError, InputError, about
 from clubhaul.install.patches import Patched
 from clubhaul.install.rendering import next_revision, objects_of
 from clubhaul.kube import KubeError
+from clubhaul.local.bundles import cached, checked_bundle, pull_bundle
+from clubhaul.local.catalogs import opened
+from clubhaul.local.snapshots import blobs_of
 from clubhaul.render import Options
 from clubhaul.render.formats import REGISTRY, format_of
 from clubhaul.render.pods import mapping_at
 from clubhaul.render.registry.bundle import read_registry_bundle
 from clubhaul.resolve import Request
 from clubhaul.sources.helm import template
-from clubhaul.local.bundles import pull_all
-from clubhaul.local.bundles import cached
-from clubhaul.local.bundles import checked_bundle
-from clubhaul.local.catalogs import opened
-from clubhaul.local.snapshots import blobs_of
 from clubhaul_cli.connect.cluster import open_bus
 from clubhaul_cli.extension.cluster_state import Outlook, read_outlook
-from clubhaul_cli.output import note
+from clubhaul_cli.output import TERMINAL, note
 
 
 def outlook_for(otherwise: str) -> Outlook:
@@ -84,7 +82,7 @@ class Previews:
     def _folder(self, bundle: Bundle, catalog: str) -> Path:
         """File for file what the unpacker would make, so that the digests agree."""
         if bundle.image:
-            return pull_all([bundle.image])[bundle.image]
+            return pull_bundle(bundle.image, TERMINAL)
         if (blob := self._blob(bundle, catalog)) and (objects := embedded(value := blob.document().value)):
             return cached(as_unpacked(objects, bundle.package), f"unpacked-{digest_of(value).partition(':')[2]}")
         raise InputError(f"The catalog {catalog} has neither an image nor manifests for {bundle.name}.")
@@ -100,7 +98,7 @@ class Previews:
 
         for place, ref in enumerate(self.request.catalogs):
             if ref.name == catalog and self.sources:
-                with opened(self.sources[place]) as root:
+                with opened(self.sources[place], TERMINAL) as root:
                     return find(scan_blobs(root, lambda problem: None))
             if ref.name == catalog and ref.snapshot:
                 return find(asyncio.run(read(ref.snapshot)))

@@ -11,19 +11,18 @@ import zstandard
 
 from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.api.bundle import NAME_LABEL
+from clubhaul.cluster.content import upload
 from clubhaul.content import Folder, pack
 from clubhaul.digests import short
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.wait import follow, read_progress, wait_for
-from clubhaul_cli.connect.cluster import open_kube
 from clubhaul_cli.bundles import check_name, open_source, read_config
-from clubhaul_cli.connect.cluster import open_kube, read_extension
-from clubhaul.cluster.content import upload
+from clubhaul_cli.connect.cluster import open_kube
 from clubhaul_cli.extension.spec import say_edit
 from clubhaul_cli.extension.waiting import show_progress
-from clubhaul_cli.output import Format, note, say, say_json
+from clubhaul_cli.output import TERMINAL, Format, note, say, say_json
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ async def _store(kube: Kube, run: Run) -> bool:
         with zstandard.ZstdCompressor().stream_writer(file, closefd=False) as compressed:
             if pack(run.files.root, run.files, cast(IO[bytes], compressed)) != run.digest:
                 raise InputError(f"{run.files.root} changed while it was being read. Run the command again.")
-        await upload(kube, bundle.status.content_url, run.system_namespace, file)
+        await upload(kube, bundle.status.content_url, run.system_namespace, file, TERMINAL)
     # Otherwise the first decision would be a refusal for want of content.
     await wait_for(lambda: kube.read(Bundle, run.bundle), lambda found: not found or found.status.phase == "Unpacked")
     return True

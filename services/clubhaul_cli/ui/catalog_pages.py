@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from clubhaul.api import ClusterCatalog
 from clubhaul.api.state import needs_attention
+from clubhaul.browse import Listed, bundle_facts, details_of, matching
 from clubhaul.errors import InputError
 from clubhaul.resolve import Want
 from clubhaul.resolve.drawing import drawing_of
-from clubhaul.browse import bundle_facts, details_of
-from clubhaul.browse import Listed, matching
 from clubhaul_cli.ui.catalogs import Stock
 from clubhaul_cli.ui.graph import Mark, catalog_graph
 from clubhaul_cli.ui.markup import Child, Markup, tag

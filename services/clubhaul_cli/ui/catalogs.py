@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from clubhaul.audit.history import History, MissingInputError
 from clubhaul.audit.inputs import Inputs
+from clubhaul.browse import Listed
 from clubhaul.catalog import Package
 from clubhaul.catalog.blobs import Blob
 from clubhaul.catalog.descriptions import About
 from clubhaul.catalog.index import is_icon
-from clubhaul.resolve import RULES, CatalogRef, Request
-from clubhaul.browse import Listed
 from clubhaul.local.snapshots import blobs_of, descriptions
+from clubhaul.resolve import RULES, CatalogRef, Request
 from clubhaul_cli.ui.live import Connections
 from clubhaul_cli.ui.markup import tag
 from clubhaul_cli.ui.reader import FAILURES

@@ -15,10 +15,10 @@ from clubhaul.api.rollout import ApprovalRecord, Changes
 from clubhaul.api.state import Concern, Kind, needs_attention
 from clubhaul.audit.history import Envelope
 from clubhaul.audit.state import Standing
+from clubhaul.browse import newer_elsewhere
 from clubhaul.catalog import Package
 from clubhaul.errors import InputError
 from clubhaul.resolve import Choice
-from clubhaul.browse import newer_elsewhere
 from clubhaul_cli.extension.status import overview_of
 from clubhaul_cli.ui.graph import Mark
 from clubhaul_cli.ui.shell import Shell

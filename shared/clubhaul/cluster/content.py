@@ -1,36 +1,25 @@
 """Move a Bundle's content to and from the unpacker, with nothing but a kubeconfig."""
 
 import contextlib
+import hashlib
 import os
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import IO, Any
+
 import aiohttp
 from yarl import URL
+
 from clubhaul.addresses import is_loopback, proxy_for
+from clubhaul.api import Bundle
 from clubhaul.api.content_access import ACCOUNTS, AUDIENCE, TOKEN_HEADER
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.kube import Kube, KubeError
-from clubhaul.sources.limits import CHUNK
-from clubhaul_cli.output import progress
-import asyncio
-import hashlib
-import shutil
-import sys
-import tempfile
-from pathlib import Path
-from typing import IO
-from clubhaul.api import Bundle, ClusterExtension
-from clubhaul.content import pack
-from clubhaul.documents.text import did_you_mean
-from clubhaul.errors import ClubhaulError, InputError
-from clubhaul.kube import Kube, Ref
+from clubhaul.reporter import Reporter
 from clubhaul.sources.archive import read_archive
-from clubhaul.sources.limits import Budget
+from clubhaul.sources.limits import CHUNK, Budget
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.tree import staged
-from clubhaul_cli.bundles import check_name, open_source
-from clubhaul_cli.connect.cluster import names_of, open_kube
-from clubhaul_cli.output import Format, say, say_json
 
 # The shortest life that Kubernetes gives a token.
 _TOKEN_SECONDS = 600
@@ -40,8 +29,6 @@ def _service(url: URL) -> tuple[str, str] | None:
     """The namespace, and the name and port, of a URL that only pods can reach."""
     parts = (url.host or "").split(".")
     return (parts[1], f"{parts[0]}:{url.port}") if parts[2:3] == ["svc"] else None
-
-
 
 
 async def _token(kube: Kube, verb: str, namespace: str, url: URL) -> str:
@@ -58,8 +45,6 @@ async def _token(kube: Kube, verb: str, namespace: str, url: URL) -> str:
             f"You may not {'upload' if verb == 'update' else 'download'} content. "
             f"Ask to be bound to the Role {ACCOUNTS[verb]} in {namespace}. ({error})"
         ) from None
-
-
 
 
 @contextlib.asynccontextmanager
@@ -91,18 +76,14 @@ async def _request(kube: Kube, address: str, namespace: str, body: Any = None) -
             ) from None
 
 
-
-
 async def _message(response: aiohttp.ClientResponse) -> str:
     with contextlib.suppress(ValueError, KeyError, TypeError):
         return str((await response.json(content_type=None))["message"])
     return f"The unpacker answered with status {response.status}. Read its log."
 
 
-
-
-async def upload(kube: Kube, url: str, namespace: str, file: IO[bytes]) -> None:
-    with progress("Uploading", file.seek(0, os.SEEK_END)) as advance:
+async def upload(kube: Kube, url: str, namespace: str, file: IO[bytes], reporter: Reporter) -> None:
+    with reporter.progress("Uploading", file.seek(0, os.SEEK_END), "bytes") as advance:
 
         async def chunks() -> AsyncIterator[bytes]:
             file.seek(0)
@@ -114,47 +95,25 @@ async def upload(kube: Kube, url: str, namespace: str, file: IO[bytes]) -> None:
             pass
 
 
-
-
-async def download(kube: Kube, url: str, namespace: str, file: IO[bytes]) -> None:
-    async with _request(kube, url, namespace) as response:
-        with progress("Downloading", response.content_length or 0) as advance:
-            async for chunk in response.content.iter_chunked(CHUNK):
-                advance(file.write(chunk))
-
-
-
-
-async def download_into(kube: Kube, bundle: Bundle, system_namespace: str, out: Path) -> None:
-    with tempfile.NamedTemporaryFile() as file:
-        _check(file, await _download_content(kube, bundle, system_namespace, file))
-        _extract(Path(file.name), out)
-
-
-
-
-async def _download_content(kube: Kube, bundle: Bundle, system_namespace: str, file: IO[bytes]) -> str:
-    if not bundle.status.digest or not bundle.status.content_url:
+async def download(kube: Kube, bundle: Bundle, namespace: str, file: IO[bytes], reporter: Reporter) -> str:
+    """Returns the digest in the Bundle's status, which what arrives must have."""
+    digest, url, arrived = bundle.status.digest, bundle.status.content_url, hashlib.sha256()
+    if not digest or not url:
         why = condition.message if (condition := bundle.status.condition("Unpacked")) else "Wait for the unpacker."
         raise ClubhaulError(f"The Bundle {bundle.name} has no content yet. {why}")
-    await download(kube, bundle.status.content_url, system_namespace, file)
-    return bundle.status.digest
+    async with _request(kube, url, namespace) as response:
+        with reporter.progress("Downloading", response.content_length or 0, "bytes") as advance:
+            async for chunk in response.content.iter_chunked(CHUNK):
+                arrived.update(chunk)
+                advance(file.write(chunk))
+    if f"sha256:{arrived.hexdigest()}" != digest:
+        raise ClubhaulError(f"What arrived does not have the digest {digest}. Try again.")
+    return digest
 
 
-
-
-def _check(file: IO[bytes], digest: str) -> None:
-    file.flush()
-    with Path(file.name).open("rb") as written:
-        if f"sha256:{hashlib.file_digest(written, 'sha256').hexdigest()}" != digest:
-            raise ClubhaulError(f"What arrived does not have the digest {digest}. Try again.")
-
-
-
-
-def _extract(archive: Path, out: Path) -> int:
+def extract(archive: IO[bytes], out: Path) -> int:
+    """Returns how many files it had. The archive is a file with a name."""
+    archive.flush()
     with staged(out, Budget(SourceSettings.from_environment())) as tree:
-        read_archive(archive, tree)
+        read_archive(Path(archive.name), tree)
         return tree.write(out)
-
-

@@ -1,12 +1,15 @@
 """Apply a curation to blobs. Bundles and edges pass through as they are."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from clubhaul.catalog.blobs import read_blobs
 from clubhaul.curate.curation import Curation, KeptPackage
 from clubhaul.curate.folder import ORDER, read_part, write_package
 from clubhaul.documents import Object
+from clubhaul.documents.text import may_hold_login, shown
+from clubhaul.errors import InputError
 
 # A blob of no package, whose relatedImages are mirrored too. opm and OLM pass over schemas that they do not know.
 ADDITIONAL_IMAGES = "clubhaul.additionalImages"
@@ -67,3 +70,26 @@ def write_curated(
     if strays:
         write_package(folder, "", strays)
     return images.union(*map(images_of, strays))
+
+
+def refuse_logins(images: Iterable[str]) -> None:
+    if found := min(filter(may_hold_login, images), default=None):
+        raise InputError(f"The image {shown(found)} has a login in its name. Remove that, and use docker login.")
+
+
+def images_in(root: Path, warn: Callable[[str], None] = lambda text: None) -> list[str]:
+    """Of a catalog that can be read whole, since what is missed here would be left behind or deleted."""
+    problems: list[str] = []
+    images: set[str] = set()
+    silent: set[str] = set()
+    bundles = 0
+    for document in read_blobs(root, problems.append):
+        images |= images_of(blob := document.value)
+        bundles += blob["schema"] == "olm.bundle"
+        silent.update([str(blob.get("package"))] if lacks_runtime_images(blob) else [])
+    if problems or not bundles:
+        raise InputError(problems[0] if problems else f"{root} has no bundles. Check that it is a catalog.")
+    refuse_logins(images)
+    for package in sorted(silent):
+        warn(f"{package} has bundles that list no related images. Mirror what their operator runs yourself.")
+    return sorted(images)

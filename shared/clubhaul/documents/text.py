@@ -66,3 +66,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 def one_of(names: Sequence[str]) -> str:
     return f" Did you mean {' or '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}?" if names else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

@@ -2,14 +2,6 @@
 
 import os
 from pathlib import Path
-import os
-import tempfile
-from collections.abc import Iterable
-from pathlib import Path
-from clubhaul.errors import ClubhaulError, UnreachableError
-from clubhaul.sources.references import DIGEST
-from clubhaul_cli.output import progress
-
 
 
 def cache_folder(name: str) -> Path:
@@ -18,12 +10,8 @@ def cache_folder(name: str) -> Path:
     return folder
 
 
-
-
-def remember(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     """Write a file that other runs may be reading."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     partial.write_bytes(data)
     partial.replace(path)
-
-

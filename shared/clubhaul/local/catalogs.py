@@ -1,26 +1,17 @@
 """A catalog that a user names: a file, a folder or an image."""
 
 import contextlib
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
+
 from clubhaul.catalog import Catalog
 from clubhaul.documents.text import nearest_names, one_of, without_login
 from clubhaul.errors import InputError
-from clubhaul_cli.output import note
-import re
-from pathlib import Path
-from typing import Annotated
-import typer
-from collections.abc import Iterable
-from pathlib import Path
-from clubhaul.catalog.blobs import read_blobs
-from clubhaul.curate.subset import images_of, lacks_runtime_images
-from clubhaul.documents.text import may_hold_login, shown
-from clubhaul.errors import InputError
-from clubhaul_cli.output import note
+from clubhaul.reporter import Reporter
 
 if TYPE_CHECKING:
     from clubhaul.sources.settings import SourceSettings
@@ -29,7 +20,7 @@ _IMAGE = re.compile(r"(?:docker://)?((?:localhost|[\w\[][^/]*[.:][^/]*)/.*:[^/]+
 
 
 @contextlib.contextmanager
-def opened(source: str, settings: "SourceSettings | None" = None) -> Iterator[Path]:
+def opened(source: str, reporter: Reporter, settings: "SourceSettings | None" = None) -> Iterator[Path]:
     """The catalog on disk. Of an image, only the catalog's folder is unpacked."""
     if source and Path(source).exists():
         yield Path(source)
@@ -42,11 +33,9 @@ def opened(source: str, settings: "SourceSettings | None" = None) -> Iterator[Pa
     import asyncio
 
     with tempfile.TemporaryDirectory(prefix="clubhaul-") as scratch:
-        note(f"Pulling {without_login(image)}")
+        reporter.note(f"Pulling {without_login(image)}")
         asyncio.run(_pull(image, Path(scratch, "catalog"), settings))
         yield Path(scratch, "catalog")
-
-
 
 
 def _beside(path: Path) -> str:
@@ -56,17 +45,18 @@ def _beside(path: Path) -> str:
     return ""
 
 
-
-
-def load_opened(source: str, path: Path, priority: int = 0) -> Catalog:
+def load_opened(source: str, path: Path, reporter: Reporter, priority: int = 0) -> Catalog:
     """A catalog is named after its file, folder or image."""
     name = None if Path(source).exists() else source.partition("@")[0].rpartition("/")[2].partition(":")[0]
     catalog = Catalog.load(path, name=name, priority=priority)
     for problem in catalog.problems[:5]:
-        note(f"warning: {problem}")
+        reporter.warn(problem)
     return catalog
 
 
+def load_catalog(source: str, reporter: Reporter, priority: int = 0) -> Catalog:
+    with opened(source, reporter) as path:
+        return load_opened(source, path, reporter, priority)
 
 
 def blame_unread_files(catalogs: Sequence[Catalog], packages: Iterable[str]) -> None:
@@ -76,47 +66,14 @@ def blame_unread_files(catalogs: Sequence[Catalog], packages: Iterable[str]) -> 
         raise InputError(f"{absent[0]} was not found, and may be in what could not be read. {unread[0]}")
 
 
-
-
 async def _pull(ref: str, target: Path, settings: "SourceSettings | None") -> None:
-    from clubhaul.sources.images import CATALOG_LABEL
     from clubhaul.local.registry import open_images
+    from clubhaul.sources.images import CATALOG_LABEL
 
     async with open_images(settings) as images:
         await images.pull(ref, target, folder_label=CATALOG_LABEL)
 
 
-
-
 def image_in(argument: str) -> str:
     """The image that an argument names, or nothing."""
     return found[1] if (found := _IMAGE.fullmatch(argument)) else ""
-
-
-
-
-def refuse_logins(images: Iterable[str]) -> None:
-    if found := min(filter(may_hold_login, images), default=None):
-        raise InputError(f"The image {shown(found)} has a login in its name. Remove that, and use docker login.")
-
-
-
-
-def images_in(root: Path, *, warn: bool = True) -> list[str]:
-    """Of a catalog that can be read whole, since what is missed here would be left behind or deleted."""
-    problems: list[str] = []
-    images: set[str] = set()
-    silent: set[str] = set()
-    bundles = 0
-    for document in read_blobs(root, problems.append):
-        images |= images_of(blob := document.value)
-        bundles += blob["schema"] == "olm.bundle"
-        silent.update([str(blob.get("package"))] if warn and lacks_runtime_images(blob) else [])
-    if problems or not bundles:
-        raise InputError(problems[0] if problems else f"{root} has no bundles. Check that it is a catalog.")
-    refuse_logins(images)
-    for package in sorted(silent):
-        note(f"warning: {package} has bundles that list no related images. Mirror what their operator runs yourself.")
-    return sorted(images)
-
-

@@ -3,29 +3,21 @@
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+
 from clubhaul.errors import UnreachableError
 from clubhaul.sources.credentials import user_keychain
 from clubhaul.sources.images import Images
-from clubhaul.sources.references import parse_reference
+from clubhaul.sources.references import Reference, parse_reference
 from clubhaul.sources.settings import SourceSettings
-from clubhaul_cli.output import Format, say, say_json
-from clubhaul_cli.output import say_pushed
-import asyncio
-import os
-import tempfile
-from pathlib import Path
-from clubhaul.errors import ClubhaulError
-from clubhaul.processes import communicate
-from clubhaul.sources.references import Reference
-from clubhaul.sources.settings import SourceSettings
-from clubhaul_cli.dev.programs import conda_program
-
 
 
 def open_images(settings: SourceSettings | None = None) -> Images:
     return Images(settings or SourceSettings.from_environment(), user_keychain())
 
 
+def without_mirrors(settings: SourceSettings) -> SourceSettings:
+    """For a registry that must be asked itself."""
+    return settings.model_copy(update={"registry_mirrors": {}})
 
 
 def present(refs: Iterable[str], settings: SourceSettings | None = None) -> dict[str, str]:
@@ -47,8 +39,6 @@ def present(refs: Iterable[str], settings: SourceSettings | None = None) -> dict
         raise UnreachableError(f"{error} To push without comparing what is there, add --overwrite.") from None
 
 
-
-
 def push_folder(
     folder: Path,
     names: Iterable[str],
@@ -66,9 +56,5 @@ def push_folder(
     return asyncio.run(run())
 
 
-
-
 def spell(image: Reference) -> str:
     return f"{image.host}/{image.repository}{'@' if image.is_pinned else ':'}{image.version}"
-
-

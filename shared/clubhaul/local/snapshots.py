@@ -12,8 +12,7 @@ from clubhaul.catalog.blobs import Blob
 from clubhaul.catalog.descriptions import About, describe
 from clubhaul.catalog.snapshot import decode_snapshot
 from clubhaul.digests import digest_of, short
-from clubhaul.local.cache import remember
-from clubhaul.local.cache import cache_folder
+from clubhaul.local.cache import cache_folder, write_atomically
 
 _AT_ONCE = 8
 
@@ -40,7 +39,9 @@ async def descriptions(store: Store, catalog: str, snapshot: str, packages: Mapp
     await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
     if missing:
         with suppress(OSError):
-            remember(cache_folder("descriptions") / file, msgspec.json.encode({d: known[d] for d in contents.values()}))
+            write_atomically(
+                cache_folder("descriptions") / file, msgspec.json.encode({d: known[d] for d in contents.values()})
+            )
     return {name: known[content] for name, content in contents.items()}
 
 

@@ -2,22 +2,12 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from clubhaul.documents import Object
+
+from clubhaul.documents import Object, dump_yaml
 from clubhaul.documents.text import without_login
 from clubhaul.errors import InputError
 from clubhaul.sources.references import Reference, parse_reference
-from collections import Counter
-from pathlib import Path
-import typer
-from clubhaul.documents import dump_yaml
-from clubhaul.errors import InputError
 from clubhaul.sources.settings import SourceSettings
-from clubhaul.mirror import names
-from clubhaul.mirror.layout import PREFIX, Layout
-from clubhaul.mirror.layout import faults_of
-from clubhaul.mirror.run import Mirrored
-from clubhaul_cli.output import Format, say, say_json
-
 
 
 def check_registry(target: str) -> str:
@@ -33,13 +23,9 @@ def check_registry(target: str) -> str:
     )
 
 
-
-
 def _home(target: str, image: Reference) -> str:
     """The source's host stays in the path, so that equal names from two registries do not collide."""
     return f"{target}/{re.sub(r'[^a-z0-9.]+', '-', image.host.lower()).strip('-.')}"
-
-
 
 
 def destination(target: str, image: Reference) -> Reference:
@@ -48,14 +34,10 @@ def destination(target: str, image: Reference) -> Reference:
     return parse_reference(f"{_home(target, image)}/{image.repository}:{tag}")
 
 
-
-
 def mirrors(target: str, images: Iterable[Reference]) -> dict[str, str]:
     """One rule for each namespace, so that other pulls from the same registry are left alone."""
     spaces = {(image.host, _home(target, image), image.repository.partition("/")[0]) for image in images}
     return {f"{host}/{space}": f"{home}/{space}" for host, home, space in sorted(spaces)}
-
-
 
 
 def cluster_catalog(ref: str) -> Object:
@@ -66,8 +48,6 @@ def cluster_catalog(ref: str) -> Object:
         "metadata": {"name": name},
         "spec": {"source": {"type": "Image", "image": {"ref": ref, "pollIntervalMinutes": 10}}},
     }
-
-
 
 
 def openshift_mirror_sets(name: str, rules: Mapping[str, str]) -> list[Object]:
@@ -82,8 +62,6 @@ def openshift_mirror_sets(name: str, rules: Mapping[str, str]) -> list[Object]:
     ]
 
 
-
-
 def registries_conf(rules: Mapping[str, str], plain_http: Collection[str] = ()) -> str:
     """For CRI-O and podman."""
     return "\n".join(
@@ -91,8 +69,6 @@ def registries_conf(rules: Mapping[str, str], plain_http: Collection[str] = ()) 
         + "insecure = true\n" * (to.partition("/")[0] in plain_http)
         for source, to in rules.items()
     )
-
-
 
 
 def containerd_hosts(rules: Mapping[str, str], plain_http: Iterable[str]) -> dict[str, str]:
@@ -105,24 +81,18 @@ def containerd_hosts(rules: Mapping[str, str], plain_http: Iterable[str]) -> dic
     return files
 
 
-
-
-def _variable(rules: dict[str, str]) -> str:
+def mirrors_variable(rules: dict[str, str]) -> str:
     return f"CLUBHAUL_REGISTRY_MIRRORS={','.join(f'{source}={to}' for source, to in rules.items())}\n"
 
 
-
-
-def _settings_files(ref: str, rules: dict[str, str]) -> dict[str, str]:
-    catalog = names.cluster_catalog(ref)
+def settings_files(ref: str, rules: dict[str, str]) -> dict[str, str]:
+    catalog = cluster_catalog(ref)
     plain = SourceSettings.from_environment().plain_http_registries
-    hosts = names.containerd_hosts(rules, plain)
+    hosts = containerd_hosts(rules, plain)
     return {
         "clustercatalog.yaml": dump_yaml([catalog]),
-        "clubhaul.env": _variable(rules),
-        "registries.conf": names.registries_conf(rules, plain),
-        "openshift.yaml": dump_yaml(names.openshift_mirror_sets(catalog["metadata"]["name"], rules)),
+        "clubhaul.env": mirrors_variable(rules),
+        "registries.conf": registries_conf(rules, plain),
+        "openshift.yaml": dump_yaml(openshift_mirror_sets(catalog["metadata"]["name"], rules)),
         **{f"containerd/{host}/hosts.toml": text for host, text in hosts.items()},
     }
-
-

@@ -3,25 +3,21 @@
 import asyncio
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from pathlib import Path
 
+from clubhaul.curate.subset import images_in
 from clubhaul.errors import ClubhaulError, InputError, UnreachableError
-from clubhaul.sources.credentials import user_keychain
+from clubhaul.local.catalogs import image_in, opened
+from clubhaul.local.registry import open_images, spell, without_mirrors
+from clubhaul.mirror.layout import PREFIX, Layout, attachment_name, images_of_layout, layout_in
+from clubhaul.mirror.names import check_registry, destination
+from clubhaul.mirror.transfer import Crane
+from clubhaul.mirror.unlisted import unlisted_images
+from clubhaul.reporter import Reporter
 from clubhaul.sources.images import Images
 from clubhaul.sources.references import Reference, parse_reference
 from clubhaul.sources.settings import SourceSettings
-from clubhaul.local.catalogs import image_in
-from clubhaul.local.catalogs import images_in
-from clubhaul.local.catalogs import opened
-from clubhaul.mirror.transfer import Crane
-from clubhaul.local.registry import spell
-from clubhaul.mirror.layout import PREFIX, Layout, attachment_name
-from clubhaul.mirror.names import check_registry, destination
-from clubhaul.mirror.layout import images_of_parcel
-from clubhaul.mirror.unlisted import unlisted_images
-from clubhaul_cli.output import Format, note, say, say_json
 
 # `catalog mirror` puts each image under the host that it came from.
 _SOURCE_HOST = re.compile(r"([^/]*\.[^/]*|localhost[^/]*|[^/]*-\d+)/.+")
@@ -29,30 +25,19 @@ _SOURCE_HOST = re.compile(r"([^/]*\.[^/]*|localhost[^/]*|[^/]*-\d+)/.+")
 _ATTACHED = re.compile(r"(sha256)-([0-9a-f]{64})(\.\w+)?")
 
 
-def prune(target: str, catalogs: Sequence[str], *, delete: bool, output: Format) -> None:
-    kept: set[str] = set()
-    for source in catalogs:
-        kept.update(_kept_by(source, target))
-    if target.startswith(PREFIX):
-        unnamed = _prune_layout(Layout(Path(target.removeprefix(PREFIX))), kept, delete)
-    else:
-        themselves = [parse_reference(image) for image in map(image_in, catalogs) if image]
-        unnamed = asyncio.run(_prune_registry(check_registry(target), kept, themselves, delete))
-    if output is Format.json:
-        say_json({"images": unnamed, "deleted": delete})
-        return
-    for image in unnamed:
-        say(image)
-    count = f"{len(unnamed)} image{'s' * (len(unnamed) != 1)}"
-    if delete:
-        note(f"Deleted {count}.")
-    else:
-        note(f"No kept catalog names {count}. Nothing was deleted{'; --yes deletes those listed' * bool(unnamed)}.")
+def prune(
+    target: str, catalogs: Sequence[str], reporter: Reporter, find_crane: Callable[[], str], *, delete: bool
+) -> list[str]:
+    kept = {image for source in catalogs for image in _kept_by(source, target, reporter)}
+    if layout := layout_in(target):
+        return _prune_layout(layout, kept, delete)
+    themselves = [parse_reference(image) for image in map(image_in, catalogs) if image]
+    return asyncio.run(_prune_registry(check_registry(target), kept, themselves, find_crane(), delete))
 
 
-def _kept_by(source: str, target: str) -> list[str]:
-    if source.startswith(PREFIX):
-        return images_of_parcel(Layout(Path(source.removeprefix(PREFIX))))
+def _kept_by(source: str, target: str, reporter: Reporter) -> list[str]:
+    if layout := layout_in(source):
+        return images_of_layout(layout)
 
     def in_mirror(ref: str) -> str:
         """Behind an air gap, a bundle's own registry cannot be reached."""
@@ -61,8 +46,8 @@ def _kept_by(source: str, target: str) -> list[str]:
         image = parse_reference(ref)
         return spell(replace(destination(check_registry(target), image), version=image.version))
 
-    with opened(source) as root:
-        listed, unlisted = images_in(root, warn=False), unlisted_images(root, in_mirror)
+    with opened(source, reporter) as root:
+        listed, unlisted = images_in(root), unlisted_images(root, reporter, in_mirror)
     for image, error in unlisted.unread.items():
         raise UnreachableError(f"Nothing is pruned, since the images that {image} names are not known. {error}")
     return [*listed, *unlisted.needed, *unlisted.likely]
@@ -70,16 +55,18 @@ def _kept_by(source: str, target: str) -> list[str]:
 
 def _prune_layout(layout: Layout, kept: Collection[str], delete: bool) -> list[str]:
     """The folder's own catalog is always kept."""
-    own = {layout.cargo().image, *images_of_parcel(layout)}
+    own = {layout.record().image, *images_of_layout(layout)}
     unnamed = [ref for ref in layout.refs if ref not in kept and ref not in own]
     if delete:
         layout.forget([*unnamed, *(attachment_name(ref, v) for ref in unnamed for v in layout.attachments(ref))])
     return unnamed
 
 
-async def _prune_registry(target: str, kept: Collection[str], catalogs: list[Reference], delete: bool) -> list[str]:
+async def _prune_registry(
+    target: str, kept: Collection[str], catalogs: list[Reference], program: str, delete: bool
+) -> list[str]:
     settings = SourceSettings.from_environment()
-    crane = await Crane.find(settings)
+    crane = Crane(program, settings)
     host, _, path = target.partition("/")
     wanted: dict[str, set[str]] = {}
     for image in map(parse_reference, kept):
@@ -93,18 +80,20 @@ async def _prune_registry(target: str, kept: Collection[str], catalogs: list[Ref
     ]
     if wanted and not wanted.keys() & set(ours):
         raise InputError(f"{target} has no image of the kept catalogs. Name the target that they were mirrored to.")
-    doomed: dict[Reference, str] = {}
-    async with Images(settings.model_copy(update={"registry_mirrors": {}}), user_keychain()) as images:
+    unneeded: dict[Reference, str] = {}
+    async with open_images(without_mirrors(settings)) as images:
         for name in sorted(set(ours) - {catalog.repository for catalog in catalogs if catalog.host == host}):
-            doomed |= await _unnamed(crane, images, parse_reference(f"{host}/{name}"), wanted.get(name, set()))
-    for image in dict.fromkeys(replace(tagged, version=digest) for tagged, digest in doomed.items()) if delete else ():
+            unneeded |= await _unnamed(crane, images, parse_reference(f"{host}/{name}"), wanted.get(name, set()))
+    for image in (
+        dict.fromkeys(replace(tagged, version=digest) for tagged, digest in unneeded.items()) if delete else ()
+    ):
         try:
             await crane.delete(image)
         except ClubhaulError as error:
             raise ClubhaulError(
                 f"{spell(image)} was not deleted: {error}. Let the registry and this login delete."
             ) from None
-    return list(map(spell, doomed))
+    return list(map(spell, unneeded))
 
 
 async def _unnamed(crane: Crane, images: Images, repository: Reference, wanted: set[str]) -> dict[Reference, str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,22 +10,20 @@ from pathlib import Path
 from clubhaul.catalog import Catalog
 from clubhaul.catalog.model import Record
 from clubhaul.curate.diff import setbacks
+from clubhaul.curate.subset import images_in
 from clubhaul.errors import InputError, about
+from clubhaul.local.catalogs import opened
+from clubhaul.local.registry import open_images, without_mirrors
+from clubhaul.mirror.layout import PREFIX, Layout, RecordedImage, faults_of, layout_in, record_of, recorded_images
+from clubhaul.mirror.names import check_registry, mirrors
+from clubhaul.mirror.transfer import Copied, Crane, Transfer
+from clubhaul.mirror.unlisted import Unlisted, unlisted_images
+from clubhaul.publish.push import files_to_publish, published_at
 from clubhaul.release.findings import listing
-from clubhaul.sources.credentials import user_keychain
-from clubhaul.sources.images import CATALOG_FOLDER, CATALOG_LABEL, Images
+from clubhaul.reporter import Reporter
+from clubhaul.sources.images import CATALOG_FOLDER, CATALOG_LABEL
 from clubhaul.sources.references import parse_reference
 from clubhaul.sources.settings import SourceSettings
-from clubhaul.publish.push import files_to_publish, published_at
-from clubhaul.local.catalogs import images_in
-from clubhaul.local.catalogs import opened
-from clubhaul.mirror.transfer import Crane
-from clubhaul.mirror.layout import PREFIX, Carried, Layout
-from clubhaul.mirror.names import check_registry, mirrors
-from clubhaul.mirror.layout import brought_by, faults_of, record_of
-from clubhaul.mirror.transfer import Copied, Transfer
-from clubhaul.mirror.unlisted import Unlisted, unlisted_images
-from clubhaul_cli.output import note
 
 
 class Mirrored(Record, frozen=True, omit_defaults=False):
@@ -44,57 +43,55 @@ class _Catalog:
 
 
 def mirror(
-    source: str, target: str, name: str, jobs: int, *, settings_wanted: bool, since: str = "", overwrite: bool = False
+    source: str,
+    target: str,
+    reporter: Reporter,
+    find_crane: Callable[[], str],
+    *,
+    name: str,
+    jobs: int,
+    since: str,
+    overwrite: bool,
 ) -> Mirrored:
-    to = Layout(Path(target.removeprefix(PREFIX))) if target.startswith(PREFIX) else check_registry(target)
-    if isinstance(to, Layout) and (source.startswith(PREFIX) or settings_wanted):
-        raise InputError(f"With {target} as the target, the source cannot be oci: and there are no --settings yet.")
-    if since and not isinstance(to, Layout):
-        raise InputError("--since goes with a target oci:FOLDER. A registry is asked what it has.")
-    if (
-        since
-        and isinstance(to, Layout)
-        and Path(since.removeprefix(PREFIX)).resolve().is_relative_to(to.folder.resolve())
-    ):
+    layout, to = layout_in(source), layout_in(target) or check_registry(target)
+    if not isinstance(to, Layout):
+        if since:
+            raise InputError("--since goes with a target oci:FOLDER. A registry is asked what it has.")
+    elif since and Path(since.removeprefix(PREFIX)).resolve().is_relative_to(to.folder.resolve()):
         raise InputError(f"{target} is the parcel that --since names. Write the new one to another folder.")
-    brought = brought_by(since) if since else {}
+    elif layout:
+        raise InputError(f"With {target} as the target, the source cannot be oci: too. Name a registry.")
+    earlier = recorded_images(since) if since else {}
     with ExitStack() as exits:
-        layout = Layout(Path(source.removeprefix(PREFIX))) if source.startswith(PREFIX) else None
         if layout:
-            cargo = layout.cargo()
+            record = layout.record()
             if faults := list(faults_of(layout)):
                 raise InputError(
                     "\n".join([*faults[:10], "The parcel is not sound, so nothing was pushed. Copy it again."])
                 )
-            catalog = _Catalog(layout.catalog, name or cargo.name, cargo.image)
+            catalog = _Catalog(layout.catalog, name or record.name, record.image)
         else:
-            root = exits.enter_context(opened(source))
+            root = exits.enter_context(opened(source, reporter))
             image = "" if Path(source).exists() else source.removeprefix("docker://")
             catalog = _Catalog(root, name or _default_name(root, image), image)
         with about(f"--name {catalog.name}"):
             if parse_reference(f"registry.example/{catalog.name}").is_pinned:
                 raise InputError("It needs a tag, not a digest.")
-        listed = images_in(catalog.root, warn=False)
+        listed = images_in(catalog.root)
         if not overwrite:
-            _check_replaced(catalog, to)
-        unlisted = Unlisted(set(layout.cargo().images)) if layout else unlisted_images(catalog.root)
-        return asyncio.run(
-            _run(catalog, sorted({*listed, *unlisted.needed}), unlisted, layout, to, jobs, brought, overwrite)
-        )
+            _check_replaced(catalog, to, reporter)
+        unlisted = Unlisted(set(layout.record().images)) if layout else unlisted_images(catalog.root, reporter)
+        refs = sorted({*listed, *unlisted.needed})
+        return asyncio.run(_run(catalog, refs, unlisted, layout, to, find_crane(), jobs, earlier, overwrite, reporter))
 
 
-def _direct(settings: SourceSettings) -> SourceSettings:
-    """The target must be asked itself."""
-    return settings.model_copy(update={"registry_mirrors": {}})
-
-
-def _check_replaced(catalog: _Catalog, target: Layout | str) -> None:
+def _check_replaced(catalog: _Catalog, target: Layout | str, reporter: Reporter) -> None:
     if isinstance(target, Layout):
         place, other = str(target.folder), "name another folder"
         there = Catalog.load(target.catalog).packages if target.catalog.is_dir() else {}
     else:
         place, other = f"{target}/{catalog.name}", "give it a --name of its own"
-        there = published_at(place, _direct(SourceSettings.from_environment()))
+        there = published_at(place, reporter, without_mirrors(SourceSettings.from_environment()))
     if there and (lost := setbacks(there, Catalog.load(catalog.root).packages)):
         raise InputError(
             f"{place} has {listing(lost)}, which this catalog lacks, so it is an older one or another one. "
@@ -115,23 +112,24 @@ async def _run(
     unlisted: Unlisted,
     source: Layout | None,
     target: Layout | str,
+    program: str,
     jobs: int,
-    since: dict[str, Carried],
+    since: dict[str, RecordedImage],
     overwrite: bool,
+    reporter: Reporter,
 ) -> Mirrored:
     settings = SourceSettings.from_environment()
-    crane = await Crane.find(settings)
     if isinstance(target, Layout):
         if since and (others := set(target.refs) - {*refs, *unlisted.likely, catalog.image}):
             raise InputError(
                 f"{target.folder} holds other images, such as {min(others)}. With --since, name a new folder."
             )
         target.create()
-    async with Images(_direct(settings), user_keychain()) as images:
+    async with open_images(without_mirrors(settings)) as images:
         earlier = (
-            source.cargo().earlier if source else {ref: since[ref].digest for ref in since if ref != catalog.image}
+            source.record().earlier if source else {ref: since[ref].digest for ref in since if ref != catalog.image}
         )
-        transfer = Transfer(source, target, crane, settings, images, earlier)
+        transfer = Transfer(source, target, Crane(program, settings), settings, images, earlier)
         if source and (lacking := await transfer.lacking()):
             raise InputError(
                 f"{target} does not have {listing(lacking)}, which an earlier parcel brought, so nothing was pushed. "
@@ -142,22 +140,22 @@ async def _run(
                 f"{target} has had {listing(moved)} as this parcel has it, and the tag has moved on since. "
                 "Nothing was pushed. Push a later parcel, or add --overwrite to go back."
             )
-        copies = await _copy_images(transfer, refs, unlisted, jobs)
+        copies = await _copy_images(transfer, refs, unlisted, jobs, reporter)
         if any(copy.outcome == "failed" for copy in copies):
             return Mirrored(None, copies, {})
         digests = {copy.image: copy.digest for copy in copies}
         if catalog.image:
             place = None if isinstance(target, Layout) else parse_reference(f"{target}/{catalog.name}")
             copies.append(await transfer.one(catalog.image, place))
-            _progress(copies[-1])
+            reporter.note(str(copies[-1]))
             if copies[-1].outcome == "failed":
                 return Mirrored(None, copies, {})
         if isinstance(target, Layout):
-            carried = {copy.image for copy in copies if copy.outcome != "earlier"}
+            recorded = {copy.image for copy in copies if copy.outcome != "earlier"}
             record = record_of(target, digests, since, catalog.image)
-            target.stow(catalog.root, catalog.name, catalog.image, record)
+            target.save_catalog(catalog.root, catalog.name, catalog.image, record)
             if since:
-                target.forget([ref for ref in target.refs if ref not in carried], record.omitted)
+                target.forget([ref for ref in target.refs if ref not in recorded], record.omitted)
             return Mirrored(f"{PREFIX}{target.folder}", copies, {})
         if not catalog.image:
             folder, names = files_to_publish(catalog.root)
@@ -167,21 +165,19 @@ async def _run(
     return Mirrored(named, copies, mirrors(target, map(parse_reference, digests)))
 
 
-async def _copy_images(transfer: Transfer, refs: list[str], unlisted: Unlisted, jobs: int) -> list[Copied]:
+async def _copy_images(
+    transfer: Transfer, refs: list[str], unlisted: Unlisted, jobs: int, reporter: Reporter
+) -> list[Copied]:
     copies = [
         Copied(copy.image, "failed", error=unlisted.unread[copy.image]) if copy.image in unlisted.unread else copy
-        for copy in await transfer.all(refs, jobs, _progress)
+        for copy in await transfer.all(refs, jobs, reporter)
     ]
     for image, error in unlisted.unread.items():
-        note(f"error: The images that {image} names are not known, since it cannot be read. {error}")
+        reporter.note(f"error: The images that {image} names are not known, since it cannot be read. {error}")
     for ref in sorted(unlisted.likely):
         if (copy := await transfer.one(ref)).outcome == "failed":
-            note(f"warning: A bundle names {ref}, which its catalog does not list and is not mirrored: {copy.error}")
+            reporter.warn(f"A bundle names {ref}, which its catalog does not list and is not mirrored: {copy.error}")
         else:
-            _progress(copy)
+            reporter.note(str(copy))
             copies.append(copy)
     return copies
-
-
-def _progress(copy: Copied) -> None:
-    note(f"{copy.outcome:<7} {copy.image}{f': {copy.error}' if copy.error else ''}")

@@ -1,49 +1,42 @@
-"""Copy images one by one, skipping those that the target already has."""
+"""Copy images with their signatures and other attachments, skipping what the target already has."""
 
-import asyncio
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Literal
-from clubhaul.catalog.model import Record
-from clubhaul.errors import ClubhaulError, InputError, about
-from clubhaul.sources.images import Images
-from clubhaul.sources.references import Reference, parse_reference
-from clubhaul.sources.settings import SourceSettings
-from clubhaul.local.registry import spell
-from clubhaul.mirror.layout import Layout, attachment_name
-from clubhaul.mirror.names import destination
 import asyncio
 import os
 import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from clubhaul.errors import ClubhaulError
-from clubhaul.processes import communicate
-from clubhaul.sources.references import Reference
-from clubhaul.sources.settings import SourceSettings
-from clubhaul_cli.dev.programs import conda_program
-from clubhaul.local.registry import spell
+from typing import Literal
+
 import msgspec
+
+from clubhaul.catalog.model import Record
 from clubhaul.digests import canonical
-from clubhaul.errors import ClubhaulError, InputError, UnreachableError
+from clubhaul.errors import ClubhaulError, InputError, UnreachableError, about
+from clubhaul.local.registry import spell
+from clubhaul.mirror.layout import Layout, attachment_name
+from clubhaul.mirror.names import destination
+from clubhaul.processes import communicate
+from clubhaul.reporter import Reporter
 from clubhaul.sources import oci
+from clubhaul.sources.images import Images
+from clubhaul.sources.references import Reference, parse_reference
 from clubhaul.sources.registry import Repository
+from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.signatures import attachment_tag, read_manifest, referrers_of
 
 # When this many fail before any succeeds, the fault is not with single images.
-_HOPELESS = 12
+_GIVE_UP_AFTER = 12
 _SUFFIXES = (".sig", ".att", ".sbom")
 _MAX_MANIFESTS = 1000
 
 
 class Crane:
+    """It moves the bytes: it keeps digests, copies every platform, and skips layers that are already there."""
+
     def __init__(self, program: str, settings: SourceSettings) -> None:
         self._program, self._settings = program, settings
-
-    @classmethod
-    async def find(cls, settings: SourceSettings) -> "Crane":
-        # Fetching it runs an event loop of its own.
-        return cls(await asyncio.to_thread(conda_program, "crane", "crane", "crane"), settings)
 
     async def copy(self, source: Reference, target: Reference) -> None:
         if self._is_plain(source) == self._is_plain(target):
@@ -94,8 +87,6 @@ class Crane:
         return printed.decode(errors="replace")
 
 
-
-
 class Copied(Record, frozen=True):
     image: str
     outcome: Literal["copied", "present", "earlier", "failed"]
@@ -104,7 +95,8 @@ class Copied(Record, frozen=True):
     # How many signatures and other attachments it has.
     attached: int = 0
 
-
+    def __str__(self) -> str:
+        return f"{self.outcome:<7} {self.image}{f': {self.error}' if self.error else ''}"
 
 
 @dataclass(frozen=True)
@@ -116,22 +108,22 @@ class Transfer:
     settings: SourceSettings
     # A client that applies no mirrors: the target must be asked itself.
     images: Images
-    # By name, the digests of the images that an earlier parcel has brought.
+    # By name, the digests of the images that an earlier layout has brought.
     earlier: Mapping[str, str] = field(default_factory=dict)
     # Two names of one image would both rewrite its list of referrers.
     _attaching: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock), init=False)
 
-    async def all(self, refs: Iterable[str], jobs: int, progress: Callable[[Copied], None]) -> list[Copied]:
+    async def all(self, refs: Iterable[str], jobs: int, reporter: Reporter) -> list[Copied]:
         slots = asyncio.Semaphore(jobs)
         outcomes: Counter[str] = Counter()
 
         async def run(ref: str) -> Copied:
             async with slots:
-                progress(result := await self.one(ref))
+                reporter.note(str(result := await self.one(ref)))
                 outcomes[result.outcome] += 1
-                if outcomes["failed"] == outcomes.total() == _HOPELESS:
+                if outcomes["failed"] == outcomes.total() == _GIVE_UP_AFTER:
                     raise ClubhaulError(
-                        f"The first {_HOPELESS} images all failed. Check both registries and the logins."
+                        f"The first {_GIVE_UP_AFTER} images all failed. Check both registries and the logins."
                     )
                 return result
 
@@ -194,13 +186,13 @@ class Transfer:
         return len(found)
 
     async def lacking(self) -> list[str]:
-        """The images of earlier parcels that the target registry does not have."""
+        """The images of earlier layouts that the target registry does not have."""
         assert self.source
         assert isinstance(self.target, str)
         found = []
         for ref, digest in sorted(self.earlier.items()):
             place = destination(self.target, parse_reference(ref))
-            # If the parcel brings a newer image of that name, only the older one's layers matter.
+            # If the layout brings a newer image of that name, only the older one's layers matter.
             if (
                 await self._digest_at(ref, replace(place, version=digest) if self.source.digest(ref) else place)
                 != digest
@@ -209,14 +201,14 @@ class Transfer:
         return found
 
     async def moved_on(self) -> list[str]:
-        """The parcel's tags whose image the target registry has, though that tag names another by now."""
+        """The layout's tags whose image the target registry has, though that tag names another by now."""
         assert self.source
         assert isinstance(self.target, str)
         found = []
-        for ref, carried in sorted(self.source.cargo().images.items()):
+        for ref, recorded in sorted(self.source.record().images.items()):
             place = destination(self.target, parse_reference(ref))
-            has_moved = await self._digest_at(ref, place) not in (None, carried.digest)
-            if has_moved and await self._digest_at(ref, replace(place, version=carried.digest)):
+            has_moved = await self._digest_at(ref, place) not in (None, recorded.digest)
+            if has_moved and await self._digest_at(ref, replace(place, version=recorded.digest)):
                 found.append(ref)
         return found
 
@@ -238,15 +230,13 @@ class Transfer:
 
     async def _copy(self, ref: str, origin: Reference, place: Layout | Reference) -> None:
         if isinstance(place, Layout):
-            with place.receiving(ref) as window:
-                await self.crane.pull(origin, window)
+            with place.receiving(ref) as view:
+                await self.crane.pull(origin, view)
         elif self.source:
-            with self.source.only(ref) as window:
-                await self.crane.push(window, place)
+            with self.source.only(ref) as view:
+                await self.crane.push(view, place)
         else:
             await self.crane.copy(origin, place)
-
-
 
 
 async def attachments_of(repository: Repository, digest: str) -> dict[str, str]:
@@ -272,8 +262,6 @@ async def attachments_of(repository: Repository, digest: str) -> dict[str, str]:
     return found
 
 
-
-
 async def keep_signatures(repository: Repository, tag: str, replaced: str) -> None:
     """Such a tag lists signatures as layers. Those that were added in the mirror stay beside the source's."""
     now, before = [msgspec.json.decode((await repository.manifest(version))[1]) for version in (tag, replaced)]
@@ -282,5 +270,3 @@ async def keep_signatures(repository: Repository, tag: str, replaced: str) -> No
         await repository.put_manifest(
             tag, now.get("mediaType", oci.MANIFEST), canonical(now | {"layers": layers + own})
         )
-
-

@@ -10,13 +10,12 @@ from clubhaul.curate.subset import images_of
 from clubhaul.documents import parse_documents
 from clubhaul.documents.text import one_line, without_login
 from clubhaul.errors import ClubhaulError, InputError, UnreachableError
+from clubhaul.local.bundles import folder_in, pull_bundles
 from clubhaul.release.findings import listing
 from clubhaul.render.formats import open_bundle
 from clubhaul.render.images import images_named, images_run, related_variables
+from clubhaul.reporter import Reporter
 from clubhaul.sources.references import parse_reference
-from clubhaul.local.bundles import pull_bundles
-from clubhaul.local.bundles import folder_in
-from clubhaul_cli.output import note
 
 
 @dataclass
@@ -29,12 +28,12 @@ class Unlisted:
     unread: dict[str, str] = field(default_factory=dict)
 
 
-def unlisted_images(root: Path, locate: Callable[[str], str] = lambda image: image) -> Unlisted:
+def unlisted_images(root: Path, reporter: Reporter, locate: Callable[[str], str] = lambda image: image) -> Unlisted:
     """`locate` says where a bundle's image is pulled from."""
     found, listed = Unlisted(), set[str]()
     folders: dict[str, Path | ClubhaulError] = {}
     places: dict[str, str] = {}
-    for blob in (document.value for document in read_blobs(root, note)):
+    for blob in (document.value for document in read_blobs(root, reporter.note)):
         listed |= images_of(blob)
         if blob["schema"] == "olm.bundle":
             with suppress(InputError):
@@ -42,22 +41,22 @@ def unlisted_images(root: Path, locate: Callable[[str], str] = lambda image: ima
                     places[blob["image"]] = locate(blob["image"])
                 elif folder := folder_in(blob):
                     folders[blob["name"]] = folder
-    pulled, faults = pull_bundles(places.values()), dict[str, ClubhaulError]()
+    pulled, faults = pull_bundles(places.values(), reporter), dict[str, ClubhaulError]()
     for name, content in (folders | {image: pulled[place] for image, place in places.items()}).items():
         try:
             if isinstance(content, ClubhaulError):
                 raise content
-            _read(name, content, found)
+            _read(name, content, found, reporter)
         except UnreachableError as error:
             found.unread[name] = str(error)
         except ClubhaulError as error:
             faults[name] = error
     if faults:
-        note(f"warning: The images that {listing(sorted(faults))} would run are not known. {faults[min(faults)]}")
+        reporter.warn(f"The images that {listing(sorted(faults))} would run are not known. {faults[min(faults)]}")
     return Unlisted(found.needed - listed, found.likely - found.needed - listed, found.unread)
 
 
-def _read(bundle: str, folder: Path, found: Unlisted) -> None:
+def _read(bundle: str, folder: Path, found: Unlisted, reporter: Reporter) -> None:
     files = open_bundle(folder)
     manifests = (name for name in files if name.startswith("manifests/") and b"containers" in files[name])
     objects = [document.value for name in manifests for document in parse_documents(files[name], name)]
@@ -66,7 +65,7 @@ def _read(bundle: str, folder: Path, found: Unlisted) -> None:
             found.needed.add(value)
         else:
             shown = one_line(without_login(value))[:200]
-            note(f"warning: A RELATED_IMAGE of {bundle} is no image with a tag or digest, and is not mirrored: {shown}")
+            reporter.warn(f"A RELATED_IMAGE of {bundle} is no image with a tag or digest, and is not mirrored: {shown}")
     found.likely.update(filter(_is_image, (*images_run(objects), *images_named(objects))))
 
 

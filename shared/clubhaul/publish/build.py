@@ -1,55 +1,67 @@
 """A catalog from bundle folders, or those bundles added to a catalog."""
 
+import re
+import shutil
 import tempfile
+from collections.abc import Callable, Collection
 from pathlib import Path
-import typer
+from typing import NamedTuple
+
+from clubhaul.catalog.blobs import Blob, scan_blobs
 from clubhaul.curate.bundle_blob import Described
 from clubhaul.curate.diff import changed_fields
-from clubhaul.curate.folder import write_package
+from clubhaul.curate.folder import FILE, check_replaceable, mark_folder, write_package
 from clubhaul.curate.package import Built, add_bundles
-from clubhaul.documents import Object
-from clubhaul.errors import InputError
+from clubhaul.documents import Object, dump_yaml
+from clubhaul.errors import InputError, RejectedError
+from clubhaul.publish.folders import Folders, read_folders
 from clubhaul.publish.push import (
+    Signer,
     check_bundle_images,
     check_catalog_image,
     push_bundles,
     push_catalog,
-    stop_if_invalid,
+    require_valid,
 )
-from clubhaul.publish.folders import Folders, read_folders
-from clubhaul_cli.output import Format, note, say, say_json, say_table
-import re
-import shutil
-from collections.abc import Collection
-from pathlib import Path
-from clubhaul.catalog.blobs import Blob, scan_blobs
-from clubhaul.curate.folder import FILE, check_replaceable, mark_folder
-from clubhaul.documents import Object, dump_yaml
-from clubhaul.errors import InputError
-from clubhaul_cli.output import note
+from clubhaul.reporter import Reporter
 
 
+class Build(NamedTuple):
+    # The versions that were added, by package.
+    versions: dict[str, list[str]]
+    packages: list[Built]
+    pushed: str | None
 
-def build(
-    folder: Path, *, bundle_image: str, out: Path | None, push: str | None, sign: str, overwrite: bool, output: Format
-) -> None:
-    found = read_folders(folder, bundle_image)
-    for fault in found.faults:
-        note(f"error: {fault}")
+
+def build_catalog(
+    folder: Path,
+    reporter: Reporter,
+    *,
+    bundle_image: str,
+    out: Path | None,
+    push: str | None,
+    sign: Signer | None,
+    overwrite: bool,
+) -> Build:
+    found = read_folders(folder, bundle_image, reporter.warn)
+    for fault in found.faults[:-1]:
+        reporter.note(f"error: {fault}")
     if found.faults:
-        raise typer.Exit(2 if found.unreadable else 1)
+        raise (InputError if found.unreadable else RejectedError)(found.faults[-1])
     names = sorted({bundle.package for bundle in found.bundles.values()})
-    existing = Existing(out, names)
+    existing = Existing(out, names, reporter.warn)
     files = {name: existing.file_of(name, overwrite=overwrite) for name in names}
     packages = {name: _add(name, found, existing.blobs(name), overwrite) for name in names}
     listed = {
         (b["package"], b["name"]) for built in packages.values() for b in built.blobs if b["schema"] == "olm.bundle"
     }
     taken = {path: b for path, b in found.bundles.items() if (b.package, b.entry.name) in listed}
-    _tell(packages)
+    for built in packages.values():
+        _report(built, reporter)
     if not taken:
-        note("No bundle could be added, so nothing was written. Let the head of its channel replace or skip it.")
-        raise typer.Exit(1)
+        raise RejectedError(
+            "No bundle could be added, so nothing was written. Let the head of its channel replace or skip it."
+        )
     pushed = None
     with tempfile.TemporaryDirectory(prefix="clubhaul-") as scratch:
         written = Path(scratch)
@@ -57,32 +69,21 @@ def build(
             write_package(written, name, built.blobs)
         if push:
             existing.copy_others(written, files.values())
-        stop_if_invalid(written, "Correct the bundles' versions, channels, replaces or skips.")
+        require_valid(written, "Correct the bundles' versions, channels, replaces or skips.", reporter)
         if push:
             images = taken if bundle_image else {}
             if not overwrite:
-                check_catalog_image(written, push, "Add to that catalog's folder with --out")
-                images = check_bundle_images(images)
-            push_bundles(images)
+                check_catalog_image(written, push, "Add to that catalog's folder with --out", reporter)
+                images = check_bundle_images(images, reporter)
+            push_bundles(images, reporter)
             pushed = push_catalog(written, push, sign)
         for name in names if out else ():
             existing.write(written, name, files[name])
-    versions = {name: [b.order.text for b in _members(name, taken)] for name in names}
-    if output is Format.json:
-        linked = [line for built in packages.values() for line in built.linked]
-        left_out = [item for built in packages.values() for item in built.left_out]
-        say_json({"packages": versions, "linked": linked, "leftOut": left_out, "pushed": pushed})
-    else:
-        say_table(("PACKAGE", "VERSIONS"), ((name, " ".join(added)) for name, added in versions.items()))
-        say("\n".join([f"Wrote {out}."] * bool(out) + [f"Pushed {pushed}."] * bool(push)) or "Nothing was written.")
-
-
+    return Build({name: [b.order.text for b in _members(name, taken)] for name in names}, [*packages.values()], pushed)
 
 
 def _members(package: str, bundles: dict[Path, Described]) -> list[Described]:
     return sorted((bundle for bundle in bundles.values() if bundle.package == package), key=lambda b: b.order)
-
-
 
 
 def _add(package: str, found: Folders, published: list[Object], overwrite: bool) -> Built:
@@ -105,8 +106,6 @@ def _add(package: str, found: Folders, published: list[Object], overwrite: bool)
     return built
 
 
-
-
 def _unused_edges(built: Built, anew: Built) -> list[str]:
     """The folders may have been given other channels or edges since they were published."""
 
@@ -121,23 +120,20 @@ def _unused_edges(built: Built, anew: Built) -> list[str]:
     return [f"These bundles {text} them: {', '.join(names)}."] if names else []
 
 
-
-
-def _tell(packages: dict[str, Built]) -> None:
-    for built in packages.values():
-        for line in built.linked:
-            note(line)
-        for item in built.left_out:
-            note(f"warning: {item.bundle} is left out of the channel {item.channel}: {item.reason}.")
-        for warning in built.warnings:
-            note(f"warning: {warning}")
-
-
+def _report(built: Built, reporter: Reporter) -> None:
+    for line in built.linked:
+        reporter.note(line)
+    for item in built.left_out:
+        reporter.warn(f"{item.bundle} is left out of the channel {item.channel}: {item.reason}.")
+    for warning in built.warnings:
+        reporter.warn(warning)
 
 
 class Existing:
-    def __init__(self, folder: Path | None, packages: Collection[str]) -> None:
-        self.folder = folder
+    """The catalog folder that a build adds to. Only the files of the packages that it adds to are written."""
+
+    def __init__(self, folder: Path | None, packages: Collection[str], warn: Callable[[str], None]) -> None:
+        self.folder, self._warn = folder, warn
         self._blobs: dict[str, list[Blob]] = {name: [] for name in packages}
         # The packages in each file.
         self._holds: dict[str, set[str]] = {}
@@ -153,7 +149,7 @@ class Existing:
     def _unread(self, problem: str) -> None:
         if re.match(r"[^,]*\.(json|ya?ml)\b", problem, re.IGNORECASE):
             raise InputError(f"{self.folder} cannot be added to, since part of it cannot be read. {problem}")
-        note(f"warning: {self.folder}: {problem}")
+        self._warn(f"{self.folder}: {problem}")
 
     def blobs(self, package: str) -> list[Object]:
         return [blob.document().value for blob in self._blobs[package]]
@@ -187,7 +183,7 @@ class Existing:
         target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{target.name}.partial")
         if target.suffix in (".yaml", ".yml"):
-            blobs = scan_blobs(source, note)
+            blobs = scan_blobs(source, self._warn)
             partial.write_text("".join(f"---\n{dump_yaml([blob.document().value])}" for blob in blobs), "utf-8")
         else:
             shutil.copyfile(source, partial)
@@ -199,5 +195,3 @@ class Existing:
             assert self.folder
             (written / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.folder / name, written / name)
-
-

@@ -1,49 +1,53 @@
-"""The release check: gather two catalogs and the bundles that the release touches, and report."""
+"""The release check: gather two catalogs, and look into the bundles that the release touches."""
 
 import gc
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-import typer
+
 from msgspec.structs import replace
+
 from clubhaul.catalog import Bundle
 from clubhaul.catalog.blobs import Blob, scan_blobs
-from clubhaul.documents.text import as_lines
-from clubhaul.errors import ClubhaulError, InputError
-from clubhaul.install.diff import difference
-from clubhaul.release.catalog_checks import check_catalogs
-from clubhaul.release.catalogs import Release
-from clubhaul.release.content import Content
-from clubhaul.release.edge_checks import check_edges, check_pods, dropped_modes
-from clubhaul.release.findings import Finding, Level, as_sarif, finding_of
-from clubhaul.render.formats import open_bundle
-from clubhaul_cli.bundle.report import run_helm
-from clubhaul.local.catalogs import load_opened, opened
-from clubhaul_cli.output import Report, say, say_json
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
-from clubhaul.catalog.blobs import Blob
 from clubhaul.curate.bundle_blob import describe
 from clubhaul.curate.diff import changed_fields
 from clubhaul.documents import Object, UnreadableError
 from clubhaul.errors import ClubhaulError, InputError, about
+from clubhaul.folders import run_helm
+from clubhaul.install.diff import difference
+from clubhaul.local.bundles import folder_in, pull_bundles
+from clubhaul.local.catalogs import opened
+from clubhaul.publish.folders import bundle_folders
 from clubhaul.release.bundle_checks import document_of
+from clubhaul.release.catalogs import Release
+from clubhaul.release.content import Content
+from clubhaul.release.edge_checks import check_edges, check_pods, dropped_modes
+from clubhaul.release.findings import Finding, Level, finding_of
 from clubhaul.render.formats import open_bundle
 from clubhaul.render.registry.bundle import ANNOTATIONS, PACKAGE_KEY, read_annotations
-from clubhaul.local.bundles import pull_bundles
-from clubhaul.local.bundles import folder_in
-from clubhaul.publish.folders import bundle_folders
+from clubhaul.reporter import Reporter
 
 # A package and a bundle's name.
 Key = tuple[str, str]
 
 
+def _is_same(own: Path, published: Path | Object) -> bool:
+    """As an image's files, or as the manifests in a blob."""
+    with suppress(InputError):
+        files = open_bundle(own, authored=True)
+        if isinstance(published, Path):
+            return dict(files) == dict(open_bundle(published, authored=True))
+        blob = describe(files, published.get("image") or "", embed=True).blob
+        return not changed_fields(published, blob | {"relatedImages": published.get("relatedImages")})
+    return False
+
+
 class Contents:
-    def __init__(self, roots: Sequence[Path], *, pull: bool) -> None:
-        self.pull = pull
+    """The files of a catalog's bundles: from the author's folders, from the catalog itself, or from their images."""
+
+    def __init__(self, roots: Sequence[Path], reporter: Reporter, *, pull: bool) -> None:
+        self.pull, self._reporter = pull, reporter
         # The author's folders that were read, and those that were not since the published bundle differs.
         self.own: dict[Key, Path] = {}
         self.differing: dict[Key, Path] = {}
@@ -51,7 +55,7 @@ class Contents:
         self.uncompared: dict[Key, ClubhaulError] = {}
         # Most folders are of other packages, so only their annotations are read.
         self._folders: dict[str, list[Path]] = {}
-        for folder in (folder for root in roots for folder in bundle_folders(root)):
+        for folder in (folder for root in roots for folder in bundle_folders(root, reporter.warn)):
             with about(str(folder)):
                 annotations = {ANNOTATIONS: path.read_bytes()} if (path := folder / ANNOTATIONS).exists() else {}
                 self._folders.setdefault(str(read_annotations(annotations).get(PACKAGE_KEY)), []).append(folder)
@@ -73,7 +77,7 @@ class Contents:
                 raise
             except InputError as error:
                 found[key] = error
-        pulled = pull_bundles(images.values()) if images else {}
+        pulled = pull_bundles(images.values(), self._reporter) if images else {}
         found |= {key: pulled[image] for key, image in images.items()}
         for key, published in found.items():
             if not (own := self._own(key)):
@@ -94,102 +98,32 @@ class Contents:
         return None
 
 
-
-
-def _is_same(own: Path, published: Path | Object) -> bool:
-    """As an image's files, or as the manifests in a blob."""
-    with suppress(InputError):
-        files = open_bundle(own, authored=True)
-        if isinstance(published, Path):
-            return dict(files) == dict(open_bundle(published, authored=True))
-        blob = describe(files, published.get("image") or "", embed=True).blob
-        return not changed_fields(published, blob | {"relatedImages": published.get("relatedImages")})
-    return False
-
-
-
-
-@dataclass(frozen=True)
-class Check:
-    old: str
-    new: str
-    packages: Sequence[str]
-    bundles: Sequence[Path]
-    others: Sequence[str]
-    allowed: Sequence[str]
-    pull: bool
-    upgrade: bool
-    strict: bool
-
-
-
-
-def check_release(check: Check, output: Report) -> None:
+def read_release(old: str, new: str, packages: Sequence[str], reporter: Reporter) -> Release:
     # Indexing makes many objects and no cycles, so looking for cycles only costs time.
     gc.disable()
     try:
-        release = Release(_blobs(check.old), _blobs(check.new), check.packages)
+        release = Release(_blobs(old, reporter), _blobs(new, reporter), packages)
     finally:
         gc.freeze()
         gc.enable()
     if not release.new.blobs:
-        raise InputError(f"{check.new} has no packages. Check the path.")
-    if absent := sorted(set(check.packages) - {*release.old.blobs, *release.new.blobs}):
+        raise InputError(f"{new} has no packages. Check the path.")
+    if absent := sorted(set(packages) - {*release.old.blobs, *release.new.blobs}):
         raise InputError(f"Neither catalog has the package {absent[0]}. Check its name.")
-    others = []
-    for source in check.others:
-        with opened(source) as root:
-            others.append(load_opened(source, root))
-    contents = Contents(check.bundles, pull=check.pull)
-    found = [*check_catalogs(release, others), *_check_bundles(release, contents)]
-    if check.upgrade:
-        from clubhaul_cli.dev.upgrade_trial import try_upgrades
-
-        found += try_upgrades(release, others, contents)
-    found = [replace(f, level="warning") if f.rule in check.allowed else f for f in dict.fromkeys(found)]
-    errors = sum(finding.level == "error" for finding in found)
-    ok = not errors and not (check.strict and any(finding.rule not in check.allowed for finding in found))
-    counts = {"package": len(release.changed), "new bundle": len(release.added), "new edge": len(release.edges)}
-    if output is Report.sarif:
-        say_json(as_sarif(found))
-    elif output is Report.json:
-        added, edges = [b.name for b in release.added], [[old.name, new.name] for old, new in release.edges]
-        say_json({"ok": ok, "packages": release.changed, "bundles": added, "edges": edges, "findings": found})
-    else:
-        for finding in sorted(found, key=lambda finding: finding.level == "error"):
-            say(
-                as_lines(
-                    [
-                        f"{finding.file}:{finding.line}: {finding.level}: {finding.message} [{finding.rule}]",
-                        f"    {finding.fix}",
-                    ]
-                )
-            )
-        say(f"Checked {_count(counts)}: {_count({'error': errors, 'warning': len(found) - errors})}.")
-    raise typer.Exit(0 if ok else 1)
+    return release
 
 
-
-
-def _count(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-
-
-
-
-def _blobs(source: str) -> Iterator[Blob]:
+def _blobs(source: str, reporter: Reporter) -> Iterator[Blob]:
     def refuse(problem: str) -> None:
         raise InputError(f"{source} cannot be read whole, so it cannot be compared. {problem}")
 
-    with opened(source) as root:
+    with opened(source, reporter) as root:
         prefix = "" if root.is_file() else f"{root if root == Path(source) else source}/"
         for blob in scan_blobs(root, refuse):
             yield blob._replace(source=prefix + blob.source) if prefix else blob
 
 
-
-
-def _check_bundles(release: Release, contents: Contents) -> Iterator[Finding]:
+def check_bundles(release: Release, contents: Contents) -> Iterator[Finding]:
     sources: dict[tuple[str, str], list[Bundle]] = {(bundle.package, bundle.name): [] for bundle in release.added}
     for old, new in release.edges:
         sources.setdefault((new.package, new.name), []).append(old)
@@ -223,7 +157,7 @@ def _check_bundles(release: Release, contents: Contents) -> Iterator[Finding]:
         if isinstance(failure := folders[new.package, new.name], ClubhaulError):
             yield unchecked(new, failure, needed=True)
             continue
-        yield from _doubts(new, release, contents)
+        yield from _mismatches(new, release, contents)
         earlier, found = {}, list[Finding]()
         for old in olds:
             try:
@@ -239,9 +173,7 @@ def _check_bundles(release: Release, contents: Contents) -> Iterator[Finding]:
         yield from (_placed(finding, new, release, contents) for finding in found)
 
 
-
-
-def _doubts(bundle: Bundle, release: Release, contents: Contents) -> Iterator[Finding]:
+def _mismatches(bundle: Bundle, release: Release, contents: Contents) -> Iterator[Finding]:
     """Where the author's folder may not be what users get."""
     key, at = (bundle.package, bundle.name), partial(release.at, bundle.package, "olm.bundle", bundle.name)
     if folder := contents.differing.get(key):
@@ -252,13 +184,9 @@ def _doubts(bundle: Bundle, release: Release, contents: Contents) -> Iterator[Fi
         yield at("unchecked", "warning", message, "Check again once it is pushed, or add --no-pull.")
 
 
-
-
 def _placed(finding: Finding, bundle: Bundle, release: Release, contents: Contents) -> Finding:
     """In the author's own folder, or else at the blob, since no checkout has the files of an image."""
     if folder := contents.own.get((bundle.package, bundle.name)):
         return replace(finding, file=str(folder / finding.file))
     blob, message = release.blob(bundle), f"{bundle.name}, {finding.file}, line {finding.line}: {finding.message}"
     return replace(finding, file=blob.source, line=blob.line, message=message)
-
-

@@ -1,11 +1,8 @@
 """Hand over a catalog: check it, see that it destroys nothing, push it and sign it."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import typer
 
 from clubhaul.catalog import Catalog
 from clubhaul.catalog.blobs import catalog_files
@@ -13,48 +10,50 @@ from clubhaul.catalog.validate import validate
 from clubhaul.content import list_files
 from clubhaul.curate.bundle_blob import Described
 from clubhaul.curate.diff import Packages, dropped
-from clubhaul.errors import InputError
+from clubhaul.errors import InputError, RejectedError
+from clubhaul.local.bundles import pull_all
+from clubhaul.local.catalogs import opened
 from clubhaul.release.findings import listing
 from clubhaul.render.formats import open_bundle
+from clubhaul.reporter import Reporter
 from clubhaul.sources.references import parse_reference
-from clubhaul.local.catalogs import opened
-from clubhaul_cli.output import Format, note
 
 if TYPE_CHECKING:
     from clubhaul.sources.settings import SourceSettings
 
 
-def stop_if_invalid(folder: Path, advice: str) -> None:
+# Takes a reference by digest.
+Signer = Callable[[str], None]
+
+
+def require_valid(folder: Path, advice: str, reporter: Reporter) -> None:
     if errors := validate(folder).errors:
         for problem in errors:
-            note(f"error: {problem.package}: {problem.message}" if problem.package else f"error: {problem}")
-        note(f"The catalog would not be valid, so nothing was written. {advice}")
-        raise typer.Exit(1)
+            reporter.note(f"error: {problem.package}: {problem.message}" if problem.package else f"error: {problem}")
+        raise RejectedError(f"The catalog would not be valid, so nothing was written. {advice}")
 
 
-def published_at(ref: str, settings: "SourceSettings | None" = None) -> Packages:
-    from clubhaul.local.registry import present
-    from clubhaul.local.registry import spell
+def published_at(ref: str, reporter: Reporter, settings: "SourceSettings | None" = None) -> Packages:
+    from clubhaul.local.registry import present, spell
 
     for pinned in present([ref], settings).values():
-        with opened(spell(parse_reference(pinned)), settings) as root:
+        with opened(spell(parse_reference(pinned)), reporter, settings) as root:
             return Catalog.load(root).packages
     return {}
 
 
-def check_catalog_image(folder: Path, ref: str, advice: str) -> None:
+def check_catalog_image(folder: Path, ref: str, advice: str, reporter: Reporter) -> None:
     """Refuse to push a catalog over one that has more in it."""
-    if lost := dropped(published_at(ref), Catalog.load(folder).packages):
+    if lost := dropped(published_at(ref, reporter), Catalog.load(folder).packages):
         raise InputError(f"{ref} has {listing(lost)}, which this push would drop. {advice}, or add --overwrite.")
 
 
-def check_bundle_images(bundles: Mapping[Path, Described]) -> dict[Path, Described]:
+def check_bundle_images(bundles: Mapping[Path, Described], reporter: Reporter) -> dict[Path, Described]:
     """Those that are not in the registry yet. One that is there with other files is refused."""
-    from clubhaul.local.bundles import pull_all
     from clubhaul.local.registry import present
 
     pinned = present(bundle.image for bundle in bundles.values())
-    pulled = pull_all(pinned.values())
+    pulled = pull_all(pinned.values(), reporter)
     for folder, bundle in bundles.items():
         if bundle.image in pinned:
             ours, theirs = (open_bundle(f, authored=True) for f in (folder, pulled[pinned[bundle.image]]))
@@ -66,11 +65,11 @@ def check_bundle_images(bundles: Mapping[Path, Described]) -> dict[Path, Describ
     return {folder: bundle for folder, bundle in bundles.items() if bundle.image not in pinned}
 
 
-def push_bundles(bundles: Mapping[Path, Described]) -> None:
+def push_bundles(bundles: Mapping[Path, Described], reporter: Reporter) -> None:
     from clubhaul.local.registry import push_folder
 
     for folder, bundle in bundles.items():
-        note(f"Pushing {bundle.image}")
+        reporter.note(f"Pushing {bundle.image}")
         push_folder(folder, open_bundle(folder, authored=True), bundle.image, bundle.labels)
 
 
@@ -85,20 +84,8 @@ def files_to_publish(path: Path) -> tuple[Path, list[str]]:
     return path, names
 
 
-def push_catalog(path: Path, ref: str, key: str = "") -> str:
-    from clubhaul.sources.images import CATALOG_FOLDER, CATALOG_LABEL
-    from clubhaul_cli.connect.tools import check_key, sign
+def push_catalog(path: Path, ref: str, sign: Signer | None = None) -> str:
     from clubhaul.local.registry import push_folder
+    from clubhaul.sources.images import CATALOG_FOLDER, CATALOG_LABEL
 
-    if key:
-        check_key(key)
-    signer = partial(sign, key=key) if key else None
-    return push_folder(*files_to_publish(path), ref, {CATALOG_LABEL: CATALOG_FOLDER}, CATALOG_FOLDER, signer)
-
-
-def push_as_it_is(path: Path, ref: str, key: str, output: Format) -> None:
-    from clubhaul_cli.output import say_pushed
-
-    _, names = files_to_publish(path)
-    stop_if_invalid(path, "Correct it, and push again.")
-    say_pushed(push_catalog(path, ref, key), len(names), output)
+    return push_folder(*files_to_publish(path), ref, {CATALOG_LABEL: CATALOG_FOLDER}, CATALOG_FOLDER, sign)

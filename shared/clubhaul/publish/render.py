@@ -1,7 +1,6 @@
 """Templates, bundles and catalogs as a stream of blobs, and a catalog as a template."""
 
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,19 +11,17 @@ from clubhaul.catalog.blobs import Blob, catalog_files, scan_blobs
 from clubhaul.catalog.validate import validate_blobs
 from clubhaul.curate.bundle_blob import FORMAT, Described, describe, describe_briefly
 from clubhaul.curate.bundle_objects import files_in, summarised
-from clubhaul.curate.subset import images_of
+from clubhaul.curate.subset import images_of, refuse_logins
 from clubhaul.curate.templates import Template, as_basic_template, read_template, render_template
 from clubhaul.digests import canonical, digest_of, short
-from clubhaul.documents import Object, dump_yaml, read_documents
+from clubhaul.documents import Object, read_documents
 from clubhaul.documents.text import did_you_mean, without_login
 from clubhaul.errors import InputError, about
-from clubhaul.render.formats import open_bundle
-from clubhaul.local.catalogs import image_in
 from clubhaul.local.bundles import pull_all
-from clubhaul.local.cache import remember
-from clubhaul.local.catalogs import refuse_logins
-from clubhaul.local.catalogs import opened
-from clubhaul_cli.output import Syntax, note
+from clubhaul.local.cache import write_atomically
+from clubhaul.local.catalogs import image_in, opened
+from clubhaul.render.formats import open_bundle
+from clubhaul.reporter import Reporter
 
 # Reading YAML holds the interpreter, so more bundles than this are read in processes of their own.
 _WORTH_PROCESSES = 8
@@ -38,31 +35,30 @@ class _Bundles:
     icons: dict[str, Object] = field(default_factory=dict)
 
 
-def render(
-    sources: Sequence[str], *, bundles_from: Sequence[str], bundle_image: str, objects: bool | None, output: Syntax
-) -> None:
+def render_catalog(
+    sources: Sequence[str], reporter: Reporter, *, bundles_from: Sequence[str], bundle_image: str, objects: bool | None
+) -> list[Blob]:
     """With `objects` None, what comes from a catalog keeps its form."""
     templates = [template for source in sources for template in _read(source, bundle_image, objects)]
     for warning in (warning for template in templates for warning in template.warnings):
-        note(f"warning: {warning}")
+        reporter.warn(warning)
     wanted = dict.fromkeys(image for template in templates for image in template.images)
     refuse_logins(wanted)
     bundles = _Bundles()
     for source in bundles_from:
-        _take(source, {image for image in wanted if image not in bundles.blobs}, bundles)
+        _take(source, {image for image in wanted if image not in bundles.blobs}, bundles, reporter)
     if (missing := [image for image in wanted if image not in bundles.blobs]) and bundles_from:
-        note(f"--bundles-from lacks {', '.join(missing[:3])}{f' and {len(missing) - 3} more' if missing[3:] else ''}.")
-    _pull(missing, bool(objects), bundles)
+        reporter.note(
+            f"--bundles-from lacks {', '.join(missing[:3])}{f' and {len(missing) - 3} more' if missing[3:] else ''}."
+        )
+    _pull(missing, bool(objects), bundles, reporter)
     blobs = [blob for template in templates for blob in render_template(template, bundles.blobs, bundles.icons)]
     refuse_logins(image for blob in blobs if blob.schema == "olm.bundle" for image in images_of(blob.document().value))
-    blobs = blobs if objects is None else _in_form(blobs, objects)
+    blobs = blobs if objects is None else _in_form(blobs, objects, reporter)
     if any(blob.schema != "olm.bundle" for blob in blobs):
         for problem in validate_blobs(blobs).errors:
-            note(f"warning: The catalog is not valid. {problem}")
-    if output is Syntax.json:
-        sys.stdout.writelines(f"{blob.json_line().decode()}\n" for blob in blobs)
-    else:
-        sys.stdout.writelines(f"---\n{dump_yaml([blob.document().value])}" for blob in blobs)
+            reporter.warn(f"The catalog is not valid. {problem}")
+    return blobs
 
 
 def _read(source: str, bundle_image: str, objects: bool | None) -> Iterator[Template]:
@@ -97,9 +93,9 @@ class _Head(msgspec.Struct):
     image: object = None
 
 
-def _take(source: str, images: set[str], bundles: _Bundles) -> None:
+def _take(source: str, images: set[str], bundles: _Bundles, reporter: Reporter) -> None:
     icons, packages = {}, {}
-    with opened(source) as root:
+    with opened(source, reporter) as root:
         for blob in scan_blobs(root, _refuse):
             if blob.schema == "olm.package":
                 icons[blob.package] = blob.document().value.get("icon")
@@ -115,8 +111,8 @@ def _refuse(problem: str) -> None:
     raise InputError(problem)
 
 
-def _pull(images: list[str], objects: bool, bundles: _Bundles) -> None:
-    folders = pull_all(images) if images else {}
+def _pull(images: list[str], objects: bool, bundles: _Bundles, reporter: Reporter) -> None:
+    folders = pull_all(images, reporter) if images else {}
     kept = {i: f.with_name(f"{f.name}.{short(digest_of([FORMAT, i, objects]))}.jsonl") for i, f in folders.items()}
     jobs = [(image, folders[image], objects, kept[image]) for image in images if not kept[image].exists()]
     if len(jobs) > _WORTH_PROCESSES:
@@ -137,26 +133,25 @@ def _describe(image: str, folder: Path, objects: bool, kept: Path) -> None:
     with about(image):
         files = dict(open_bundle(folder))
         described = describe(files, image, embed=True) if objects else describe_briefly(files, image)
-    remember(kept, b"\n".join(map(canonical, (described.front.get("icon"), described.blob))))
+    write_atomically(kept, b"\n".join(map(canonical, (described.front.get("icon"), described.blob))))
 
 
-def _in_form(blobs: list[Blob], objects: bool) -> list[Blob]:
+def _in_form(blobs: list[Blob], objects: bool, reporter: Reporter) -> list[Blob]:
     values = {place: blob.document().value for place, blob in enumerate(blobs) if blob.schema == "olm.bundle"}
     imaged = {place: value for place, value in values.items() if value.get("image")}
     if objects:
         lacking = {place: value["image"] for place, value in imaged.items() if files_in(value) is None}
-        _pull(list(dict.fromkeys(lacking.values())), True, pulled := _Bundles())
+        _pull(list(dict.fromkeys(lacking.values())), True, pulled := _Bundles(), reporter)
         changed = {place: pulled.blobs[image] for place, image in lacking.items()}
     else:
         changed = {place: blobs[place]._replace(data=canonical(summarised(value))) for place, value in imaged.items()}
     return [changed.get(place, blob) for place, blob in enumerate(blobs)]
 
 
-def print_template(source: str, packages: Sequence[str], output: Syntax) -> None:
-    with opened(source) as root:
+def template_of(source: str, packages: Sequence[str], reporter: Reporter) -> Object:
+    with opened(source, reporter) as root:
         chosen = [blob for blob in scan_blobs(root, _refuse) if not packages or blob.package in packages]
         if absent := sorted(set(packages) - {blob.package for blob in chosen}) or ([] if chosen else ["at all"]):
             close = did_you_mean(absent[0], {blob.package for blob in scan_blobs(root, _refuse)})
             raise InputError(f"{source} has no package {absent[0]}.{close} `clubhaul catalog list` shows what it has.")
-    template = as_basic_template([blob.document().value for blob in chosen])
-    sys.stdout.write(f"{canonical(template).decode()}\n" if output is Syntax.json else dump_yaml([template]))
+    return as_basic_template([blob.document().value for blob in chosen])

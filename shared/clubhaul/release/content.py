@@ -3,18 +3,23 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
-from clubhaul.content import Files
+from msgspec.structs import replace
+
+from clubhaul.content import Files, pack
 from clubhaul.documents import Document, Object
 from clubhaul.documents.document import Steps
+from clubhaul.errors import InputError
 from clubhaul.install.pod_needs import Need, pod_needs
 from clubhaul.release.bundle_checks import check_annotations, check_registry_bundle, document_of, found_at
-from clubhaul.release.findings import Finding, Level
+from clubhaul.release.findings import Finding, Level, finding_of
 from clubhaul.render import Options, render_files
 from clubhaul.render.chart import Helm
-from clubhaul.render.formats import REGISTRY, format_of
+from clubhaul.render.formats import REGISTRY, check_files, format_of, open_bundle
 from clubhaul.render.registry.bundle import RegistryBundle, read_registry_bundle, shapes_checked
 from clubhaul.render.registry.objects import render_registry
+from clubhaul.reporter import Reporter
 
 # Stand-ins for where it is installed, and for another namespace that it watches.
 NAMESPACE, WATCHED = "operators", "watched"
@@ -90,3 +95,34 @@ class Content:
             document = document_of(self.files, kind, name)
         message, _, fix = need.message.partition(". ")
         return found_at(document, steps, "pods", level, f"{message}.", fix)
+
+
+def validate_bundle(
+    root: Path, config: Object | None, helm: Helm, reporter: Reporter, *, authored: bool
+) -> tuple[list[Finding], Object]:
+    """Its findings, with files named from `root`, and what it is."""
+    found: list[Finding] = []
+    summary: Object = {}
+    try:
+        files = open_bundle(root, authored=authored)
+        found += check_annotations(files)
+        format_, facts = check_files(files)
+        content = Content(files, config, helm)
+        found += content.faults()
+        if not any(finding.level == "error" for finding in found):
+            found += [content.tell(need, "warning") for need in content.needs]
+        if config is None and least_config(facts.install_modes):
+            reporter.note("note: it needs configuration, since it can only watch other namespaces. Set watchNamespace.")
+    except InputError as error:
+        found.append(finding_of("invalid", "error", str(error), "", 0))
+    else:
+        summary = {"format": format_, "digest": pack(files.root, files, None)}
+        summary |= {"package": facts.package, "version": facts.version} if facts.package else {}
+    if not (root / "manifests").exists():
+        # One wrapping folder is looked through.
+        found = [replace(f, file=_within(root, f.file)) for f in found]
+    return list(dict.fromkeys(found)), summary
+
+
+def _within(root: Path, file: str) -> str:
+    return next((f"{inner.name}/{file}" for inner in root.iterdir() if file and (inner / file).exists()), file)

@@ -203,7 +203,7 @@ def test_real_packages_with_two_heads_or_a_bad_icon(data, tmp_path):
 
 def test_a_second_writer_is_not_overwritten(tmp_path):
     build(bundle(tmp_path, "1.0.0"), out := tmp_path / "out")
-    slower = Existing(out, ["lantern"])
+    slower = Existing(out, ["lantern"], print)
     build(bundle(tmp_path, "1.1.0"), out)
     with pytest.raises(InputError, match="changed while this ran"):
         slower.write(tmp_path, "lantern", "lantern/catalog.json")

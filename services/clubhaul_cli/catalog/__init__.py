@@ -1,1 +1,0 @@
-"""Read, make, check and publish catalogs."""
