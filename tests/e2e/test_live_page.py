@@ -71,7 +71,7 @@ def test_an_approval_from_its_diff_to_its_record_with_a_crash_between(stack, ope
         page.goto("/extensions/lamp")
         assert texts(page, "dd .good") == ["ready"]
         lamp.add("1.1.0", csv=read_secrets).publish()
-        comes(page, ".powers", "ServiceAccount lamp/lamp, in the whole cluster: can read every Secret")
+        comes(page, ".privileges", "ServiceAccount lamp/lamp, in the whole cluster: can read every Secret")
         assert marks(page) == {"1.0.0": "installed", "1.1.0": "waiting"}
         assert_legible(page, "approval")
 

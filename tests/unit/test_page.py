@@ -8,27 +8,27 @@ from datetime import datetime, timedelta
 from urllib.parse import parse_qsl
 
 import pytest
+from markupsafe import Markup
 
 from clubhaul.api.rollout import ApprovalRecord, Changes
+from clubhaul.api.state import reasons_of
 from clubhaul.audit.signing import SigningKey, public_pem
+from clubhaul.audit.verify import Criteria
 from clubhaul.browse import newer_elsewhere
 from clubhaul.catalog import Catalog
 from clubhaul.documents import dump_yaml
 from clubhaul.install.diff import changes_between
 from clubhaul_applier.pivot.faults import Reason
-from clubhaul_cli.audit.chain import Standard
 from clubhaul_cli.connect.contexts import Answers
 from clubhaul_cli.dev.sample import catalog_blobs
 from clubhaul_cli.extension.diff import POWERS, sections_of
-from clubhaul_cli.extension.status import overview_of
-from clubhaul_cli.ui import live, pages, rows, views
+from clubhaul_cli.ui import rows, views
+from clubhaul_cli.ui.cards import cards_of
 from clubhaul_cli.ui.catalogs import icon_of
-from clubhaul_cli.ui.fleet_page import fleet_page
-from clubhaul_cli.ui.history_pages import history_warnings, seal
-from clubhaul_cli.ui.markup import tag
+from clubhaul_cli.ui.live import Cluster
 from clubhaul_cli.ui.reader import Reader
-from clubhaul_cli.ui.session import open_site
-from clubhaul_cli.ui.shell import Shell
+from clubhaul_cli.ui.rendering import Shell, render
+from clubhaul_cli.ui.site import open_site
 from tests.support.histories import EXPORT, Copy
 from tests.support.in_process import clubhaul
 from tests.support.machine import Machine, fault
@@ -37,27 +37,31 @@ CRASH = [fault(Reason.CRASHING)]
 
 
 def text(child):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", tag("div", child))).split())
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", str(child))).split())
 
 
 def badges(child):
-    return {word: tone for tone, word in re.findall(r'class="badge (\w+)">([^<]*)', tag("div", child))}
+    return {word: tone for tone, word in re.findall(r'class="badge (\w+)">([^<]*)', str(child))}
 
 
 def marks(child):
-    return dict(re.findall(r'data-key="([^"]*)" class="node (?!other)(\w+)"', tag("div", child)))
+    return dict(re.findall(r'data-key="([^"]*)" class="node (?!other)(\w+)"', str(child)))
 
 
 def today(machine, **options):
-    return pages.today_page([rows.of_cluster(machine.extension, **options)], [], certain=True, shell=Shell())
+    row, history = rows.of_cluster(machine.extension, **options), {"caveats": [], "troubles": [], "changes": []}
+    cards = cards_of([row], [], Shell())
+    return render(
+        "today.html", cluster=Cluster([machine.extension]), then="", rows=[row], cards=cards, shell=Shell(), **history
+    )
 
 
-def look(history, view, standard=None):
+def look(history, view, criteria=None):
     """What a view of an export shows, with what every page says of the history."""
 
     async def read():
-        async with open_site(history, None, standard) as site:
-            return tag("div", await view(site), seal(site.reader), history_warnings(site.reader))
+        async with open_site(history, None, criteria) as site:
+            return views.frame(site.reader, await view(site), title="", tab="", source="", refresh=0)
 
     return asyncio.run(read())
 
@@ -103,8 +107,19 @@ class TestByTheCluster:
 
     def test_every_command_names_the_context_that_is_shown(self):
         machine = Machine().install("1.0.0").decide("1.1.0", approved=False).reconcile()
-        page = pages.row_page(rows.of_cluster(machine.extension, "a b"), [], None, None, shell=Shell("a b"))
-        commands = re.findall(r"<code>(clubhaul [^<]*)", tag("div", page))
+        row, shell = rows.of_cluster(machine.extension, "a b"), Shell("a b")
+        history = {"approval": "", "graph": None, "decision": "", "events": []}
+        reasons = [shell.within(line) for line in reasons_of(machine.extension)]
+        page = render(
+            "extension.html",
+            cluster=None,
+            row=row,
+            cards=cards_of([row], [], shell),
+            reasons=reasons,
+            shell=shell,
+            **history,
+        )
+        commands = re.findall(r"<code>(clubhaul [^<]*)", page)
         assert len(commands) > 5
         assert [line for line in commands if "--context 'a b'" not in html.unescape(line)] == []
 
@@ -119,8 +134,8 @@ class TestByTheCluster:
 def test_the_fleet_tells_behind_from_absent_and_from_unknown():
     ahead, behind = Machine().install("1.10.0"), Machine().install("1.9.0").reconcile(faults=CRASH)
     read = {"a": [ahead.extension], "b": [behind.extension], "c": []}
-    answers = Answers("abcd", {name: overview_of(found, []) for name, found in read.items()}, {"d": "It is down."})
-    shown = text(fleet_page(answers))
+    answers = Answers("abcd", {name: Cluster(found) for name, found in read.items()}, {"d": "It is down."})
+    shown = text(views.compare(answers))
     assert "lantern 1.10.0 1.9.0 unhealthy below 1.10.0 absent unknown" in shown
     assert "d cannot be read. It is down." in shown
 
@@ -167,16 +182,16 @@ class TestByTheHistory:
         history.find("pivot.completed", "lantern")[-1]["data"]["version"] = "9.9.9"
         export = history.save(tmp_path / "forged.zip")
         verdict = clubhaul("audit", "verify", "--from", export, expect=1).stdout.splitlines()[-1]
-        for view in (lambda site: site.overview(), lambda site: site.extension("lantern")):
+        for view in (views.today, lambda site: views.extension(site, "lantern")):
             shown = look(export, view)
             assert f"The history does not verify. {verdict}" in text(shown)
             assert (badges(shown)["unverified"], "running" in badges(shown)) == ("plain", False)
-        assert verdict in text(look(export, lambda site: site.verification()))
+        assert verdict in text(look(export, views.verification))
 
     def test_an_unsigned_history_is_called_so_and_fails_a_key(self, tmp_path):
-        assert "history: no fault, but unsigned" in badges(look(EXPORT, lambda site: site.overview()))
+        assert "history: no fault, but unsigned" in badges(look(EXPORT, views.today))
         (key := tmp_path / "key.pem").write_text(public_pem(SigningKey.generate().public))
-        assert "history has faults" in badges(look(EXPORT, lambda s: s.overview(), Standard.read([key], None, None)))
+        assert "history has faults" in badges(look(EXPORT, views.today, Criteria.read([key], None, None)))
 
     @pytest.mark.parametrize(
         ("last", "expected"),
@@ -188,20 +203,20 @@ class TestByTheHistory:
     )
     def test_the_graph_tells_what_runs_from_what_was_decided(self, tmp_path, last, expected):
         export = until(*last).save(tmp_path / "part.zip")
-        assert marks(look(export, lambda site: site.extension(last[1]))) == expected
+        assert marks(look(export, lambda site: views.extension(site, last[1]))) == expected
 
     def test_a_crash_that_was_mended_before_its_deadline_is_still_told(self, tmp_path):
         history = Copy.of()
         history.log.remove(*history.find("pivot.failed", "lantern"))
         export = history.save(tmp_path / "mended.zip")
-        trouble = text(look(export, lambda site: site.overview())).partition("Latest trouble")[2]
+        trouble = text(look(export, views.today)).partition("Latest trouble")[2]
         assert "It got stuck, and a pivot to 1.2.1 took its place." in trouble.partition("Latest changes")[0]
-        assert marks(look(export, lambda site: site.extension("lantern")))["1.2.0"] == "failed"
+        assert marks(look(export, lambda site: views.extension(site, "lantern")))["1.2.0"] == "failed"
 
     def test_a_catalog_is_failing_until_it_is_removed(self):
         failed = Copy.of().find("catalog.failed")[0]["time"]
-        assert "failing catalog" in badges(look(EXPORT, lambda site: site.overview(failed)))
-        assert "failing catalog" not in badges(look(EXPORT, lambda site: site.overview()))
+        assert "failing catalog" in badges(look(EXPORT, lambda site: views.today(site, failed)))
+        assert "failing catalog" not in badges(look(EXPORT, views.today))
 
     def test_an_approval_shows_its_permissions_and_then_who_gave_it(self, tmp_path):
         history = Copy.of()
@@ -211,10 +226,12 @@ class TestByTheHistory:
         record = ApprovalRecord(approved="1.0.0", by="reviewer", digest=proposed["data"]["digest"])
         history.find("pivot.started", "keel")[0]["data"]["approval"] = record.to_object()
         export = history.save(tmp_path / "approved.zip")
-        waiting = text(look(export, lambda site: site.overview(proposed["time"])))
+        waiting = text(look(export, lambda site: views.today(site, proposed["time"])))
         assert "can read every Secret" in waiting.partition("Extensions")[0]
         assert "permissions gained: 1" not in waiting
-        assert "approved by reviewer for the content 23b311f407a5" in text(look(export, lambda s: s.extension("keel")))
+        assert "approved by reviewer for the content 23b311f407a5" in text(
+            look(export, lambda s: views.extension(s, "keel"))
+        )
 
     def test_the_state_at_any_time_is_that_of_the_command(self, tmp_path):
         history = Copy.of()
@@ -225,7 +242,7 @@ class TestByTheHistory:
 
         async def read():
             async with open_site(export) as site:
-                states = (site.reader.index.standings(datetime.fromisoformat(time)).values() for time in times)
+                states = (site.reader.index.records(datetime.fromisoformat(time)).values() for time in times)
                 return [{s.name: (s.version, s.health) for s in state if not s.removed} for state in states]
 
         for time, shown in zip(times, asyncio.run(read()), strict=True):
@@ -246,11 +263,12 @@ class TestByTheHistory:
         async def walk(site):
             seen, onward = [], query
             while onward is not None:
-                shown = tag("div", await site.history(dict(parse_qsl(onward))))
-                seen += re.findall(r'<time>([^<]*)</time></a><span class="badge \w+">([^<]*)', shown)
+                shown = await views.history(site, dict(parse_qsl(onward)))
+                seen += re.findall(r'<time>([^<]*)</time></a>\s*<span class="badge \w+">([^<]*)', shown)
                 older = re.search(r'href="/history\?([^"]*)" data-key="Older"', shown)
                 onward = older and html.unescape(older[1])
             assert seen[::-1] == [(line.split()[0], line.split()[2]) for line in told]
+            return shown
 
         options = (f"--{name}={value}" for name, value in parse_qsl(query))
         assert (told := clubhaul("audit", "log", "--from", EXPORT, *options).stdout.splitlines())
@@ -265,9 +283,9 @@ class TestByTheHistory:
         history.log.insert(9, ("clubhaul.v1.pivot.started.lantern", b"\xff"))
 
         async def all_of(site):
-            shown = [await site.overview(), await site.history({}), await site.catalog({})]
-            shown += [await site.extension(name) for name in site.reader.index.standings()]
-            return [*shown, *[await site.decision(name) for name in decisions]]
+            shown = [await views.today(site), await views.history(site, {}), await views.catalog(site, {})]
+            shown += [await views.extension(site, name) for name in site.reader.index.records()]
+            return Markup().join([*shown, *[await views.decision(site, name) for name in decisions]])
 
         assert "The history does not verify." in text(look(history.save(tmp_path / "spoilt.zip"), all_of))
 
@@ -275,11 +293,11 @@ class TestByTheHistory:
 async def test_a_history_that_is_replaced_is_read_and_verified_anew():
     histories = [await asyncio.to_thread(Copy.of), await asyncio.to_thread(until, "pivot.failed", "lantern", "1.2.0")]
     reader = Reader(lambda: asyncio.sleep(0, histories[0]))
-    await reader.refresh(patient=True)
-    assert (reader.index.standings()["lantern"].version, reader.verification.faults) == ("1.2.1", [])
+    await reader.refresh(to_the_end=True)
+    assert (reader.index.records()["lantern"].version, reader.verification.faults) == ("1.2.1", [])
     del histories[0]
-    await reader.refresh(patient=True)
-    assert (reader.index.standings()["lantern"].version, bool(reader.verification.faults)) == ("1.1.0", True)
+    await reader.refresh(to_the_end=True)
+    assert (reader.index.records()["lantern"].version, bool(reader.verification.faults)) == ("1.1.0", True)
 
 
 def test_a_newer_version_in_another_channel(tmp_path):
@@ -295,17 +313,10 @@ def test_a_newer_version_in_another_channel(tmp_path):
     assert newer_elsewhere(lantern, ["old"], "2.0.0") == {}
 
 
+def test_whatever_a_template_is_given_stays_text():
+    shown = render("error.html", message="<i>\u202e `<b>`")
+    assert "&lt;i&gt;\\u202e <code>&lt;b&gt;</code>" in shown
+
+
 def test_a_package_without_an_icon_gets_its_initial():
     assert b">&lt;</text>" in icon_of("<b>", []).data
-
-
-async def test_the_views_of_the_first_release_still_work():
-    history, health = await asyncio.to_thread(Copy.of), {"lantern": pages.Health(False, "It crashes.")}
-    old = views.Views(lambda: asyncio.sleep(0, history), lambda: asyncio.sleep(0, health))
-    for shown in (await old.overview(), await old.extension("lantern")):
-        assert "not ready It crashes." in text(shown)
-    assert badges(await old.decision("lantern"))["same"] == "done"
-    standing, events = old.reader.index.standings()["lantern"], [event async for event in history.events()]
-    assert "It crashes." in text(pages.overview_page([standing], health, events))
-    assert "It crashes." in text(pages.extension_page(standing, health["lantern"], events, None))
-    await live.Live().close()

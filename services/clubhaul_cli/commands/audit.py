@@ -6,15 +6,23 @@ Examples:
 """
 
 import asyncio
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
+from clubhaul.digests import short
 from clubhaul.errors import InputError
 from clubhaul_cli.arguments import Accept, Archives, From, Keys, NotedHead
 from clubhaul_cli.commands import command
-from clubhaul_cli.output import Format, Output
+from clubhaul_cli.connect.history import read_history
+from clubhaul_cli.output import Format, Output, note, say, say_json, say_table
+
+if TYPE_CHECKING:
+    from clubhaul.audit.archive import Summary
+    from clubhaul.audit.history import History
 
 
 @command("export")
@@ -30,9 +38,22 @@ def export_command(
     Examples:
       clubhaul audit export history.zip
     """
-    from clubhaul_cli.audit.archive import export_to
+    from clubhaul.audit.archive import save
 
-    export_to(file, force, export, output, archives)
+    async def write(history: "History") -> "Summary":
+        if history.origin.unanchored:
+            note(f"The export has no anchor, so it will not verify. {history.origin.unanchored}")
+        return await save(history, file)
+
+    if not (force and file.is_file()):
+        _check_destination(file, "Choose another name, or add --force.")
+    summary = read_history(export, archives, write, anchored=True)
+    if output == Format.json:
+        say_json(summary)
+    else:
+        say(f"Wrote {summary.events} events, {summary.decisions} of them decisions, to {file}.")
+    _note_missing(summary)
+    raise typer.Exit(1 if summary.missing else 0)
 
 
 @command("import")
@@ -48,9 +69,26 @@ def import_command(
     Examples:
       clubhaul audit import history.zip --anchor
     """
-    from clubhaul_cli.audit.archive import import_from
+    from clubhaul.audit.archive import Archive
+    from clubhaul.bus.restore import restore
+    from clubhaul.cluster.history import restore_with_anchor
+    from clubhaul_cli.connect.cluster import open_bus, open_kube, system_namespace
 
-    import_from(file, anchor, output)
+    async def run(archive: Archive) -> int:
+        if not anchor:
+            async with open_bus("admin") as bus:
+                return await restore(bus, archive)
+        if archive.origin.anchor is None:
+            raise InputError(f"{file} holds no anchor. Leave --anchor out.")
+        async with open_kube() as kube, open_bus("admin") as bus:
+            return await restore_with_anchor(bus, kube, system_namespace(), archive)
+
+    with Archive.open(file) as archive:
+        added = asyncio.run(run(archive))
+    if output == Format.json:
+        say_json({"events": added})
+    else:
+        say(f"Restored {added} events from {file}.")
 
 
 @command("key")
@@ -63,9 +101,24 @@ def key_command(
     Examples:
       clubhaul audit key > audit.pub
     """
-    from clubhaul_cli.audit.key import show_key
+    from clubhaul.audit.signing import key_id, public_pem
+    from clubhaul.cluster.history import public_key, rotate_key
+    from clubhaul.runtime.settings import Settings, load_settings
+    from clubhaul_cli.connect.cluster import open_kube
 
-    show_key(rotate, output)
+    async def run(settings: Settings) -> bytes:
+        async with open_kube() as kube:
+            if not rotate:
+                return await public_key(kube, settings.system_namespace)
+            old, new = await rotate_key(kube, settings.private_namespace)
+        note(f"The key {key_id(new)} replaces {key_id(old)}. The resolver signs with it within a minute.")
+        return new
+
+    public = asyncio.run(run(load_settings(Settings)))
+    if output == Format.json:
+        say_json({"id": key_id(public), "publicKey": public_pem(public)})
+    else:
+        say(public_pem(public).rstrip())
 
 
 @command("log")
@@ -92,19 +145,27 @@ def log_command(
         raise InputError(f"--follow cannot go with {'--from' if export else '--until'}. Leave one of them out.")
     if len(extension) > 253:
         raise InputError("--extension is longer than any name. `clubhaul status` lists the extensions.")
-    from clubhaul_cli.audit.log import show_log
+    from clubhaul.audit.describe import line
+    from clubhaul.audit.selection import selection_of
+    from clubhaul.audit.story import extensions_like
 
-    show_log(
-        extension,
-        package=package,
-        types=types,
-        since=since,
-        until=until,
-        follow=follow,
-        export=export,
-        output=output,
-        archives=archives,
-    )
+    selection = selection_of(extension, package, types or [], since, until)
+
+    async def show(history: "History") -> None:
+        shown = False
+        async for entry in (history.follow if follow else history.entries)(name=extension, topic=selection.topic):
+            if entry.event is None:
+                note(f"Message {entry.sequence} is not a CloudEvent.")
+            elif selection.admits(entry.event):
+                shown = True
+                if output == Format.json:
+                    say_json(entry.whole(), one_line=True)
+                else:
+                    say(line(entry.event))
+        if not shown:
+            note(f"No events match.{await extensions_like(history, extension) if extension else ''}")
+
+    read_history(export, archives, show)
 
 
 @command("replay")
@@ -130,17 +191,22 @@ def replay_command(
     """
     if decision is not None and extension:
         raise InputError("Give an ID or --extension, not both.")
-    from clubhaul_cli.audit.replay import replay
+    from clubhaul.audit.describe import describe_verdict
+    from clubhaul.audit.replay import WhatIf, replay_all
 
-    replay(
-        decision,
-        extension=extension,
-        catalogs=catalogs,
-        kube_version=kube_version,
-        export=export,
-        output=output,
-        archives=archives,
-    )
+    what_if = WhatIf.load(catalogs or [], kube_version)
+    verdicts = read_history(export, archives, lambda history: replay_all(history, decision, extension, what_if))
+    counts = Counter(verdict.result for verdict in verdicts)
+    if output == Format.json:
+        say_json({"ok": counts["same"] == len(verdicts), "decisions": verdicts})
+    else:
+        for verdict in verdicts:
+            if verdict.result != "same":
+                say(f"{describe_verdict(verdict, what_if=bool(what_if))}\n")
+        unreplayable = f" {counts['unreplayable']} cannot be replayed." if counts["unreplayable"] else ""
+        result = "would change" if what_if else "came out the same"
+        say(f"{counts['different' if what_if else 'same']} of {len(verdicts)} decisions {result}.{unreplayable}")
+    raise typer.Exit(0 if counts["same"] == len(verdicts) else 1)
 
 
 @command("show")
@@ -157,9 +223,20 @@ def show_command(
     Examples:
       clubhaul audit show cert-manager
     """
-    from clubhaul_cli.audit.decision import show_decision
+    from clubhaul.audit.describe import describe_decision
+    from clubhaul.audit.inputs import Inputs
+    from clubhaul.audit.story import find_decision, story_of
 
-    asyncio.run(show_decision(decision, export, output, archives))
+    async def show(history: "History") -> None:
+        entry = await find_decision(history, decision)
+        story, inputs = await story_of(history, entry), Inputs(history)
+        assert entry.event
+        if output == Format.json:
+            say_json({"decision": entry.whole(), "inputs": await inputs.as_json(entry.event)} | story.to_object())
+        else:
+            say(await describe_decision(entry.event, story, inputs))
+
+    read_history(export, archives, show)
 
 
 @command("state")
@@ -176,9 +253,24 @@ def state_command(
     Examples:
       clubhaul audit state --at 30d
     """
-    from clubhaul_cli.audit.state import show_state
+    from clubhaul.audit.state import state_at
+    from clubhaul.documents.times import parse_end, show_time
 
-    show_state(at, export, output, archives)
+    time = None if at is None else parse_end(at, "--at")
+    records, caveats = read_history(export, archives, lambda history: state_at(history, time, exported=bool(export)))
+    for caveat in caveats:
+        note(caveat)
+    if output == Format.json:
+        say_json({"extensions": [msgspec.to_builtins(record) | {"state": record.health} for record in records]})
+    elif records:
+        rows = []
+        for record in records:
+            since, decision = record.since and show_time(record.since), record.decision and short(record.decision)
+            cells = record.name, record.package, record.version, since, decision, record.pending, record.health
+            rows.append([cell or "-" for cell in cells])
+        say_table(["EXTENSION", "PACKAGE", "VERSION", "SINCE", "DECISION", "PENDING", "STATE"], rows)
+    else:
+        say("The history knows of no extension at that time.")
 
 
 @command("trim")
@@ -193,9 +285,29 @@ def trim_command(
     Examples:
       clubhaul audit trim --before 365d --to old.zip
     """
-    from clubhaul_cli.audit.trim import trim
+    from clubhaul.documents.times import parse_time, show_time
+    from clubhaul.runtime.archiving import Archiver, UnsoundError
+    from clubhaul_cli.connect.cluster import open_bus, open_kube, system_namespace
 
-    trim(before, to, accept or [], output)
+    async def run() -> "Summary":
+        async with open_kube() as kube, open_bus() as bus:
+            return await Archiver(bus, kube, system_namespace()).trim(to, time, accept or ())
+
+    time = parse_time(before, "--before")
+    _check_destination(to, "Choose another name.")
+    try:
+        summary = asyncio.run(run())
+    except UnsoundError as error:
+        note(f"error: {error}")
+        raise typer.Exit(1) from None
+    if output == Format.json:
+        say_json(summary)
+    elif summary.events:
+        say(f"Moved {summary.events} events, {summary.decisions} of them decisions, to {to}.")
+        say(f"Keep it: NATS no longer has them. `clubhaul audit verify --archive {to}` reads both as one.")
+    else:
+        say(f"No event is older than {show_time(time)}, so nothing was written.")
+    _note_missing(summary)
 
 
 @command("verify")
@@ -213,6 +325,28 @@ def verify_command(
       clubhaul audit verify
       clubhaul audit verify --from history.zip --key audit.pub
     """
-    from clubhaul_cli.audit.chain import verify
+    from clubhaul.audit.verify import Criteria
 
-    verify(head, accept, export, output, archives, keys or [])
+    found = read_history(export, archives, Criteria.read(keys, head, accept).verify, anchored=True)
+    if output == Format.json:
+        counts = {"events": found.events, "signed": found.signed, "unsigned": found.events - found.signed}
+        chain = {"decisions": found.decisions, "head": found.head}
+        say_json({"ok": not found.faults, **counts, **chain, "findings": found.findings})
+    else:
+        for finding in found.findings:
+            say(f"{found.grade(finding)} {finding.id} {finding.kind}: {' '.join(finding.message.split())}")
+        say("\n".join(found.summary))
+    raise typer.Exit(1 if found.faults else 0)
+
+
+def _check_destination(file: Path, advice: str) -> None:
+    if file.exists():
+        raise InputError(f"{file} exists, and may be the only copy of a history. {advice}")
+    if not file.parent.is_dir():
+        raise InputError(f"The folder {file.parent} does not exist. Create it, or choose another.")
+
+
+def _note_missing(summary: "Summary") -> None:
+    if summary.missing:
+        names = ", ".join(map(short, summary.missing[:5]))
+        note(f"{len(summary.missing)} inputs are gone ({names}). `clubhaul audit replay` names their decisions.")

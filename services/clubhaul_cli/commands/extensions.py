@@ -263,7 +263,7 @@ def ui_command(
       clubhaul ui --archive archives --key audit.pem
       clubhaul ui --from history.zip
     """
-    from clubhaul_cli.ui.session import serve_page
+    from clubhaul_cli.ui.server import serve_page
 
     asyncio.run(serve_page(port, export, archives, keys or [], head, accept))
 

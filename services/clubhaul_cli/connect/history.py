@@ -1,15 +1,28 @@
 """Where a command finds the history: in an export or in the cluster's NATS, and in what was trimmed from it."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from clubhaul.errors import ClubhaulError
 from clubhaul_cli.arguments import Archives
 
 if TYPE_CHECKING:
     from clubhaul.audit.history import History
+
+T = TypeVar("T")
+
+
+def read_history(
+    export: Path | None, archives: Archives, read: Callable[["History"], Awaitable[T]], *, anchored: bool = False
+) -> T:
+    async def run() -> T:
+        async with open_history(export, archives, anchored=anchored) as history:
+            return await read(history)
+
+    return asyncio.run(run())
 
 
 @asynccontextmanager

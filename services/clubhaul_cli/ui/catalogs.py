@@ -16,8 +16,8 @@ from clubhaul.catalog.index import is_icon
 from clubhaul.local.snapshots import blobs_of, descriptions
 from clubhaul.resolve import RULES, CatalogRef, Request
 from clubhaul_cli.ui.live import Connections
-from clubhaul_cli.ui.markup import tag
 from clubhaul_cli.ui.reader import FAILURES
+from clubhaul_cli.ui.rendering import render
 
 SVG = "image/svg+xml"
 # By how they begin, since catalogs often name the wrong type.
@@ -29,32 +29,34 @@ class Icon(NamedTuple):
     media_type: str
 
 
-class Stock(NamedTuple):
-    listed: list[Listed]
-    # Why a catalog's packages are not among them, by its name.
+class Listing(NamedTuple):
+    packages: list[Listed]
+    # These two are by the name of the catalog.
+    snapshots: dict[str, str]
+    # Why its packages are not listed.
     missing: dict[str, str]
 
 
-class Shelf:
+class PackageCache:
     def __init__(self, history: History, live: Connections | None) -> None:
-        self._history, self._live, self._turn = history, live, asyncio.Lock()
+        self._history, self._live, self._lock = history, live, asyncio.Lock()
         self._inputs: dict[str, Inputs] = {}
         self._described: dict[str, tuple[str, dict[str, About]]] = {}
 
-    async def stock(self, refs: Sequence[CatalogRef], *, described: bool = False) -> Stock:
+    async def listing(self, refs: Sequence[CatalogRef], *, described: bool = False) -> Listing:
         """By name, as `catalog list` has them."""
-        stock = Stock([], {})
-        async with self._turn:
+        listing = Listing([], {ref.name: ref.snapshot for ref in refs}, {})
+        async with self._lock:
             for ref in sorted(refs, key=lambda ref: -ref.priority):
                 try:
                     packages = await self._packages(ref)
                 except MissingInputError as error:
-                    stock.missing[ref.name] = str(error)
+                    listing.missing[ref.name] = str(error)
                     continue
                 about = await self._about(ref, packages) if described else {}
-                stock.listed.extend(Listed(ref.name, p, about.get(name, About())) for name, p in packages.items())
-        stock.listed.sort(key=lambda listed: listed.package.name)
-        return stock
+                listing.packages.extend(Listed(ref.name, p, about.get(name, About())) for name, p in packages.items())
+        listing.packages.sort(key=lambda listed: listed.package.name)
+        return listing
 
     async def _packages(self, ref: CatalogRef) -> Mapping[str, Package]:
         if not ref.snapshot:
@@ -84,10 +86,4 @@ def icon_of(package: str, blobs: Sequence[Blob]) -> Icon:
     data = base64.b64decode(declared.get("base64data") or "") if declared and is_icon(declared) else b""
     if kind := next((kind for start, kind in _RASTERS.items() if data.startswith(start)), SVG * (b"<svg" in data)):
         return Icon(data, kind)
-    hue = sum(package.encode()) * 47 % 360
-    initial = tag("text", package[:1].upper(), x=24, y=33, fill="#fff", text_anchor="middle", font_size=26)
-    square = tag("rect", width=48, height=48, rx=8, fill=f"hsl({hue} 25% 40%)")
-    picture = tag(
-        "svg", square, initial, xmlns="http://www.w3.org/2000/svg", viewBox="0 0 48 48", font_family="sans-serif"
-    )
-    return Icon(picture.encode(), SVG)
+    return Icon(render("initial.svg", package=package, hue=sum(package.encode()) * 47 % 360).encode(), SVG)

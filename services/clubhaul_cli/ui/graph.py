@@ -1,9 +1,6 @@
-"""A package's upgrade edges: a line for each version, newest first, with arcs in SVG beside them.
+"""A package's upgrade edges, laid out as a row for each version, newest first, with arcs beside them."""
 
-The words are HTML, so that they wrap on a phone.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,7 +10,6 @@ from clubhaul.resolve import Choice, Installed, Request
 from clubhaul.resolve.causes import narrate
 from clubhaul.resolve.drawing import Drawing
 from clubhaul.resolve.graph import graph_of
-from clubhaul_cli.ui.markup import Markup, tag
 
 # As in style.css.
 _ROW, _WIDTH = 40, 64
@@ -29,6 +25,29 @@ class Mark(NamedTuple):
     note: str
 
 
+class Arc(NamedTuple):
+    kind: str
+    start: str
+    end: str
+    # In SVG's syntax.
+    path: str
+
+
+class Graph(NamedTuple):
+    package: str = ""
+    # A number stands for so many versions that are left out.
+    rows: Sequence[str | int] = ()
+    marks: Mapping[str, Mark] = {}
+    arcs: Sequence[Arc] = ()
+    width: int = _WIDTH
+    height: int = 0
+    # Why there is nothing to draw.
+    problem: str = ""
+
+    def mark(self, version: str) -> Mark:
+        return self.marks.get(version, Mark("other", ""))
+
+
 def upgrade_graph(
     request: Request,
     snapshots: Mapping[str, Mapping[str, Package]],
@@ -36,7 +55,7 @@ def upgrade_graph(
     ran: Sequence[str] = (),
     failed: Sequence[str] = (),
     present: Mapping[str, Mark] | None = None,
-) -> Markup | None:
+) -> Graph | None:
     """`ran` has the versions whose pivots completed, oldest first, and `failed` those whose last pivot did not.
 
     `present` is what is known to be installed and under way. It outranks all that the decision says.
@@ -58,12 +77,12 @@ def upgrade_graph(
     except InputError:
         return None
     rows = _rows(versions, marks)
-    edges = {(v, after.version): "edge" for v in rows if isinstance(v, str) for after in graph.successors(bundles[v])}
+    edges = {(v, after.version): "" for v in rows if isinstance(v, str) for after in graph.successors(bundles[v])}
     if choice.bundle and marks[choice.bundle.version].kind != "failed":
         way = [*filter(None, [choice.previous_version]), choice.bundle.version, *choice.then]
-        edges |= {step: "edge.planned" for step in pairwise(way) if marks[step[1]].kind in ("planned", "waiting")}
-    edges |= dict.fromkeys(pairwise(ran), "edge.taken")
-    return _draw(choice.package, rows, marks, edges)
+        edges |= {step: "planned" for step in pairwise(way) if marks[step[1]].kind in ("planned", "waiting")}
+    edges |= dict.fromkeys(pairwise(ran), "taken")
+    return _lay_out(choice.package, rows, marks, edges)
 
 
 def _marks(
@@ -91,15 +110,15 @@ def _marks(
     return marks | dict.fromkeys(failed, Mark("failed", _FAILED)) | dict(present or {})
 
 
-def catalog_graph(drawing: Drawing, marks: Mapping[str, Mark], link: Callable[[str], str] | None = None) -> Markup:
+def catalog_graph(drawing: Drawing, marks: Mapping[str, Mark]) -> Graph:
     """`marks` add to what the catalog says of each version."""
     versions, noted = {node.name: node.version for node in drawing.nodes}, {}
     for node in drawing.nodes:
         own = Mark("deprecated" if node.deprecated else "head" if node.head_of else "other", "")
         mark = marks.get(node.version, own)
         noted[node.version] = Mark(mark.kind, "; ".join(filter(None, (mark.note, *node.notes))))
-    edges = {(versions[edge.source], versions[edge.target]): f"edge.{edge.kind}" for edge in drawing.edges}
-    return _draw(drawing.package, _rows(list(noted), noted), noted, edges, link)
+    edges = {(versions[edge.source], versions[edge.target]): edge.kind for edge in drawing.edges}
+    return _lay_out(drawing.package, _rows(list(noted), noted), noted, edges)
 
 
 def _rows(versions: Sequence[str], marks: Mapping[str, Mark]) -> list[str | int]:
@@ -118,35 +137,19 @@ def _rows(versions: Sequence[str], marks: Mapping[str, Mark]) -> list[str | int]
     return rows
 
 
-def _draw(
-    package: str,
-    rows: Sequence[str | int],
-    marks: Mapping[str, Mark],
-    edges: Mapping[tuple[str, str], str],
-    link: Callable[[str], str] | None = None,
-) -> Markup:
-    height = {row: _ROW // 2 + place * _ROW for place, row in enumerate(rows) if isinstance(row, str)}
+def _lay_out(
+    package: str, rows: Sequence[str | int], marks: Mapping[str, Mark], edges: Mapping[tuple[str, str], str]
+) -> Graph:
+    heights = {row: _ROW // 2 + place * _ROW for place, row in enumerate(rows) if isinstance(row, str)}
     arcs = [
-        _arc(kind, start, end, height)
+        Arc(kind, start, end, _curve(heights[start], heights[end]))
         for (start, end), kind in sorted(edges.items(), key=lambda edge: edge[1])
-        if start != end and start in height and end in height
+        if start != end and start in heights and end in heights
     ]
-    picture = tag("svg", arcs, width=_WIDTH, height=len(rows) * _ROW, aria_hidden="true")
-    nodes = tag("ol", (_node(row, marks, link) for row in rows), aria_label=f"The versions of {package}")
-    return tag("div.graph", picture, nodes)
+    return Graph(package, rows, marks, arcs, height=len(rows) * _ROW)
 
 
-def _arc(kind: str, start: str, end: str, height: Mapping[str, int]) -> Markup:
-    low, high = height[start], height[end]
+def _curve(low: int, high: int) -> str:
     reach = abs(low - high)
     out = _WIDTH - 80 * reach // (reach + 2 * _ROW)
-    curve = f"M{_WIDTH} {low} C{out} {low} {out} {high} {_WIDTH} {high}"
-    return tag(f"path.{kind}", tag("title", f"{start} to {end}"), d=curve)
-
-
-def _node(row: str | int, marks: Mapping[str, Mark], link: Callable[[str], str] | None) -> Markup:
-    if isinstance(row, int):
-        return tag("li.quiet", f"… {row} more")
-    kind, note = marks.get(row, Mark("other", ""))
-    version = tag("a.version", row, href=link(row)) if link else tag("span.version", row)
-    return tag(f"li.node.{kind}", version, " ", tag("span.note", note, title=note), data_version=row, data_key=row)
+    return f"M{_WIDTH} {low} C{out} {low} {out} {high} {_WIDTH} {high}"

@@ -12,7 +12,7 @@ from clubhaul.bus.history import StreamHistory
 from clubhaul.doctor.cluster import Finding, services
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, KubeError
-from clubhaul_cli.connect.cluster import open_bus, system_namespace
+from clubhaul_cli.connect.cluster import open_bus, open_kube, system_namespace
 from clubhaul_cli.extension.explanation import trusts_of
 
 _CLUSTER_SECONDS = 5
@@ -37,10 +37,10 @@ class Connections:
         self._bus: Bus | None = None
         self._kube: Kube | None = None
         self._bus_exits, self._kube_exits = AsyncExitStack(), AsyncExitStack()
-        self._bus_turn, self._kube_turn = asyncio.Lock(), asyncio.Lock()
+        self._bus_lock, self._kube_lock = asyncio.Lock(), asyncio.Lock()
 
     async def bus(self) -> Bus:
-        async with self._bus_turn:
+        async with self._bus_lock:
             if self._bus is None or not self._bus.client.is_connected:
                 await self._bus_exits.aclose()
                 self._bus = await self._bus_exits.enter_async_context(open_bus())
@@ -53,7 +53,7 @@ class Connections:
         """With a name, only that extension is read."""
         try:
             async with asyncio.timeout(_CLUSTER_SECONDS):
-                async with self._kube_turn:
+                async with self._kube_lock:
                     self._kube = self._kube or await self._kube_exits.enter_async_context(Kube.connect())
                 return await _read(self._kube, name)
         except ClubhaulError as error:
@@ -66,6 +66,12 @@ class Connections:
     async def close(self) -> None:
         await self._bus_exits.aclose()
         await self._kube_exits.aclose()
+
+
+async def read_context() -> Cluster:
+    """For the fleet, over a connection of its own."""
+    async with open_kube() as kube:
+        return Cluster(await kube.read_all(ClusterExtension), await kube.read_all(ClusterCatalog))
 
 
 async def _read(kube: Kube, name: str) -> Cluster:

@@ -36,6 +36,8 @@ function morph(old, fresh) {
   let next = old.firstChild;
   for (const [kept, child] of pairs) {
     if (kept) morph(kept, child);
+    // Text is moved rather than an element, which would lose its focus.
+    while (kept?.nodeType === Node.ELEMENT_NODE && next.nodeType === Node.TEXT_NODE) next = next.nextSibling;
     if (kept && kept === next) next = next.nextSibling;
     else old.insertBefore(kept ?? child, next);
   }

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, aclosing
+from contextlib import ExitStack, aclosing, nullcontext
 from datetime import datetime
 from typing import Any
 
@@ -12,13 +12,14 @@ import nats.errors
 from clubhaul.audit.archive import joined
 from clubhaul.audit.history import Entry, History, MissingInputError
 from clubhaul.audit.index import Index
+from clubhaul.audit.verify import Criteria, Verification
 from clubhaul.errors import ClubhaulError
 from clubhaul_cli.arguments import Archives
-from clubhaul_cli.audit.chain import Standard, Verification
+from clubhaul_cli.connect.history import open_history
 
 FAILURES = (ClubhaulError, nats.errors.Error, TimeoutError, OSError)
-_PATIENCE_SECONDS = 3
-_QUICK_SECONDS = 1
+_READ_SECONDS = 3
+_VERIFY_SECONDS = 1
 # Without new events, a fault can still appear: the anchor may have changed, or events may be gone.
 _RECHECK_SECONDS = 60
 # Verifying reads everything, so it rests this many times as long as it took.
@@ -26,7 +27,7 @@ _REST = 10
 _EVENTS_AT_ONCE = 64
 
 
-def trouble_of(error: Exception) -> str:
+def message_of(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}. Check that file."
     return str(error) if isinstance(error, ClubhaulError) else f"NATS failed ({error}). Check that it is up."
@@ -51,13 +52,13 @@ class Reader(History):
     def __init__(
         self,
         source: Callable[[], Awaitable[History]],
-        standard: Standard | None = None,
+        criteria: Criteria | None = None,
         archives: Archives = None,
         *,
         live: bool = False,
     ) -> None:
         self._source, self._archives, self.live = source, archives, live
-        self.standard, self.index = standard or Standard(), Index()
+        self._criteria, self.index = criteria or Criteria(), Index()
         # Why the history cannot be read just now, and when it last could.
         self.problem = "It is still being read."
         self.read_at: datetime | None = None
@@ -81,11 +82,12 @@ class Reader(History):
         findings = self.verification.findings if self.verification else []
         return self.index.first_sequence or 1 + any(found.kind in ("trimmed", "expired") for found in findings)
 
-    async def refresh(self, *, patient: bool = False) -> None:
-        if not await self._run("read", self._read, None if patient else _PATIENCE_SECONDS):
+    async def refresh(self, *, to_the_end: bool = False) -> None:
+        if not await self._run("read", self._read, None if to_the_end else _READ_SECONDS):
             self.problem = "It is still being read, or NATS is slow to answer."
         if not self.problem and self._is_due():
-            await self._run("verify", self._verify, None if patient else _QUICK_SECONDS * (self._took < _QUICK_SECONDS))
+            seconds = _VERIFY_SECONDS if self._took < _VERIFY_SECONDS else 0
+            await self._run("verify", self._verify, None if to_the_end else seconds)
 
     async def close(self) -> None:
         for task in self._tasks.values():
@@ -100,7 +102,7 @@ class Reader(History):
         try:
             return await self._opened().content(name)
         except FAILURES as error:
-            raise MissingInputError(trouble_of(error)) from None
+            raise MissingInputError(message_of(error)) from None
 
     def _opened(self) -> History:
         if self._whole is None or self.problem:
@@ -123,7 +125,7 @@ class Reader(History):
                 await self._catch_up(opened)
             self.problem, self.read_at = "", opened.origin.time
         except FAILURES as error:
-            self.problem = trouble_of(error)
+            self.problem = message_of(error)
 
     async def _catch_up(self, opened: History) -> None:
         last, latest = self.index.last, self._latest
@@ -169,9 +171,10 @@ class Reader(History):
         index, count, start, found, problem = self.index, self.index.count, time.monotonic(), None, ""
         try:
             # The stream is opened anew, with its anchor, exactly as `audit verify` opens it.
-            found = await (self.standard.verify(None, self._archives) if self.live else self.standard.check(self))
+            async with open_history(None, self._archives, anchored=True) if self.live else nullcontext(self) as history:
+                found = await self._criteria.verify(history)
         except FAILURES as error:
-            problem = trouble_of(error)
+            problem = message_of(error)
         if index is self.index:
             self._verified_at, self.unverifiable = time.monotonic(), problem
             if found:

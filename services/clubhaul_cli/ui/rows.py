@@ -12,16 +12,15 @@ from pydantic import ValidationError
 from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.rollout import ApprovalRecord, Changes
-from clubhaul.api.state import Concern, Kind, needs_attention
+from clubhaul.api.state import Concern, Health, Kind, health_of, is_at_fault, needs_attention, pivot_state
 from clubhaul.audit.history import Envelope
-from clubhaul.audit.state import Standing
+from clubhaul.audit.state import ExtensionRecord
 from clubhaul.browse import newer_elsewhere
 from clubhaul.catalog import Package
 from clubhaul.errors import InputError
 from clubhaul.resolve import Choice
-from clubhaul_cli.extension.status import overview_of
 from clubhaul_cli.ui.graph import Mark
-from clubhaul_cli.ui.shell import Shell
+from clubhaul_cli.ui.rendering import Shell
 
 _WAITS = {
     "Content": "waits to be unpacked",
@@ -34,19 +33,17 @@ _WAITS = {
     "Operator": "waits for the operator",
     "Preflight": "has not passed its checks yet",
 }
+_PIVOTS = {
+    "rolling out": Mark("waiting", "rolling out"),
+    "failing": Mark("failed", "its pivot is failing"),
+    "failed": Mark("failed", "its pivot failed"),
+}
 _STAGES = {
     "decided": Mark("planned", "decided, not started"),
     "proposed": Mark("waiting", _WAITS["Approval"]),
-    "started": Mark("waiting", "rolling out"),
-    "failed": Mark("failed", "its pivot failed"),
+    "started": _PIVOTS["rolling out"],
+    "failed": _PIVOTS["failed"],
 }
-
-
-class Status(NamedTuple):
-    word: str
-    # good, bad, busy or plain
-    tone: str
-    detail: str = ""
 
 
 class Proposal(NamedTuple):
@@ -64,7 +61,7 @@ class Row:
     uid: str
     package: str
     version: str
-    status: Status
+    health: Health
     since: datetime | None = None
     # The versions that it is on its way to.
     ahead: Mapping[str, Mark] = field(default_factory=dict)
@@ -74,6 +71,17 @@ class Row:
     channels: Sequence[str] = ()
     # Only if the row is the cluster's word.
     extension: ClusterExtension | None = None
+
+    @property
+    def tone(self) -> str:
+        """Only the cluster's word can be green."""
+        if self.health.failing:
+            return "bad"
+        if self.health.state in ("unknown", "unverified"):
+            return "plain"
+        if self.extension:
+            return "good" if self.health.state == "ready" else "busy"
+        return "busy" if self.ahead else "plain"
 
     @property
     def approved(self) -> str:
@@ -107,9 +115,6 @@ def of_cluster(extension: ClusterExtension, context: str = "", *, watched: bool 
     install, pending, concerns = status.install, status.pending, needs_attention([extension], (), context)
     holder = install or status.resolution
     target = holder.target if holder else None
-    said = _status(extension, {concern.kind for concern in concerns})
-    if not watched and said.tone != "bad":
-        said = Status("unknown", "plain", f"No applier is watching it. It was last {said.word}.")
     proposal = None
     if pending:
         awaited = pending.waiting_for == "Approval"
@@ -119,9 +124,9 @@ def of_cluster(extension: ClusterExtension, context: str = "", *, watched: bool 
         extension.metadata.uid,
         source.package_name if source else target.package if target else "",
         install.bundle.version if install else "",
-        said,
+        health_of(extension, watched=watched),
         since=install.event.time if install else None,
-        ahead=dict(_ahead(extension)),
+        ahead=dict(_ahead(status)),
         concerns=concerns,
         proposal=proposal,
         catalog=(target and target.catalog) or "",
@@ -130,55 +135,21 @@ def of_cluster(extension: ClusterExtension, context: str = "", *, watched: bool 
     )
 
 
-def _status(extension: ClusterExtension, kinds: set[Kind]) -> Status:
-    status, (listed,) = extension.status, overview_of([extension], [])["extensions"]
-    pivot, ready = status.pivot, status.condition("Ready")
-    if "unhealthy" in kinds:
-        return Status("unhealthy", "bad")
-    if pivot and any(failed.revision == pivot.revision for failed in status.failed_pivots):
-        return Status("failed", "bad")
-    if ready and ready.reason == "RolledBack":
-        return Status("rolled back", "busy")
-    if "stuck" in kinds:
-        return Status("refused" if status.resolution and status.resolution.refused else "stuck", "bad")
-    if pivot and pivot.fault and pivot.fault.blame != "Cluster":
-        return Status("failing", "bad", f"{pivot.target.name}: {pivot.fault.reason}")
-    if extension.metadata.deletion_timestamp:
-        return Status("uninstalling", "busy", ready.message if ready and ready.status != "True" else "")
-    if not extension.decided:
-        return Status("undecided", "busy")
-    if pivot:
-        return Status("rolling out", "busy", listed["message"])
-    if listed["ready"]:
-        return Status("ready", "good")
-    return Status("not ready" if status.install else "not installed", "busy", "" if kinds else listed["message"])
-
-
-def _ahead(extension: ClusterExtension) -> Iterator[tuple[str, Mark]]:
-    status = extension.status
-    stuck = {found.target.bundle for found in status.stuck_pivots}
+def _ahead(status: ExtensionStatus) -> Iterator[tuple[str, Mark]]:
     if pivot := status.pivot:
-        if any(failed.revision == pivot.revision for failed in status.failed_pivots):
-            yield pivot.target.version, _STAGES["failed"]
-        elif pivot.target.bundle in stuck or (pivot.fault and pivot.fault.blame != "Cluster"):
-            yield pivot.target.version, Mark("failed", "its pivot is failing")
-        else:
-            yield pivot.target.version, _STAGES["started"]
+        yield pivot.target.version, _PIVOTS[pivot_state(status, pivot)]
     if (pending := status.pending) and not (pivot and pivot.target.version == pending.target.version):
-        blocked = pending.fault and pending.fault.blame != "Cluster"
-        mark = Mark("failed", "cannot be applied") if blocked else Mark("waiting", _WAITS[pending.waiting_for])
-        yield pending.target.version, mark
+        waiting = Mark("waiting", _WAITS[pending.waiting_for])
+        yield pending.target.version, Mark("failed", "cannot be applied") if is_at_fault(pending) else waiting
 
 
-def of_history(found: Standing, decision: Envelope | None, proposed: Envelope | None, doubt: str = "") -> Row:
+def of_history(found: ExtensionRecord, decision: Envelope | None, proposed: Envelope | None, doubt: str = "") -> Row:
     """From the extension's latest events of those two types. A `doubt` stands in for any word that would reassure."""
     choice = choice_of(decision) if decision and not found.removed else None
-    concerns = [concern_of(found.name, kind, message) for kind, message in _troubles(found, choice)]
-    health = found.health
-    tone = "bad" if health in ("failed", "unhealthy", "refused") else "busy" if found.stage else "plain"
-    status = Status(health, tone)
-    if doubt and tone != "bad":
-        status = Status(doubt, "plain", f"By the history: {health}.")
+    concerns = [Concern.of(found.name, kind, message) for kind, message in _troubles(found, choice)]
+    health = Health(found.health)
+    if doubt and not health.failing:
+        health = Health(doubt, f"By the history: {health.state}.")
     proposal = None
     if proposed and found.stage == "proposed":
         changes = None
@@ -190,7 +161,7 @@ def of_history(found: Standing, decision: Envelope | None, proposed: Envelope | 
         found.uid,
         found.package,
         found.version or "",
-        status,
+        health,
         since=None if found.removed else found.since,
         ahead={found.pending: _STAGES[found.stage]} if found.pending and found.stage else {},
         concerns=concerns,
@@ -199,7 +170,7 @@ def of_history(found: Standing, decision: Envelope | None, proposed: Envelope | 
     )
 
 
-def _troubles(found: Standing, choice: Choice | None) -> Iterator[tuple[Kind, str]]:
+def _troubles(found: ExtensionRecord, choice: Choice | None) -> Iterator[tuple[Kind, str]]:
     if found.removed:
         return
     if found.fault is not None:
@@ -227,11 +198,7 @@ def with_other_channels(row: Row, package: Package | None, shell: Shell) -> Row:
     heads = ", and ".join(f"{version} is in the channel {channel}" for channel, version in newer.items())
     message = f"{heads}. It follows {', '.join(row.channels)}."
     line = shell.clubhaul("upgrade", row.name, f"--channel={next(iter(newer))}") if row.extension else ""
-    return replace(row, concerns=[*row.concerns, concern_of(row.name, "behind", message, line)])
-
-
-def concern_of(name: str, kind: Kind, message: str, command: str = "") -> Concern:
-    return Concern.of(name, kind, message, command)
+    return replace(row, concerns=[*row.concerns, Concern.of(row.name, "behind", message, line)])
 
 
 def choice_of(decision: Envelope) -> Choice | None:

@@ -4,25 +4,31 @@ A token keeps out the machine's other users. Checking the Host header keeps out 
 resolve here.
 """
 
+import asyncio
 import re
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+import signal
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
+from pathlib import Path
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
+from markupsafe import Markup
 
+from clubhaul.audit.verify import Criteria
 from clubhaul.documents.times import show_time
 from clubhaul.errors import InputError
+from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.runtime import http
+from clubhaul_cli.arguments import Archives
+from clubhaul_cli.output import note, say
+from clubhaul_cli.ui import views
 from clubhaul_cli.ui.catalogs import SVG
-from clubhaul_cli.ui.history_pages import history_warnings, seal
-from clubhaul_cli.ui.markup import Child
-from clubhaul_cli.ui.pages import frame, trouble_page
-from clubhaul_cli.ui.reader import FAILURES, trouble_of
-from clubhaul_cli.ui.views import Site
+from clubhaul_cli.ui.reader import FAILURES, message_of
+from clubhaul_cli.ui.rendering import Shell, render
+from clubhaul_cli.ui.site import Site, open_site
 
 # Any port, so that the page also works at the other end of an SSH tunnel.
 _HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
@@ -47,35 +53,60 @@ _REFRESH_SECONDS = 5
 _FLEET_SECONDS = 30
 
 
-@asynccontextmanager
-async def serving(views: Site, source: str, port: int, *, live: bool) -> AsyncIterator[str]:
-    """Yields the address of the first page."""
+async def serve_page(
+    port: int, export: Path | None, archives: Archives, keys: Sequence[Path], head: str | None, accept: list[str] | None
+) -> None:
+    """Until told to stop."""
+    sources = [*_options("--from", [export]), *_options("--archive", archives or ())]
+    criteria = [*_options("--key", keys), *_options("--head", [head]), *_options("--accept", accept or ())]
+    async with open_site(export, archives, Criteria.read(keys, head, accept), Shell("", sources, criteria)) as site:
+        if (found := site.reader.verification) and found.faults:
+            note(f"warning: The history does not verify. {found.summary[0]} The page lists them.")
+        source = CONTEXT.get() or "this cluster"
+        if export:
+            source = f"{export.name}, exported {show_time(site.reader.origin.time)}"
+        stop, token = asyncio.Event(), secrets.token_urlsafe()
+        async with http.serving(
+            _application(site, source, token), http.bind("127.0.0.1", port, setting="--port")
+        ) as bound:
+            say(f"http://127.0.0.1:{bound}/?token={token}")
+            note("Press Ctrl-C to stop.")
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            await stop.wait()
 
-    def page(tab: str, view: Callable[[web.Request], Awaitable[Child]], title: str = "") -> Handler:
+
+def _options(name: str, values: Sequence[object]) -> list[str]:
+    return [word for value in values if value for word in (name, str(value))]
+
+
+def _application(site: Site, source: str, token: str) -> web.Application:
+    def page(tab: str, view: Callable[[web.Request], Awaitable[Markup]], title: str = "") -> Handler:
         async def handle(request: web.Request) -> web.Response:
-            read = f"{source}, read at {show_time(datetime.now(UTC))}" if live else source
+            read = f"{source}, read at {show_time(datetime.now(UTC))}" if site.live else source
             try:
-                status, body = 200, await view(request)
+                status, content = 200, await view(request)
             except FAILURES as error:
-                status, body = 404 if isinstance(error, InputError) else 503, trouble_page(trouble_of(error))
-            text = frame(
-                request.match_info.get("name", title or tab),
-                read,
-                [history_warnings(views.reader), body],
+                status = 404 if isinstance(error, InputError) else 503
+                content = render("error.html", message=message_of(error))
+            text = views.frame(
+                site.reader,
+                content,
+                title=request.match_info.get("name", title or tab),
                 tab=tab,
-                seal=seal(views.reader),
-                refresh=live * (_FLEET_SECONDS if tab == "Fleet" else _REFRESH_SECONDS),
+                source=read,
+                refresh=(_FLEET_SECONDS if tab == "Fleet" else _REFRESH_SECONDS) if site.live else 0,
             )
             return web.Response(text=text, status=status, content_type="text/html")
 
         return handle
 
-    async def nowhere(request: web.Request) -> Child:
-        await views.reader.refresh()
+    async def nowhere(request: web.Request) -> Markup:
+        await site.reader.refresh()
         raise InputError(f"There is no page at {request.path[:200]}. Check the address.")
 
     async def icon(request: web.Request) -> web.Response:
-        found = await views.shelf.icon(request.match_info["snapshot"], request.match_info["name"])
+        found = await site.packages.icon(request.match_info["snapshot"], request.match_info["name"])
         return web.Response(body=found.data, content_type=found.media_type, headers=_ICON_HEADERS)
 
     async def file(request: web.Request) -> web.Response:
@@ -84,26 +115,24 @@ async def serving(views: Site, source: str, port: int, *, live: bool) -> AsyncIt
 
     name = "{name:[^/]{1,253}}"
     routes = {
-        "/": page("Today", lambda r: views.overview(r.query.get("at", ""))),
-        f"/extensions/{name}": page("Today", lambda r: views.extension(r.match_info["name"])),
-        "/decisions/{id}": page("History", lambda r: views.decision(r.match_info["id"]), "Decision"),
-        "/history": page("History", lambda r: views.history(r.query)),
-        "/verification": page("History", lambda r: views.verification(), "Verification"),
-        "/catalog": page("Catalog", lambda r: views.catalog(r.query)),
+        "/": page("Today", lambda r: views.today(site, r.query.get("at", ""))),
+        f"/extensions/{name}": page("Today", lambda r: views.extension(site, r.match_info["name"])),
+        "/decisions/{id}": page("History", lambda r: views.decision(site, r.match_info["id"]), "Decision"),
+        "/history": page("History", lambda r: views.history(site, r.query)),
+        "/verification": page("History", lambda r: views.verification(site), "Verification"),
+        "/catalog": page("Catalog", lambda r: views.catalog(site, r.query)),
         f"/catalog/{{catalog}}/{name}": page(
-            "Catalog", lambda r: views.package(r.match_info["catalog"], r.match_info["name"], r.query)
+            "Catalog", lambda r: views.package(site, r.match_info["catalog"], r.match_info["name"], r.query)
         ),
-        "/fleet": page("Fleet", lambda r: views.fleet()),
+        "/fleet": page("Fleet", lambda r: views.fleet(site)),
         f"/icons/{{snapshot:sha256:[0-9a-f]{{64}}}}/{name}": icon,
         **{f"/{own}": file for own in _FILES},
         "/{rest:(?s:.*)}": page("", nowhere, "Not found"),
     }
-    app, token = web.Application(), secrets.token_urlsafe()
-    app.middlewares.extend([_guard, _login(token)])
+    app = web.Application(middlewares=[_guard, _login(token)])
     app.add_routes(web.get(path, handler) for path, handler in routes.items())
     app.on_response_prepare.append(_add_headers)
-    async with http.serving(app, http.bind("127.0.0.1", port, setting="--port")) as bound:
-        yield f"http://127.0.0.1:{bound}/?token={token}"
+    return app
 
 
 @web.middleware

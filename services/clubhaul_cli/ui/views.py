@@ -1,268 +1,165 @@
-"""Gather what each page shows, from the cluster and from the index of the history."""
+"""A function for each page, which gathers what its template shows."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+import math
+import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from datetime import datetime
+from typing import NamedTuple
 
-from clubhaul.api.state import Concern, needs_attention
-from clubhaul.audit.describe import approval_in, describe_inputs
-from clubhaul.audit.history import DECIDED, Envelope, MissingInputError
-from clubhaul.audit.index import TROUBLED, Found
-from clubhaul.audit.replay import Replayer
-from clubhaul.audit.selection import Selection
-from clubhaul.audit.state import Standing, caveats
+from markupsafe import Markup
+from pydantic import ValidationError
+
+from clubhaul.api import state
+from clubhaul.api.rollout import Changes
+from clubhaul.audit.describe import approval_in, approvals_in, changed_by, describe_inputs, root_cause, summary
+from clubhaul.audit.history import DECIDED, Envelope
+from clubhaul.audit.index import TROUBLED, Found, Index
+from clubhaul.audit.selection import Selection, selection_of
+from clubhaul.audit.state import ExtensionRecord, caveats
+from clubhaul.browse import details_of, matching
 from clubhaul.documents.text import did_you_mean
-from clubhaul.documents.times import end_of_second, parse_time, show_time
+from clubhaul.documents.times import parse_end, show_time
 from clubhaul.errors import InputError, UnreachableError
-from clubhaul.events import topics_named
-from clubhaul.kube.kubeconfig import CONTEXT
-from clubhaul.resolve import CatalogRef
+from clubhaul.events import Fact, topics_named
+from clubhaul.events.pivot import PivotFact, PivotProposed
+from clubhaul.resolve import Want
 from clubhaul.resolve.drawing import drawing_of
-from clubhaul_cli.connect.contexts import Answers, read_contexts
-from clubhaul_cli.connect.nats_route import is_elsewhere
-from clubhaul_cli.extension.status import _read_overview
-from clubhaul_cli.ui import catalog_pages, history_pages, pages, rows
-from clubhaul_cli.ui.catalogs import Shelf
-from clubhaul_cli.ui.fleet_page import fleet_page
-from clubhaul_cli.ui.graph import Mark, catalog_graph, upgrade_graph
-from clubhaul_cli.ui.live import Cluster, Connections
-from clubhaul_cli.ui.markup import Child, Markup, tag
+from clubhaul.versions import parse_version
+from clubhaul_cli.connect.contexts import Answers
+from clubhaul_cli.ui.cards import TONES, cards_of
+from clubhaul_cli.ui.graph import Mark, catalog_graph
+from clubhaul_cli.ui.live import Cluster
 from clubhaul_cli.ui.reader import Reader
-from clubhaul_cli.ui.rows import Row
-from clubhaul_cli.ui.shell import Shell
-from clubhaul_cli.ui.widgets import banner, prose
+from clubhaul_cli.ui.rendering import Shell, address, render
+from clubhaul_cli.ui.rows import Row, of_cluster, of_history
+from clubhaul_cli.ui.site import Site
 
 _CHANGES = {topic for noun in ("pivot", "extension", "adoption") for topic in topics_named(noun)}
 _TROUBLES = {TROUBLED, "pivot.failed", "extension.unhealthy", "catalog.failed", "bundle.failed"}
 _PIVOTS = {"pivot.started", "pivot.completed", "pivot.failed"}
+_EVENT_TONES = {"failed": "bad", "unhealthy": "bad", "proposed": "busy", "completed": "done", "recovered": "done"}
 _LATEST_TROUBLES, _LATEST_EVENTS, _GRAPHED_EVENTS = 5, 15, 60
+_EVENTS_A_PAGE, _PACKAGES_A_PAGE = 50, 36
+# Named as the options of `audit log` are.
+_FILTERS = ("extension", "package", "type", "since", "until")
 
 
-class Site:
-    """Without `live` connections, it shows an export."""
-
-    def __init__(
-        self, reader: Reader, live: Connections | None = None, shell: Shell | None = None, contexts: Sequence[str] = ()
-    ) -> None:
-        self.reader, self.shelf = reader, Shelf(reader, live)
-        self._live, self._shell, self._contexts = live, shell or Shell(), contexts
-        # Its snapshots are kept from one page to the next, and only one page at a time may load them.
-        self._replayer, self._replaying = Replayer(reader), asyncio.Lock()
-
-    @property
-    def shell(self) -> Shell:
-        """The user may switch contexts while the page is open, and a pasted command must still reach this one."""
-        with suppress(InputError):
-            return replace(self._shell, context=CONTEXT.get() if not self._live or is_elsewhere() else "")
-        return replace(self._shell, context=CONTEXT.get())
-
-    async def overview(self, at: str = "") -> Child:
-        time = end_of_second(parse_time(at, "The time")) if at.strip() else None
-        cluster, index = await self._read(now=time is None), self.reader.index
-        known, exported = cluster is not None and not cluster.problem, None if self._live else self.reader.read_at
-        found = await self._with_other_channels(await self._rows(cluster, time), cluster, time)
-        remarks = [] if known else caveats(time, self.reader.first_sequence, index.first_time, exported)
-        if time:
-            remarks.append("This is the past, as the history tells it.")
-        then = time or exported
-        page = pages.today_page(
-            found,
-            index.select(Selection(topics=_CHANGES, until=time), _LATEST_EVENTS),
-            index.select(Selection(topics=_TROUBLES, until=time), _LATEST_TROUBLES),
-            catalogs=self._failing_catalogs(cluster, time),
-            stopped=cluster.stopped if cluster else (),
-            then=show_time(then) if then else "",
-            certain=known,
-            shell=self.shell,
-        )
-        return [_unreadable(cluster), [banner("plain", remark) for remark in remarks], page]
-
-    async def extension(self, name: str) -> Child:
-        cluster, index = await self._read(name), self.reader.index
-        row = next(iter(await self._with_other_channels(await self._rows(cluster, name=name), cluster)), None)
-        if row is None and (standing := index.standings().get(name)):
-            # The cluster no longer has it, whatever the history says.
-            row = rows.of_history(Standing(name, standing.uid, standing.package, removed=True), None, None)
-        if row is None and (problem := (cluster and cluster.problem) or (not cluster and self.reader.problem)):
-            raise UnreachableError(f"The history has no extension {name}, and the cluster cannot be asked. {problem}")
-        if row is None:
-            raise InputError(f"There is no extension {name}.{did_you_mean(name, index.standings().keys())}")
-        pivots = index.select(Selection(name, topics=_PIVOTS), _GRAPHED_EVENTS)
-        ran, failed = _outcomes([found for found in reversed(pivots) if found.event.text("uid") == row.uid])
-        decision = self._decision_of(row)
-        graph = await self._graph(decision, ran, failed, row.marks) if decision else await self._offered(row, cluster)
-        page = pages.row_page(
-            row,
-            index.select(Selection(name), _LATEST_EVENTS),
-            decision,
-            graph,
-            trust=cluster.trust if cluster else (),
-            approval=self._approval(row),
-            shell=self.shell,
-        )
-        return [_unreadable(cluster), page]
-
-    async def decision(self, wanted: str) -> Child:
-        await self.reader.refresh()
-        index = self.reader.index
-        if self.reader.problem and not index.count:
-            raise UnreachableError("Decisions are in the history, which cannot be read just now.")
-        entry = await index.decision(wanted)
-        event, story = index.found(entry).event, await index.story(entry)
-        async with self._replaying:
-            verdict = await self._replayer.replay(event)
-        try:
-            inputs = describe_inputs(await self._replayer.inputs.request(event))
-        except MissingInputError as error:
-            inputs = [("unknown", str(error))]
-        effects = [index.found(effect) for effect in story.effects]
-        ran, failed = _outcomes([found for found in effects if found.event.subject == event.subject])
-        graph = await self._graph(event, (), failed, completed=bool(ran) and not failed)
-        return pages.decision_page(event, verdict, inputs, story, graph, effects, self.shell)
-
-    async def history(self, query: Mapping[str, str]) -> Child:
-        await self.reader.refresh()
-        index = self.reader.index
-        remarks = [banner("plain", remark) for remark in caveats(None, self.reader.first_sequence, None, None)]
-        return [remarks, history_pages.history_page(index, query, self.shell)]
-
-    async def verification(self) -> Child:
-        await self.reader.refresh()
-        return history_pages.verification_page(self.reader, self.shell)
-
-    async def catalog(self, query: Mapping[str, str]) -> Child:
-        cluster = await self._read()
-        refs = self._catalogs(cluster)
-        stock, snapshots = await self.shelf.stock(refs, described=True), {ref.name: ref.snapshot for ref in refs}
-        catalogs, found = cluster.catalogs if cluster else (), await self._rows(cluster)
-        return [_unreadable(cluster), catalog_pages.catalog_page(stock, snapshots, catalogs, found, query)]
-
-    async def package(self, catalog: str, name: str, query: Mapping[str, str]) -> Child:
-        cluster = await self._read()
-        refs = self._catalogs(cluster)
-        stock, snapshots = await self.shelf.stock(refs, described=True), {ref.name: ref.snapshot for ref in refs}
-        if catalog in stock.missing:
-            raise UnreachableError(f"The catalog {catalog} cannot be read. {stock.missing[catalog]}")
-        offers = {found.catalog: found for found in stock.listed if found.package.name == name}
-        if not (listed := offers.pop(catalog, None)):
-            close = did_you_mean(name, {found.package.name for found in stock.listed if found.catalog == catalog})
-            raise InputError(f"The catalog {catalog} offers no package {name}.{close}")
-        shell, found = self.shell if cluster else None, await self._rows(cluster)
-        page = catalog_pages.package_page(listed, snapshots[catalog], list(offers), found, query, shell)
-        return [_unreadable(cluster), page]
-
-    async def fleet(self) -> Child:
-        if not self._live:
-            return fleet_page(Answers(()))
-        reading = read_contexts(self._contexts or [CONTEXT.get()], lambda: _read_overview(()))
-        return fleet_page((await asyncio.gather(reading, self.reader.refresh()))[0])
-
-    async def _read(self, name: str = "", *, now: bool = True) -> Cluster | None:
-        """Brings the history up to date too. An export and the past have no cluster."""
-        if self._live and now:
-            return (await asyncio.gather(self._live.cluster(name), self.reader.refresh()))[0]
-        await self.reader.refresh()
-        return None
-
-    async def _rows(self, cluster: Cluster | None, at: datetime | None = None, name: str = "") -> list[Row]:
-        if cluster and not cluster.problem:
-            watched, context = all(finding.check != "applier" for finding in cluster.stopped), self.shell.context
-            return [rows.of_cluster(extension, context, watched=watched) for extension in cluster.extensions]
-        index, verification, found = self.reader.index, self.reader.verification, []
-        doubt = "unknown" if cluster else "unverified" if not verification or verification.faults else ""
-        for _, standing in sorted(index.standings(at).items()):
-            if name in ("", standing.name) and not standing.removed:
-                decision = index.latest(standing.name, DECIDED, at=at)
-                proposed = index.latest(standing.name, "pivot.proposed", at=at) if standing.stage else None
-                row = rows.of_history(standing, decision, proposed, doubt)
-                found.append(replace(row, channels=await self._channels(decision)))
-        return found
-
-    async def _channels(self, decision: Envelope | None) -> Sequence[str]:
-        with suppress(MissingInputError):
-            if decision:
-                wants = (await self._replayer.inputs.request(decision)).wants
-                return next((want.channels for want in wants if want.key == decision.subject), ())
-        return ()
-
-    async def _with_other_channels(
-        self, found: list[Row], cluster: Cluster | None, at: datetime | None = None
-    ) -> list[Row]:
-        used = {row.catalog for row in found if row.channels}
-        stock = await self.shelf.stock([ref for ref in self._catalogs(cluster, at) if ref.name in used])
-        packages = {(listed.catalog, listed.package.name): listed.package for listed in stock.listed}
-        shell = self.shell
-        return [rows.with_other_channels(row, packages.get((row.catalog, row.package)), shell) for row in found]
-
-    def _catalogs(self, cluster: Cluster | None, at: datetime | None = None) -> list[CatalogRef]:
-        if cluster and not cluster.problem:
-            return [CatalogRef(c.name, c.status.snapshot or "", c.spec.priority) for c in cluster.catalogs if c.offered]
-        published = (event for event in self._of_catalogs(at, "catalog.published") if event.topic != "catalog.removed")
-        return [CatalogRef(event.subject, event.text("snapshot")) for event in published]
-
-    def _failing_catalogs(self, cluster: Cluster | None, at: datetime | None) -> list[Concern]:
-        if cluster and not cluster.problem:
-            return needs_attention([], cluster.catalogs, self.shell.context)
-        # A catalog that loads again, and is unchanged, publishes nothing.
-        return [
-            rows.concern_of(event.subject, "catalog", f"Its last load on record failed: {event.text('message')}")
-            for event in self._of_catalogs(at, "catalog.published", "catalog.failed")
-            if event.topic == "catalog.failed"
-        ]
-
-    def _of_catalogs(self, at: datetime | None, *topics: str) -> list[Envelope]:
-        index = self.reader.index
-        return [e for name in sorted(index.catalogs) if (e := index.latest(name, "catalog.removed", *topics, at=at))]
-
-    def _decision_of(self, row: Row) -> Envelope | None:
-        """The history may be behind the cluster, and an older decision must not pass for the present one."""
-        if row.extension:
-            resolution = row.extension.status.resolution
-            return self.reader.index.event(resolution.id) if resolution else None
-        latest = self.reader.index.latest(row.name, DECIDED)
-        return latest if latest and latest.text("uid") == row.uid else None
-
-    def _approval(self, row: Row) -> str:
-        if row.extension and (install := row.extension.status.install):
-            return rows.approval_of(row.extension.status, install.revision)
-        completed = self.reader.index.latest(row.name, "pivot.completed")
-        return approval_in(completed) if completed and row.version and completed.text("uid") == row.uid else ""
-
-    async def _offered(self, row: Row, cluster: Cluster | None) -> Markup | None:
-        """The graph as the catalog has it, for when the decision has been trimmed or cannot be read."""
-        stock = await self.shelf.stock([ref for ref in self._catalogs(cluster) if ref.name == row.catalog])
-        for listed in stock.listed:
-            if listed.package.name == row.package:
-                channels = [name for name in row.channels if name in listed.package.channels]
-                return catalog_graph(drawing_of(row.catalog, listed.package, channels, ""), row.marks)
-        return None
-
-    async def _graph(
-        self,
-        decision: Envelope,
-        ran: Sequence[str],
-        failed: Sequence[str],
-        present: Mapping[str, Mark] | None = None,
-        *,
-        completed: bool = False,
-    ) -> Markup | None:
-        if (choice := rows.choice_of(decision)) is None:
-            return None
-        if completed:
-            present = {decision.chosen: Mark("installed", "decided on, and its pivot completed")}
-            ran = [*filter(None, [choice.previous_version]), decision.chosen]
-        try:
-            async with self._replaying:
-                request = await self._replayer.inputs.request(decision)
-                snapshots = await self._replayer.inputs.snapshots(request)
-        except MissingInputError as error:
-            return tag("p.quiet", f"The graph cannot be drawn. {error}")
-        return upgrade_graph(request, snapshots, choice, ran, failed, present)
+def frame(reader: Reader, content: Markup, *, title: str, tab: str, source: str, refresh: int) -> Markup:
+    """What every page has. It fetches itself again every `refresh` seconds."""
+    verdict = _verdict(reader)
+    return render(
+        "frame.html",
+        reader=reader,
+        content=content,
+        title=title,
+        tab=tab,
+        source=source,
+        refresh=refresh,
+        verdict=verdict,
+    )
 
 
-def _outcomes(events: Sequence[Found]) -> tuple[list[str], list[str]]:
+def _verdict(reader: Reader) -> tuple[str, str]:
+    """Whether the history verifies, with the tone to say that in."""
+    found = reader.verification
+    if found and found.faults:
+        return "history has faults", "bad"
+    if not found or reader.unverifiable or reader.problem:
+        return "history not verified", "busy"
+    if reader.unverified:
+        return f"history: {reader.unverified} new, not verified yet", "busy"
+    if found.events and not found.signed:
+        return "history: no fault, but unsigned", "plain"
+    return "history: no fault", "done"
+
+
+async def today(site: Site, at: str = "") -> Markup:
+    time = parse_end(at, "The time") if at.strip() else None
+    cluster, index = await site.read(now=time is None), site.reader.index
+    exported = None if site.live else site.reader.read_at
+    rows = await site.with_other_channels(await site.rows(cluster, time), cluster, time)
+    known = cluster and not cluster.problem
+    remarks = [] if known else caveats(time, site.reader.first_sequence, index.first_time, exported)
+    if time:
+        remarks.append("This is the past, as the history tells it.")
+    then, shell = time or exported, site.shell
+    return render(
+        "today.html",
+        cluster=cluster,
+        caveats=remarks,
+        then=show_time(then) if then else "",
+        rows=rows,
+        cards=cards_of(rows, site.failing_catalogs(cluster, time), shell),
+        troubles=_timeline(index.select(Selection(topics=_TROUBLES, until=time), _LATEST_TROUBLES)),
+        changes=_timeline(index.select(Selection(topics=_CHANGES, until=time), _LATEST_EVENTS)),
+        shell=shell,
+    )
+
+
+async def extension(site: Site, name: str) -> Markup:
+    cluster, index, shell = await site.read(name), site.reader.index, site.shell
+    rows = await site.with_other_channels(await site.rows(cluster, name=name), cluster)
+    row = rows[0] if rows else _absent_row(site.reader, cluster, name)
+    pivots = index.select(Selection(name, topics=_PIVOTS), _GRAPHED_EVENTS)
+    ran, failed = _outcomes(found for found in reversed(pivots) if found.event.text("uid") == row.uid)
+    decided = site.decision_of(row)
+    if row.extension:
+        resolution = row.extension.status.resolution
+        reasons = [*state.reasons_of(row.extension), *(cluster.trust if cluster else ())]
+        decision_id = resolution.id if resolution else ""
+    else:
+        reasons = (decided.text("explanation").splitlines() or [""]) if decided else []
+        decision_id = decided.id if decided else ""
+    return render(
+        "extension.html",
+        cluster=cluster,
+        row=row,
+        cards=cards_of([row], [], shell),
+        approval=site.approval_of(row),
+        graph=await (site.graph(decided, ran, failed, row.marks) if decided else site.offered_graph(row, cluster)),
+        reasons=[shell.within(line) for line in reasons],
+        decision=decision_id,
+        events=_timeline(index.select(Selection(name), _LATEST_EVENTS)),
+        shell=shell,
+    )
+
+
+def _absent_row(reader: Reader, cluster: Cluster | None, name: str) -> Row:
+    records = reader.index.records()
+    if record := records.get(name):
+        # The cluster no longer has it, whatever the history says.
+        return of_history(ExtensionRecord(name, record.uid, record.package, removed=True), None, None)
+    if problem := cluster.problem if cluster else reader.problem:
+        raise UnreachableError(f"The history has no extension {name}, and the cluster cannot be asked. {problem}")
+    raise InputError(f"There is no extension {name}.{did_you_mean(name, records.keys())}")
+
+
+async def decision(site: Site, wanted: str) -> Markup:
+    await site.reader.refresh()
+    index = site.reader.index
+    if site.reader.problem and not index.count:
+        raise UnreachableError("Decisions are in the history, which cannot be read just now.")
+    entry = await index.decision(wanted)
+    event, story = index.found(entry).event, await index.story(entry)
+    effects = [index.found(effect) for effect in story.effects]
+    ran, failed = _outcomes(found for found in effects if found.event.subject == event.subject)
+    return render(
+        "decision.html",
+        decision=event,
+        manager=changed_by(event),
+        approvals=approvals_in(story),
+        verdict=await site.replay(event),
+        graph=await site.graph(event, (), failed, completed=bool(ran) and not failed),
+        inputs=await describe_inputs(event, site.inputs),
+        effects=_timeline(reversed(effects)),
+        causes=_timeline(Found(cause.sequence, cause.event) for cause in story.causes if cause.event),
+        root=root_cause(story.root),
+        shell=site.shell,
+    )
+
+
+def _outcomes(events: Iterable[Found]) -> tuple[list[str], list[str]]:
     """From events in their order: the versions whose pivots completed, and those whose last pivot did not."""
     ran, failed = [], dict[str, None]()
     for _, event, remark in events:
@@ -274,8 +171,187 @@ def _outcomes(events: Sequence[Found]) -> tuple[list[str], list[str]]:
     return ran, list(failed)
 
 
-def _unreadable(cluster: Cluster | None) -> Markup | None:
-    if not cluster or not cluster.problem:
+async def history(site: Site, query: Mapping[str, str]) -> Markup:
+    await site.reader.refresh()
+    filters = {name: query.get(name, "").strip() for name in _FILTERS}
+    topics = [kind.TOPIC for kind in Fact.KINDS.values()]
+    try:
+        (events, paging), problem = _page_of_events(site.reader.index, filters, query), ""
+    except InputError as error:
+        events, paging, problem = [], {}, str(error)
+    return render(
+        "history.html",
+        caveats=caveats(None, site.reader.first_sequence, None, None),
+        filters=filters,
+        types=sorted({"", filters["type"], *topics, *(topic.partition(".")[0] for topic in topics)}),
+        problem=problem,
+        events=_timeline(events),
+        paging=paging,
+        command=site.shell.audit("log", *(f"--{name}={value}" for name, value in filters.items() if value)),
+    )
+
+
+def _page_of_events(
+    index: Index, filters: Mapping[str, str], query: Mapping[str, str]
+) -> tuple[list[Found], dict[str, str]]:
+    """With the links to the other pages."""
+    before, after = _number_in(query, "before"), _number_in(query, "after")
+    types, since, until = [filters["type"]] if filters["type"] else [], filters["since"], filters["until"]
+    selection = selection_of(filters["extension"], filters["package"], types, since or None, until or None)
+    events = index.select(selection, _EVENTS_A_PAGE, before=before, after=after)
+    # An age such as 2h would mean other events tomorrow.
+    times = {"since": selection.since, "until": selection.until}
+    fixed = {**filters, **{name: show_time(time) for name, time in times.items() if time}}
+    links = {"Newest": address("history", **filters)} if before or after is not None else {}
+    if events:
+        newest, oldest = events[0].sequence, events[-1].sequence
+        if index.select(selection, 1, after=newest):
+            links["Newer"] = address("history", **fixed, after=newest)
+        if index.select(selection, 1, before=oldest):
+            links["Older"] = address("history", **fixed, before=oldest)
+        links["Link to these events"] = address("history", **fixed, before=newest + 1)
+    return events, links
+
+
+def _number_in(query: Mapping[str, str], name: str) -> int | None:
+    if not (text := query.get(name, "")):
         return None
-    said = " What follows is from the history, which cannot tell how an operator is now."
-    return banner("busy", "The cluster cannot be read.", prose(cluster.problem), said)
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise InputError(f"{name}={text[:40]} is not a number. Leave it out of the address.")
+    return int(text)
+
+
+class _TimelineItem(NamedTuple):
+    sequence: int
+    event: Envelope
+    remark: str
+    tone: str
+    # The id of the decision behind it.
+    decision: str
+    text: str
+    approval: str
+    changes: Changes | None
+
+
+def _timeline(events: Iterable[Found]) -> list[_TimelineItem]:
+    items = []
+    for sequence, event, remark in events:
+        refused = event.text("choice", "action") == "refuse"
+        tone = "bad" if remark or refused else _EVENT_TONES.get(event.topic.partition(".")[2], "plain")
+        decision_id = event.id if event.topic == DECIDED else event.text("decision")
+        approval = " ".join(approval_in(event).split())
+        text, changes = summary(event).removesuffix(f", {approval}"), None
+        if event.topic == PivotProposed.TOPIC:
+            with suppress(ValidationError):
+                # One permission may be every Secret in the cluster, so their number never stands in for them.
+                fact = PivotProposed.model_validate(event.data)
+                text, changes = f"{PivotFact.summary(fact)} was proposed for approval", fact.changes
+        items.append(_TimelineItem(sequence, event, remark, tone, decision_id, text, approval, changes))
+    return items
+
+
+async def verification(site: Site) -> Markup:
+    await site.reader.refresh()
+    return render(
+        "verification.html", verification=site.reader.verification, unverified=site.reader.unverified, shell=site.shell
+    )
+
+
+async def catalog(site: Site, query: Mapping[str, str]) -> Markup:
+    cluster, words = await site.read(), query.get("q", "")
+    listing = await site.packages.listing(site.catalogs(cluster), described=True)
+    found = matching(listing.packages, [words])
+    pages = max(math.ceil(len(found) / _PACKAGES_A_PAGE), 1)
+    page = min(_number_in(query, "page") or 1, pages)
+    return render(
+        "catalog.html",
+        cluster=cluster,
+        missing=listing.missing,
+        words=words,
+        count=len(found),
+        page=page,
+        pages=pages,
+        packages=[listed.summary() for listed in found[(page - 1) * _PACKAGES_A_PAGE : page * _PACKAGES_A_PAGE]],
+        snapshots=listing.snapshots,
+        rows=await site.rows(cluster),
+        catalogs=[(each, state.catalog_health(each)) for each in (cluster.catalogs if cluster else ())],
+    )
+
+
+async def package(site: Site, catalog: str, name: str, query: Mapping[str, str]) -> Markup:
+    cluster = await site.read()
+    listing = await site.packages.listing(site.catalogs(cluster), described=True)
+    if catalog in listing.missing:
+        raise UnreachableError(f"The catalog {catalog} cannot be read. {listing.missing[catalog]}")
+    offers = {found.catalog: found for found in listing.packages if found.package.name == name}
+    if not (listed := offers.pop(catalog, None)):
+        close = did_you_mean(name, {found.package.name for found in listing.packages if found.catalog == catalog})
+        raise InputError(f"The catalog {catalog} offers no package {name}.{close}")
+    offered, version = listed.package, query.get("version", "")
+    channel = query.get("channel") or offered.default_channel
+    if query.get("channel") and channel not in offered.channels:
+        raise InputError(f"{name} has no channel {channel[:80]!r}. Choose from {', '.join(offered.channels)}.")
+    channels = [channel] if channel in offered.channels else []
+    bundle = details_of(listed, Want(name, channels, version))["bundle"]
+    users = [row for row in await site.rows(cluster) if (row.catalog, row.package) == (catalog, name)]
+    marks = {bundle["version"]: Mark("shown", "shown here")} if bundle else {}
+    for row in users:
+        marks |= {marked: Mark(mark.kind, f"{row.name}: {mark.note}") for marked, mark in row.marks.items()}
+    return render(
+        "package.html",
+        cluster=cluster,
+        package=details_of(listed, Want(name)),
+        snapshot=listing.snapshots[catalog],
+        other_catalogs=list(offers),
+        users=users,
+        channel=channel if channels else "",
+        version=version,
+        bundle=bundle,
+        graph=catalog_graph(drawing_of(catalog, offered, channels, ""), marks),
+        shell=site.shell,
+    )
+
+
+class _FleetCell(NamedTuple):
+    # The installed one, and the decided one if that differs.
+    versions: list[str]
+    remark: str
+    tone: str
+    # The highest version that any cluster has, if this one's is lower.
+    below: str
+
+
+async def fleet(site: Site) -> Markup:
+    answers, _ = await asyncio.gather(site.fleet(), site.reader.refresh())
+    return compare(answers)
+
+
+def compare(answers: Answers[Cluster]) -> Markup:
+    rows: dict[str, dict[str, Row]] = {}
+    cards = {}
+    for context, cluster in answers.read.items():
+        for found in cluster.extensions:
+            rows.setdefault(found.name, {})[context] = of_cluster(found, context)
+        concerns = state.needs_attention(cluster.extensions, cluster.catalogs, context)
+        cards[context] = cards_of([], [concern for concern in concerns if concern.urgent], Shell(context))
+    extensions = {name: _fleet_cells(by_context) for name, by_context in sorted(rows.items())}
+    return render("fleet.html", answers=answers, extensions=extensions, cards=cards)
+
+
+def _fleet_cells(rows: Mapping[str, Row]) -> dict[str, _FleetCell]:
+    highest = max((row.version for row in rows.values() if row.version), key=parse_version, default="")
+    cells = {}
+    for context, row in rows.items():
+        assert row.extension
+        resolution = row.extension.status.resolution
+        decided = [resolution.target.version] if resolution and resolution.target else []
+        remark, tone = "" if state.is_ready(row.extension) else "not ready", "busy"
+        if row.concerns:
+            levels = {concern.level for concern in row.concerns}
+            remark = ", ".join(dict.fromkeys(concern.kind for concern in row.concerns))
+            tone = next(tone for level, tone in TONES.items() if level in levels)
+        below = highest if row.version and parse_version(row.version) < parse_version(highest) else ""
+        cells[context] = _FleetCell(
+            list(dict.fromkeys([row.version or "none", *filter(None, decided)])), remark, tone, below
+        )
+    return cells

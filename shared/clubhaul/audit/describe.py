@@ -1,15 +1,21 @@
-"""Events and inputs in words, for the terminal and the UI."""
+"""Events, decisions and replays in words, for the terminal and the page."""
 
+import json
 import re
 
 from pydantic import ValidationError
 
 from clubhaul.api.rollout import ApprovalRecord
-from clubhaul.audit.history import Envelope
+from clubhaul.audit.history import Envelope, MissingInputError
+from clubhaul.audit.inputs import Inputs
+from clubhaul.audit.replay import Verdict
+from clubhaul.audit.story import Story
 from clubhaul.digests import short
 from clubhaul.documents.times import show_time
 from clubhaul.events import Fact
-from clubhaul.resolve import Installed, Request, Want
+from clubhaul.resolve import Installed, Want
+
+_EXCERPT_CHARACTERS = 300
 
 
 def summary(event: Envelope) -> str:
@@ -49,7 +55,49 @@ def approval_in(event: Envelope) -> str:
         return ""
 
 
-def describe_inputs(request: Request) -> list[tuple[str, str]]:
+def approvals_in(story: Story) -> list[str]:
+    return list(dict.fromkeys(filter(None, (approval_in(effect.event) for effect in story.effects if effect.event))))
+
+
+async def describe_decision(decision: Envelope, story: Story, inputs: Inputs) -> str:
+    lines = [
+        f"Decision {decision.id}",
+        f"for {decision.subject}, generation {decision.data.get('generation')}, at {show_time(decision.time)}",
+    ]
+    if manager := changed_by(decision):
+        lines.append(f"The spec was last written by the client {manager}.")
+    lines += [f"Its pivot was {' '.join(approval.split())}." for approval in approvals_in(story)]
+    sections = {
+        "Reasons": decision.text("explanation").splitlines(),
+        "Inputs": [f"{label:<10} {text}" for label, text in await describe_inputs(decision, inputs)],
+        "Caused by": [root_cause(story.root), *(line(cause.event) for cause in story.causes[::-1] if cause.event)],
+        "Led to": [line(effect.event) for effect in story.effects if effect.event] or ["nothing that was recorded"],
+    }
+    return "\n".join([*lines, *("\n  ".join([f"\n{title}", *body]) for title, body in sections.items())])
+
+
+def describe_verdict(verdict: Verdict, *, what_if: bool) -> str:
+    """Of a replay that did not come out the same."""
+    heading = f"{short(verdict.id)} for {verdict.extension} at {verdict.time}"
+    if verdict.result == "unreplayable":
+        return f"{heading} is unreplayable. {verdict.detail}"
+    lines = [f"{heading} {'would change' if what_if else 'is different'}:"]
+    for difference in verdict.differences:
+        for sign, value in (("-", difference.recorded), ("+", difference.replayed)):
+            if value is not None:
+                lines.append(f"  {sign} {difference.field}: {json_excerpt(value)}")
+    return "\n".join([*lines, f"  Now: {verdict.detail}"])
+
+
+def json_excerpt(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)[:_EXCERPT_CHARACTERS]
+
+
+async def describe_inputs(decision: Envelope, inputs: Inputs) -> list[tuple[str, str]]:
+    try:
+        request = await inputs.request(decision)
+    except MissingInputError as error:
+        return [("unknown", str(error))]
     rows = [("wanted", _want(want)) for want in request.wants]
     rows += [("installed", _installed(item)) for item in request.installed]
     for ref in request.catalogs:

@@ -42,6 +42,10 @@ class Envelope(msgspec.Struct, frozen=True):
         return self.type.removeprefix("dev.clubhaul.").removesuffix(".v1")
 
     @property
+    def is_about_extension(self) -> bool:
+        return not self.topic.startswith(NOT_EXTENSIONS)
+
+    @property
     def chosen(self) -> str:
         """The version that a decision chose, if any. Content without a version counts as 0.0.0, as in its pivots."""
         return self.text("choice", "bundle", "version") or ("0.0.0" if self.text("choice", "bundle", "name") else "")

@@ -1,6 +1,6 @@
-"""A history read once into a temporary database, so that a page costs the same however long the history is.
+"""A history read once into a temporary database, so that a query costs the same however long the history is.
 
-It only finds events. What they mean is left to the code of the `audit` commands.
+It only finds events. What they mean is left to the code that the `audit` commands use too.
 """
 
 import heapq
@@ -18,8 +18,8 @@ import msgspec
 
 from clubhaul.audit.history import DECIDED, NOT_EXTENSIONS, Entry, Envelope, History, MissingInputError
 from clubhaul.audit.selection import Packages, Selection
-from clubhaul.audit.state import Standing, State
-from clubhaul.audit.story import MAX_CAUSES, MAX_EFFECTS, Story, find_decision, tell
+from clubhaul.audit.state import ExtensionRecord, State
+from clubhaul.audit.story import MAX_CAUSES, MAX_EFFECTS, Story, find_decision, story_of
 
 # Stands for the `pivot.started` of a pivot that got stuck or was displaced, which no event of its own tells.
 TROUBLED = "troubled pivot"
@@ -30,7 +30,7 @@ CREATE INDEX ids ON events (id);
 CREATE INDEX effects ON events (follows);
 -- An empty name or package stands for any.
 CREATE TABLE keys (name, package, topic, sequence, time, PRIMARY KEY (name, package, topic, sequence)) WITHOUT ROWID;
-CREATE TABLE standings (name, sequence, standing, PRIMARY KEY (name, sequence)) WITHOUT ROWID;
+CREATE TABLE records (name, sequence, record, PRIMARY KEY (name, sequence)) WITHOUT ROWID;
 """
 _END = 2**62
 
@@ -77,17 +77,17 @@ class Index:
         self._topics.add(topic)
         row = sequence, entry.address, entry.body, event.id, topic, event.text("decision") or event.causationid
         self._db.execute("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", row)
-        self._file(event.subject, self._packages.of(event), topic, sequence, time)
+        self._add_keys(event.subject, self._packages.of(event), topic, sequence, time)
         if topic.startswith("catalog."):
             self.catalogs.add(event.subject)
         self._state.add(event)
-        standing = self._state.extensions.get(event.subject)
-        if standing and (encoded := msgspec.json.encode(standing)) != self._written.get(standing.name):
-            self._written[standing.name] = encoded
-            self._db.execute("INSERT INTO standings VALUES (?, ?, ?)", (standing.name, sequence, encoded))
+        record = self._state.extensions.get(event.subject)
+        if record and (encoded := msgspec.json.encode(record)) != self._written.get(record.name):
+            self._written[record.name] = encoded
+            self._db.execute("INSERT INTO records VALUES (?, ?, ?)", (record.name, sequence, encoded))
         self._follow_rollout(sequence, event)
 
-    def _file(self, name: str, packages: Iterable[str], topic: str, sequence: int, time: float) -> None:
+    def _add_keys(self, name: str, packages: Iterable[str], topic: str, sequence: int, time: float) -> None:
         keys = [(by, package, topic, sequence, time) for by in ("", name) for package in ("", *packages)]
         self._db.executemany("INSERT OR IGNORE INTO keys VALUES (?, ?, ?, ?, ?)", keys)
 
@@ -102,7 +102,7 @@ class Index:
             remark = "It was stuck for a while, and then completed."
         if rollout and remark:
             self._remarks[rollout.sequence] = remark
-            self._file(event.subject, (), TROUBLED, rollout.sequence, rollout.time)
+            self._add_keys(event.subject, (), TROUBLED, rollout.sequence, rollout.time)
         if topic == "pivot.started":
             self._rollouts[event.subject] = _Rollout(sequence, event.time.timestamp())
         elif topic in ("pivot.completed", "pivot.failed", "extension.removed"):
@@ -142,14 +142,14 @@ class Index:
         assert entry.event
         return Found(entry.sequence, entry.event, self._remarks.get(entry.sequence, ""))
 
-    def standings(self, at: datetime | None = None) -> dict[str, Standing]:
+    def records(self, at: datetime | None = None) -> dict[str, ExtensionRecord]:
         if at is None:
             return self._state.extensions
         state, settled = State(), self._last_of(bisect_right(self._reached, at.timestamp()))
-        query = "SELECT standing FROM standings WHERE name = ? AND sequence <= ? ORDER BY sequence DESC LIMIT 1"
+        query = "SELECT record FROM records WHERE name = ? AND sequence <= ? ORDER BY sequence DESC LIMIT 1"
         for name in self._state.extensions:
             if row := self._db.execute(query, (name, settled)).fetchone():
-                state.extensions[name] = msgspec.json.decode(row[0], type=Standing)
+                state.extensions[name] = msgspec.json.decode(row[0], type=ExtensionRecord)
         for late in reversed(self.select(Selection(until=at), _END, after=settled)):
             state.add(late.event)
         return state.extensions
@@ -174,7 +174,7 @@ class Index:
                 related[sequence] = effect = self._entry(sequence)
                 for later in self._effects(effect) if effect.event and effect.event.topic != DECIDED else ():
                     heapq.heappush(waiting, later)
-        return await tell(_Excerpt(related[sequence] for sequence in sorted(related)), decision)
+        return await story_of(_Excerpt(related[sequence] for sequence in sorted(related)), decision)
 
     def _effects(self, cause: Entry) -> list[int]:
         assert cause.event

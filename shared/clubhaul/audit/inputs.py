@@ -32,6 +32,13 @@ class Inputs:
             raise MissingInputError("Its inputs do not match their digest.")
         return data
 
+    async def as_json(self, decision: Envelope) -> object:
+        """The request as it was recorded, whatever its rules. None if it is gone."""
+        try:
+            return msgspec.json.decode(await self.recorded(decision))
+        except (MissingInputError, msgspec.DecodeError):
+            return None
+
     async def request(self, decision: Envelope) -> Request:
         data = await self.recorded(decision)
         try:
@@ -50,8 +57,8 @@ class Inputs:
             loaded: dict[str, Mapping[str, Package]] = {name: await self._snapshot(name) for name in wanted}
         except (msgspec.DecodeError, InputError) as error:
             raise MissingInputError(f"One of its catalog snapshots cannot be read: {error}") from None
-        if len(self._snapshots) > (room := len(loaded) + _SPARE_SNAPSHOTS):
-            self._snapshots = dict(list(self._snapshots.items())[-room:])
+        if len(self._snapshots) > (most := len(loaded) + _SPARE_SNAPSHOTS):
+            self._snapshots = dict(list(self._snapshots.items())[-most:])
             used = set().union(*(indexes for indexes, _ in self._snapshots.values()))
             self._packages = {name: package for name, package in self._packages.items() if name in used}
         return loaded

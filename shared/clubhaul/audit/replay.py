@@ -1,20 +1,24 @@
 """Make recorded decisions again, as they were or under other conditions, and say how they differ."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
 
-from clubhaul.audit.history import Envelope, History, MissingInputError
+from clubhaul.audit.history import DECIDED, Envelope, History, MissingInputError
 from clubhaul.audit.inputs import Inputs
-from clubhaul.catalog import Package
+from clubhaul.audit.story import extensions_like, find_decision
+from clubhaul.catalog import Catalog, Package
 from clubhaul.catalog.model import Record
 from clubhaul.differences import Change, changes
 from clubhaul.digests import canonical
-from clubhaul.errors import ClubhaulError
-from clubhaul.resolve import Request, decide
+from clubhaul.documents.text import did_you_mean
+from clubhaul.documents.times import show_time
+from clubhaul.errors import ClubhaulError, InputError
+from clubhaul.resolve import Request, decide, resolve
 from clubhaul.resolve.unworded import content_of
 
 _SUPPOSED = "supposed:"
@@ -43,6 +47,20 @@ class WhatIf:
     # The catalogs that the decisions named.
     seen: set[str] = field(default_factory=set)
 
+    @classmethod
+    def load(cls, catalogs: Sequence[str], kube_version: str | None) -> "WhatIf | None":
+        """Each of `catalogs` is PATH or NAME=PATH."""
+        if kube_version is not None:
+            # The resolver knows which spellings it takes.
+            resolve([], [], kube_version=kube_version)
+        loaded = {}
+        for given in catalogs:
+            name, _, path = ("", "", given) if Path(given).exists() or "=" not in given else given.partition("=")
+            if name in loaded:
+                raise InputError(f"Two catalogs stand in for {name or 'every catalog'}. Write each as NAME=PATH.")
+            loaded[name] = Catalog.load(path).packages
+        return cls(loaded, kube_version) if loaded or kube_version else None
+
     def alter(self, request: Request) -> Request:
         self.seen.update(ref.name for ref in request.catalogs)
         refs = []
@@ -59,9 +77,7 @@ class Replayer:
         self._supposed = {_SUPPOSED + name: found for name, found in (what_if.catalogs if what_if else {}).items()}
 
     async def replay(self, decision: Envelope) -> Verdict:
-        verdict = Verdict(
-            decision.id, decision.subject, decision.time.isoformat(timespec="seconds").replace("+00:00", "Z"), "same"
-        )
+        verdict = Verdict(decision.id, decision.subject, show_time(decision.time), "same")
         try:
             request = await self.inputs.request(decision)
             if self._what_if:
@@ -85,6 +101,24 @@ class Replayer:
                 return verdict
         detail = choice.explain() if choice else f"Its inputs do not ask for {decision.subject}."
         return replace(verdict, result="different", detail=detail, differences=tuple(differences(recorded, again)))
+
+
+async def replay_all(history: History, wanted: str | None, extension: str, what_if: WhatIf | None) -> list[Verdict]:
+    """The decision that is `wanted`, or else all of one extension, or else all."""
+    replayer = Replayer(history, what_if)
+    if wanted is not None and (event := (await find_decision(history, wanted)).event):
+        verdicts = [await replayer.replay(event)]
+    else:
+        verdicts = [await replayer.replay(event) async for event in history.events(name=extension, topic=DECIDED)]
+    if extension and not verdicts:
+        raise InputError(
+            f"No decision is for the extension {extension}.{await extensions_like(history, extension)} "
+            "`clubhaul audit state` lists the extensions."
+        )
+    if what_if and what_if.seen and (unknown := what_if.catalogs.keys() - what_if.seen - {""}):
+        advice = f"{did_you_mean(min(unknown), what_if.seen)} Choose from {', '.join(sorted(what_if.seen))}."
+        raise InputError(f"No decision used a catalog {min(unknown)}.{advice}")
+    return verdicts
 
 
 def _outcome(choice: Any) -> dict[str, Any]:

@@ -1,11 +1,11 @@
-"""Which events `audit log` shows."""
+"""Which events a filter of `audit log`, or of the page, admits."""
 
 import sys
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from clubhaul.audit.history import NOT_EXTENSIONS, Envelope
-from clubhaul.documents.times import end_of_second, parse_time
+from clubhaul.audit.history import Envelope
+from clubhaul.documents.times import parse_end, parse_time
 from clubhaul.errors import InputError
 from clubhaul.events import Fact, topics_named
 
@@ -59,7 +59,7 @@ class Selection:
         topic = event.topic
         return (
             (not self.package or self.package in self._packages.of(event))
-            and not (self.extension and topic.startswith(NOT_EXTENSIONS))
+            and (not self.extension or event.is_about_extension)
             and (not self.topics or topic in self.topics)
             and (self.since is None or event.time >= self.since)
             and (self.until is None or event.time <= self.until)
@@ -68,7 +68,7 @@ class Selection:
 
 def selection_of(extension: str, package: str, types: list[str], since: str | None, until: str | None) -> Selection:
     start = parse_time(since, "--since") if since is not None else None
-    end = end_of_second(parse_time(until, "--until")) if until is not None else None
+    end = parse_end(until, "--until") if until is not None else None
     if start and end and start > end:
         raise InputError("--since is later than --until, so nothing can match. Swap them.")
     return Selection(extension, package, topics_of(types), start, end)

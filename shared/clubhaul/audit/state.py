@@ -4,11 +4,11 @@ from datetime import datetime
 
 import msgspec
 
-from clubhaul.audit.history import DECIDED, NOT_EXTENSIONS, Envelope
+from clubhaul.audit.history import DECIDED, Envelope, History
 from clubhaul.documents.times import end_of_second, show_time
 
 
-class Standing(msgspec.Struct, rename="camel"):
+class ExtensionRecord(msgspec.Struct, rename="camel"):
     name: str
     uid: str
     package: str = ""
@@ -44,47 +44,60 @@ class Standing(msgspec.Struct, rename="camel"):
 
 class State:
     def __init__(self) -> None:
-        self.extensions: dict[str, Standing] = {}
+        self.extensions: dict[str, ExtensionRecord] = {}
 
     def add(self, event: Envelope) -> None:
         topic, uid = event.topic, event.text("uid")
-        if topic.startswith(NOT_EXTENSIONS) or not uid:
+        if not event.is_about_extension or not uid:
             return
-        standing = self.extensions.get(event.subject)
-        if standing is None or standing.uid != uid:
-            standing = self.extensions[event.subject] = Standing(event.subject, uid)
+        record = self.extensions.get(event.subject)
+        if record is None or record.uid != uid:
+            record = self.extensions[event.subject] = ExtensionRecord(event.subject, uid)
             if event.text("previous") or event.text("previousVersion"):
-                standing.version = _running_before(event)
+                record.version = _running_before(event)
         if topic == DECIDED:
-            _decided(standing, event)
+            _decided(record, event)
         elif topic == "pivot.completed":
-            standing.package, standing.version = event.text("package"), event.text("version")
-            standing.since, standing.decision, standing.failure = event.time, event.text("decision"), None
-            if standing.stage != "decided" or standing.pending == standing.version:
-                standing.pending = standing.stage = None
+            record.package, record.version = event.text("package"), event.text("version")
+            record.since, record.decision, record.failure = event.time, event.text("decision"), None
+            if record.stage != "decided" or record.pending == record.version:
+                record.pending = record.stage = None
         elif topic in ("pivot.proposed", "pivot.started", "pivot.failed"):
-            standing.package, standing.pending = event.text("package"), event.text("version")
-            standing.stage = topic.removeprefix("pivot.")
-            if standing.stage != "proposed":
-                standing.failure = event.text("message") if standing.stage == "failed" else None
+            record.package, record.pending = event.text("package"), event.text("version")
+            record.stage = topic.removeprefix("pivot.")
+            if record.stage != "proposed":
+                record.failure = event.text("message") if record.stage == "failed" else None
         elif topic in ("extension.unhealthy", "extension.recovered"):
-            standing.package = standing.package or event.text("package")
-            standing.version = standing.version or event.text("version")
-            standing.fault = event.text("message") if topic == "extension.unhealthy" else None
+            record.package = record.package or event.text("package")
+            record.version = record.version or event.text("version")
+            record.fault = event.text("message") if topic == "extension.unhealthy" else None
         elif topic == "extension.removed":
-            standing.removed, standing.version, standing.pending, standing.stage = True, None, None, None
+            record.removed, record.version, record.pending, record.stage = True, None, None, None
 
 
-def _decided(standing: Standing, event: Envelope) -> None:
-    standing.package = event.text("choice", "package") or standing.package
-    standing.refusal = event.text("choice", "reason") if event.text("choice", "action") == "refuse" else None
+async def state_at(history: History, at: datetime | None, *, exported: bool) -> tuple[list[ExtensionRecord], list[str]]:
+    """The extensions of that time by name, and what the history cannot tell of it."""
+    state, first, sequence = State(), None, 0
+    async for entry in history.entries():
+        sequence = sequence or entry.sequence
+        if event := entry.event:
+            first = first or event.time
+            if at is None or event.time <= at:
+                state.add(event)
+    records = [record for _, record in sorted(state.extensions.items()) if not record.removed]
+    return records, caveats(at, sequence, first, history.origin.time if exported else None)
+
+
+def _decided(record: ExtensionRecord, event: Envelope) -> None:
+    record.package = event.text("choice", "package") or record.package
+    record.refusal = event.text("choice", "reason") if event.text("choice", "action") == "refuse" else None
     version = event.chosen or None
     choice = event.data.get("choice")
     approved = isinstance(choice, dict) and choice.get("approved") is not False
     # A rollout stays what is happening until the next one starts. A proposal ends when it is approved.
-    if standing.stage not in ("started", "failed") and (version != standing.pending or approved):
-        moving = version not in (None, standing.version)
-        standing.pending, standing.stage = (version, "decided") if moving else (None, None)
+    if record.stage not in ("started", "failed") and (version != record.pending or approved):
+        moving = version not in (None, record.version)
+        record.pending, record.stage = (version, "decided") if moving else (None, None)
 
 
 def _running_before(event: Envelope) -> str | None:

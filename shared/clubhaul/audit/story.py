@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from clubhaul.audit.history import DECIDED, Entry, History
 from clubhaul.digests import short
+from clubhaul.documents import Object
 from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError
 
@@ -18,6 +19,10 @@ class Story(NamedTuple):
     # The id of what came before those: a change of a spec, a timer, or an event that is not shown.
     root: str
     effects: list[Entry]
+
+    def to_object(self) -> Object:
+        causes, effects = ([entry.whole() for entry in part] for part in (self.causes, self.effects))
+        return {"causes": causes, "root": self.root, "effects": effects}
 
 
 async def find_decision(history: History, wanted: str) -> Entry:
@@ -47,7 +52,7 @@ async def extensions_like(history: History, name: str) -> str:
     return "" if name in known else did_you_mean(name, known)
 
 
-async def tell(history: History, decision: Entry) -> Story:
+async def story_of(history: History, decision: Entry) -> Story:
     assert decision.event
     own = decision.event.id
     earlier: dict[str, tuple[str, int, str]] = {}

@@ -5,20 +5,27 @@ the last decision, and each decision for the one before it.
 """
 
 import asyncio
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from itertools import pairwise
+from pathlib import Path
 from typing import Annotated, NamedTuple, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from clubhaul.audit.anchor import Head, seal
 from clubhaul.audit.coverage import Coverage
 from clubhaul.audit.history import DECIDED, Entry, Envelope, History, Origin, filed_under
+from clubhaul.audit.signing import key_id, read_public_key
 from clubhaul.catalog.model import Record
 from clubhaul.digests import digest_of, short
+from clubhaul.documents.reader import read_text
+from clubhaul.documents.times import show_time
+from clubhaul.errors import InputError
 
 _EVENTS_AT_ONCE = 64
+_SHORTEST_HEAD = 12
 _HARMLESS = ("expired", "interrupted", "repeated", "unreadable", "earlier", "trimmed", "part")
 
 
@@ -226,6 +233,67 @@ class Verifier:
 
     def _find(self, kind: str, about: object, message: str) -> None:
         self._found.append(Finding(short(digest_of([kind, about])), kind, kind not in _HARMLESS, message))
+
+
+class Verification(NamedTuple):
+    findings: list[Finding]
+    # The ids of the findings that the reader has looked into.
+    accepted: Sequence[str]
+    events: int
+    signed: int
+    decisions: int
+    head: str | None
+    # The verdict, in sentences.
+    summary: list[str]
+    time: datetime
+
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.fault]
+
+    def grade(self, finding: Finding) -> str:
+        return "FAULT" if finding.fault else "accepted" if finding.id in self.accepted else "note"
+
+
+class Criteria(NamedTuple):
+    """What a reader asks of a history, beyond being whole."""
+
+    keys: Sequence[bytes] = ()
+    head: str | None = None
+    accepted: Sequence[str] = ()
+
+    @classmethod
+    def read(cls, keys: Sequence[Path] | None, head: str | None, accepted: Sequence[str] | None) -> "Criteria":
+        if head is not None and len(short(head, 64)) < _SHORTEST_HEAD:
+            raise InputError(f"--head is too short to prove anything. Give at least {_SHORTEST_HEAD} digits, or all.")
+        return cls([read_public_key(read_text(key), key) for key in keys or ()], head, accepted or ())
+
+    async def verify(self, history: History) -> Verification:
+        verifier = await Verifier.of(history, self.keys)
+        findings = [replace(f, fault=False) if f.id in self.accepted else f for f in verifier.findings(self.head)]
+        last, length = next(iter(verifier.chained), None), len(verifier.chained)
+        scope = f"{length} chained decisions among {verifier.events} events"
+        if faults := sum(finding.fault for finding in findings):
+            summary = [f"{faults} {'fault' if faults == 1 else 'faults'} in {scope}."]
+        else:
+            summary = [f"No fault in {scope}.", _signing(verifier, checked=bool(self.keys))]
+            summary += [f"The head is {last}."] if last else []
+        signed = verifier.coverage.signed if verifier.coverage else 0
+        return Verification(
+            findings, self.accepted, verifier.events, signed, length, last, summary, history.origin.time
+        )
+
+
+def _signing(verifier: Verifier, *, checked: bool) -> str:
+    coverage = verifier.coverage
+    if not coverage or not coverage.checkpoint.signature:
+        return "It is unsigned, as 0.1.0 wrote it, so only its decisions were checked."
+    checkpoint, unsigned = coverage.checkpoint, verifier.events - coverage.signed
+    key = f"the key {key_id(coverage.checkpoint.signature.key)}"
+    told = f"{coverage.signed} events are signed with {key}, as of {show_time(checkpoint.time)}."
+    if unsigned:
+        told += f" {unsigned} are unsigned: written before signing began, or since then."
+    return told if checked else f"{told} Add --key to check whose key that is."
 
 
 def _mismatches(pivot: _Pivot, sequence: int, decision: _Decision) -> Iterator[str]:

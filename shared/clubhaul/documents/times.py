@@ -23,6 +23,11 @@ def parse_time(text: str, option: str) -> datetime:
         ) from None
 
 
+def parse_end(text: str, option: str) -> datetime:
+    """For a time up to which events count."""
+    return end_of_second(parse_time(text, option))
+
+
 def end_of_second(time: datetime) -> datetime:
     """The log shows whole seconds, and a time copied from it should include the event beside it."""
     return time if time.microsecond else time.replace(microsecond=999999)

@@ -7,7 +7,7 @@ from pathlib import Path
 from clubhaul.audit.archive import Archive, Summary, joined, save
 from clubhaul.audit.checkpoint import TrimRequest, fingerprint
 from clubhaul.audit.history import Stretch
-from clubhaul.audit.verify import Verifier
+from clubhaul.audit.verify import Criteria, Verifier
 from clubhaul.bus import Bus
 from clubhaul.bus.history import StreamHistory
 from clubhaul.bus.streams import EVENTS
@@ -31,9 +31,16 @@ class Archiver:
     async def open(self) -> StreamHistory:
         return await StreamHistory.open_anchored(self._bus, AnchorStore(self._kube, self._namespace).read)
 
+    async def trim(self, file: Path, before: datetime, accepted: Collection[str]) -> Summary:
+        await self.verify(accepted)
+        if (summary := await self.archive(file, before)) is None:
+            return Summary(0, 0, 0, ())
+        await self.drop(await self.check(file))
+        await self.countersign(file)
+        return summary
+
     async def verify(self, accepted: Collection[str]) -> None:
-        findings = (await Verifier.of(await self.open())).findings()
-        if faults := [found for found in findings if found.fault and found.id not in accepted]:
+        if faults := (await Criteria(accepted=list(accepted)).verify(await self.open())).faults:
             raise UnsoundError(
                 f"The history does not verify, so nothing is dropped. {faults[0].message} "
                 "`clubhaul audit verify` lists the faults. Once you have looked into one, accept it by its id."

@@ -1,1 +1,0 @@
-"""What the `audit` commands and the UI share."""
