@@ -1,6 +1,7 @@
 """Look after a cluster as a whole."""
 
 import asyncio
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul_cli.arguments import Archives, From
 from clubhaul_cli.commands import command
-from clubhaul_cli.output import TERMINAL, Format, Output, Syntax, note, say_objects
+from clubhaul_cli.output import TERMINAL, Format, Output, Syntax, note, say, say_json, say_objects
 
 
 @command("doctor")
@@ -29,9 +30,38 @@ def doctor_command(
       clubhaul doctor
       clubhaul doctor --archive support.zip
     """
-    from clubhaul_cli.doctor.checks import report
+    from clubhaul.doctor import examine
+    from clubhaul.doctor.cluster import Finding, try_policies
+    from clubhaul.doctor.support_archive import write_archive
+    from clubhaul.kube import Kube
+    from clubhaul.runtime.delivery import durables
+    from clubhaul_cli.connect.cluster import open_bus, system_namespace
+    from clubhaul_cli.services import SERVICES, service_class
+    from clubhaul_cli.source_policies import judge, read_policies
 
-    report(output, policy, archive)
+    async def check() -> list[Finding]:
+        async with Kube.connect() as kube:
+            if tried:
+                return await try_policies(kube, tried, judge)
+            consumers = {durable: name for name in SERVICES for durable in durables(service_class(name))}
+            return await examine(kube, open_bus, system_namespace(), consumers)
+
+    if archive and archive.exists():
+        raise InputError(f"{archive} exists. Choose another file.")
+    tried = read_policies(policy) if policy else []
+    findings = asyncio.run(check())
+    healthy = all(finding.state != "fault" for finding in findings)
+    if output == Format.json:
+        say_json({"ok": healthy, "findings": findings})
+    else:
+        for finding in findings:
+            text = "\n".join(filter(None, (finding.message, finding.mend)))
+            say(f"{finding.state:8} {finding.check:16} {textwrap.indent(text, ' ' * 26).lstrip()}")
+    if archive:
+        for gap in asyncio.run(write_archive(archive, findings, open_bus, system_namespace())):
+            note(f"warning: The archive lacks {gap}")
+        note(f"Wrote {archive}. It has no Secrets and no configuration values. It does name users, hosts and images.")
+    raise typer.Exit(0 if healthy else 1)
 
 
 @command("adopt")

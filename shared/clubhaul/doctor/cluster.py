@@ -1,18 +1,21 @@
 """The checks that need only the API server."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
 
-from clubhaul.api import ClusterCatalog, ClusterExtension, state
+from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension, state
 from clubhaul.api.admission import policies
 from clubhaul.api.definitions import definitions
+from clubhaul.api.source import Source
+from clubhaul.api.source_policy import SourcePolicy, Trust
 from clubhaul.documents import Object
 from clubhaul.kube import Kube, Ref
 from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.runtime.lease import lease_ref
+from clubhaul.sources.cosign import policy_fault
 
 SERVICES = ("catalog-watcher", "resolver", "unpacker", "applier")
 _OLDEST = (1, 30)
@@ -35,7 +38,7 @@ class Finding(msgspec.Struct):
     mend: str = ""
 
 
-async def kubernetes(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
+async def kubernetes(kube: Kube) -> AsyncIterator[Finding]:
     version = await kube.call("GET", "/version")
     if (int(version["major"]), int(version["minor"].rstrip("+"))) < _OLDEST:
         yield Finding("kubernetes", "fault", f"{version['gitVersion']} is older than 1.30.", "Upgrade the cluster.")
@@ -43,7 +46,7 @@ async def kubernetes(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
         yield Finding("kubernetes", "ok", version["gitVersion"])
 
 
-async def crds(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
+async def crds(kube: Kube) -> AsyncIterator[Finding]:
     ours = {crd["metadata"]["name"]: crd for crd in definitions()}
     found = {name: there for name, crd in ours.items() if (there := await kube.get(Ref.of(crd)))}
     owners = {name: crd["metadata"].get("labels", {}).get("app.kubernetes.io/part-of") for name, crd in found.items()}
@@ -101,7 +104,7 @@ async def pods(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
             yield Finding("pods", "fault", f"{name} is not ready: {cause.strip()}", mend)
 
 
-async def catalogs(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
+async def catalogs(kube: Kube) -> AsyncIterator[Finding]:
     found = await kube.read_all(ClusterCatalog)
     for catalog in found:
         if failure := state.failing(catalog.status):
@@ -111,7 +114,7 @@ async def catalogs(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
     yield Finding("catalogs", "ok", f"{sum(map(state.is_serving, found))} of {len(found)} are served.")
 
 
-async def extensions(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
+async def extensions(kube: Kube) -> AsyncIterator[Finding]:
     found = await kube.read_all(ClusterExtension)
     for extension in found:
         name, status = extension.name, extension.status
@@ -138,3 +141,52 @@ def undecided_for(extension: ClusterExtension) -> float:
         return 0
     times = [entry["time"] for entry in metadata.managed_fields if "time" in entry and "subresource" not in entry]
     return (datetime.now(UTC) - max(map(datetime.fromisoformat, times))).total_seconds() if times else 0
+
+
+async def sources(kube: Kube) -> AsyncIterator[Finding]:
+    if not (policies := await kube.read_all(SourcePolicy)):
+        yield Finding("sources", "ok", "There is no SourcePolicy, so every source is allowed.")
+        return
+    findings = [
+        Finding("sources", "fault", f"The SourcePolicy {policy.name} cannot work: {fault}.", "Correct it.")
+        for policy in policies
+        if (fault := policy_fault(policy.spec))
+    ]
+    findings += _failing([(holder, holder.status.trust) for holder in await _holders(kube)])
+    for finding in findings or [Finding("sources", "ok", "All content passes the SourcePolicies.")]:
+        yield finding
+
+
+async def try_policies(
+    kube: Kube,
+    tried: Sequence[SourcePolicy],
+    judge: Callable[[Collection[SourcePolicy], Sequence[Source]], Awaitable[list[Trust | None]]],
+) -> list[Finding]:
+    """As if they were applied: each replaces the cluster's policy of its name."""
+    policies = {policy.name: policy for policy in (*await kube.read_all(SourcePolicy), *tried)}
+    # A bundle inside a catalog goes as its catalog does, and a Curated catalog as the one that it follows.
+    pinned = [(holder, source) for holder in await _holders(kube) if (source := _pinned(holder))]
+    trusts = await judge(policies.values(), [source for _, source in pinned])
+    failing = _failing([(holder, trust) for (holder, _), trust in zip(pinned, trusts, strict=True)])
+    return failing or [Finding("sources", "ok", f"All {len(pinned)} catalogs and bundles would pass.")]
+
+
+async def _holders(kube: Kube) -> list[ClusterCatalog | Bundle]:
+    return [*await kube.read_all(ClusterCatalog), *await kube.read_all(Bundle)]
+
+
+def _pinned(holder: ClusterCatalog | Bundle) -> Source | None:
+    source = holder.status.resolved_source or holder.spec.source
+    return None if source.type in ("Curated", "Snapshot") else Source.model_validate(source.to_object())
+
+
+def _failing(judged: Sequence[tuple[ClusterCatalog | Bundle, Trust | None]]) -> list[Finding]:
+    findings = []
+    for holder, trust in judged:
+        if trust and not trust.passed:
+            users = holder.status.active_in if isinstance(holder, Bundle) else None
+            serves = isinstance(holder, ClusterCatalog) and state.is_serving(holder)
+            mend = f"It keeps running in {', '.join(users)}." if users else "Its last snapshot stays in use." * serves
+            message = f"{type(holder).__name__} {holder.name}: {trust.message}"
+            findings.append(Finding("sources", "fault" if trust.passed is False and mend else "warning", message, mend))
+    return findings

@@ -1,1 +1,0 @@
-"""Check an installation, and say what to mend."""
