@@ -19,10 +19,10 @@ demo: $(READY)
 # Three workers suit two cores, since the end-to-end tests mostly wait. Those go first, so that short ones fill the end.
 test: lint
 	$(BIN)/clubhaul dev fetch
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder -m "not slow"
+	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder -m "not slow"
 
 test-slow: $(READY)
-	$(BIN)/pytest -n 3 --dist loadfile -m slow
+	$(BIN)/pytest -n 3 --dist loadgroup -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -86,10 +86,8 @@ YEARS ?= 3
 soak: $(READY)
 	$(BIN)/python -m tests.long.soak $(YEARS)
 
-# FROM is the commit of a release.
-FROM ?= f9c87cd
 test-upgrade: $(READY)
-	$(BIN)/python -m tests.upgrade $(FROM)
+	$(BIN)/pytest -n 2 tests/e2e/test_upgrade.py
 
 SEEDS ?= 1-20
 JOBS ?= 4

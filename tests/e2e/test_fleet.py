@@ -77,7 +77,7 @@ def gone(stack, name):
     eventually(lambda: stack.read(ClusterExtension, name) is None, describe=lambda: stack.read(ClusterExtension, name))
 
 
-def test_an_approval_names_a_person_and_the_content_that_was_shown(stack):
+def test_guarantee_9_an_approval_names_a_person_and_the_content_that_was_shown(stack):
     op = Releases(stack, "signed").add("1.0.0").publish()
     sync(stack, "signed", approval=MANUAL | {"approved": "1.0.0"})
     assert stack.wait_ready("signed", "1.0.0").status.revisions[0].approval.manager == "git"
@@ -196,7 +196,6 @@ def test_a_first_install_is_reviewed_before_its_extension_exists(stack):
     assert stack.wait_ready("fresh", "1.0.0").status.revisions[0].approval.digest == review["digest"]
 
 
-@pytest.mark.slow
 def test_nobody_changes_an_approval_under_another_name(stack):
     op = Releases(stack, "shared").add("1.0.0").publish()
     sync(stack, "shared", approval=MANUAL)
@@ -364,7 +363,6 @@ def test_a_folder_is_rolled_back_and_run_again(stack):
     assert stack.wait_ready("local", "1.1.0").spec.rollback is None
 
 
-@pytest.mark.slow
 def test_an_orphan_runs_on_also_if_the_applier_was_down_and_is_then_renamed_and_moved(stack):
     op = Releases(stack, "nomad").add("1.0.0", extra=[config_map("settings")]).publish()
     op.install("1.0.0", uninstall={"crds": "Delete"})

@@ -61,8 +61,7 @@ def send(stack, event):
     stack.run(stack.bus.jetstream.publish(subject, json.dumps(event).encode()))
 
 
-@pytest.mark.slow
-def test_a_quiet_minute_makes_no_event_write_or_download(stack):
+def test_guarantee_7_a_quiet_minute_makes_no_event_write_or_download(stack):
     settle(stack)
     before = messages(stack), stack.writes(anchor=True), layer_downloads(stack)
     assert all(before)
@@ -82,7 +81,7 @@ def test_restarted_services_write_nothing(stack):
     assert (messages(stack), stack.writes(anchor=True)) == before
 
 
-def test_a_wiped_nats_loses_history_and_nothing_else(stack):
+def test_guarantee_5_a_wiped_nats_loses_history_and_nothing_else(stack):
     installed = stack.read(ClusterExtension, "buoy").status.install
     deployment = stack.get("apps/v1", "Deployment", "buoy", "buoy")["metadata"]
     stack.kill("nats-server")
@@ -115,7 +114,7 @@ def test_nothing_is_decided_on_a_snapshot_that_was_wiped_and_never_comes_back(st
     stack.clubhaul("audit", "replay")
 
 
-def test_repeated_late_and_made_up_events_change_nothing(stack):
+def test_guarantee_1_repeated_late_and_made_up_events_change_nothing(stack):
     settle(stack)
     history = [event.to_object() for event in stack.events()]
     version = stack.read(ClusterExtension, "buoy").status.install.bundle.version
@@ -137,7 +136,7 @@ def test_repeated_late_and_made_up_events_change_nothing(stack):
     assert stack.run(stack.kube.items(Ref.to(Bundle))) == bundles
 
 
-def test_an_unreadable_event_becomes_a_dead_letter(stack):
+def test_guarantee_4_an_unreadable_event_becomes_a_dead_letter(stack):
     before = messages(stack, DEAD_LETTERS)
     for body in (b"\xff not JSON", b'{"id": 1}'):
         stack.run(stack.bus.jetstream.publish("clubhaul.v1.bundle.unpacked.junk", body))

@@ -19,8 +19,6 @@ from tests.support.least_privilege import write_kubeconfig
 from tests.support.programs import CLUBHAUL, run
 from tests.support.waiting import eventually
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture
 def clubhaul(stack, tmp_path):

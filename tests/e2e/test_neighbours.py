@@ -3,12 +3,16 @@
 import base64
 import time
 
+import pytest
+
 from clubhaul.api import ClusterExtension
 from clubhaul.kube import Ref
 from tests.support.objects import backdate, config_map, converted, edit_as, notices, pod_spec, service, workload
 from tests.support.rbac import crd
 from tests.support.releases import Releases
 from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.xdist_group("objects")
 
 
 def settled(stack, op):

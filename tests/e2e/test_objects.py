@@ -21,6 +21,7 @@ from tests.support.releases import Releases
 from tests.support.sources import write
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.xdist_group("objects")
 LOGIN = """
 {{- $old := lookup "v1" "Secret" .Release.Namespace "login" }}
 apiVersion: v1

@@ -20,6 +20,8 @@ from tests.support.objects import config_map, converted, edit_as, frozen, notice
 from tests.support.releases import Releases
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.xdist_group("outages")
+
 
 def fault(stack, name, reason):
     def found(extension):
@@ -29,7 +31,6 @@ def fault(stack, name, reason):
     return found(stack.wait_until(ClusterExtension, name, found))
 
 
-@pytest.mark.slow
 def test_trouble_that_is_not_the_bundles_costs_no_hop(stack):
     def unschedulable(op, pod):
         condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}

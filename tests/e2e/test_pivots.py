@@ -371,7 +371,6 @@ def test_a_kept_crd_says_that_its_conversion_webhook_is_gone(stack):
     assert STRANDED_ANNOTATION not in op.crd()["metadata"].get("annotations", {})
 
 
-@pytest.mark.slow
 def test_an_upgrade_with_no_probe_that_crashes_once_available_is_rolled_back(stack):
     def probed(strategy):
         strategy["deployments"][0]["spec"]["template"]["spec"]["containers"][0]["readinessProbe"] = {

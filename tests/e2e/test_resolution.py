@@ -173,7 +173,7 @@ def test_a_catalog_whose_first_attempt_fails_is_not_waited_for(stack):
     stack.remove(ClusterCatalog, "sunken")
 
 
-def test_a_group_that_cannot_be_settled_costs_no_event(stack):
+def test_guarantee_4_a_group_that_cannot_be_settled_costs_no_event(stack):
     def unacknowledged():
         found = stack.run(stack.bus.jetstream.consumer_info(EVENTS, "resolver-catalog-published"))
         return found.num_pending + found.num_ack_pending
@@ -258,6 +258,6 @@ def test_a_watch_outlives_any_failure(stack):
     task.get_loop().call_soon_threadsafe(task.cancel)
 
 
-def test_every_decision_replays(stack):
+def test_guarantee_2_every_decision_replays(stack):
     decisions = len(stack.events(topic="resolution.decided"))
     assert f"{decisions} of {decisions} decisions" in stack.clubhaul("audit", "replay").stdout

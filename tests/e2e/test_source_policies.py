@@ -195,7 +195,6 @@ def test_a_new_policy_reports_what_runs_and_holds_what_waits(stack, key, tmp_pat
     stack.wait_until(Bundle, installed, lambda found: found.status.condition("Trusted") is None)
 
 
-@pytest.mark.slow
 def test_no_kind_of_source_gets_round_a_deny(stack, key, servers, tmp_path):
     asked = []
 
@@ -239,7 +238,6 @@ def test_no_kind_of_source_gets_round_a_deny(stack, key, servers, tmp_path):
             stack.apply(spec)
 
 
-@pytest.mark.slow
 def test_a_bundle_inside_a_catalog_goes_as_its_catalog_does(stack, key, tmp_path):
     sample.write_bundle(tmp_path / "1.0.0", "inline", "1.0.0")
     ref = "registry.example/inline/catalog:1"
@@ -257,7 +255,6 @@ def test_a_bundle_inside_a_catalog_goes_as_its_catalog_does(stack, key, tmp_path
     assert stack.read(Bundle, installed).status.trust.signers == [key.name]
 
 
-@pytest.mark.slow
 def test_a_secret_goes_only_to_its_hosts_and_clubhauls_own_go_nowhere(stack, servers):
     received = []
 

@@ -18,6 +18,8 @@ from clubhaul_applier.settings import ApplierSettings
 from tests.support.releases import Releases
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.xdist_group("outages")
+
 
 @pytest.fixture
 def op(stack, request):

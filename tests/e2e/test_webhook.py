@@ -18,6 +18,7 @@ from clubhaul_cli.dev.processes import Process
 from tests.support.releases import Releases
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.xdist_group("objects")
 SECRET = Ref("v1", "Secret", "hook-cert", "guard")
 HOSTS = ["hook.guard.svc", "hook.guard.svc.cluster.local"]
 

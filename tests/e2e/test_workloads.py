@@ -17,6 +17,8 @@ from tests.support.pod_specs import (
 from tests.support.releases import Releases
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.xdist_group("objects")
+
 
 def namespace(stack, name, **labels):
     stack.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})

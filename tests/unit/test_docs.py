@@ -142,3 +142,10 @@ def test_ranges_mean_what_the_manual_says(written, admitted, refused):
     assert f"`{written}`" in (ROOT / "docs/concepts/resolution.md").read_text()
     assert satisfies(admitted, written, grammar="user")
     assert not satisfies(refused, written, grammar="user")
+
+
+def test_ci_runs_a_test_of_each_guarantee():
+    sources = "".join(path.read_text() for path in (ROOT / "tests/e2e").glob("test_*.py"))
+    tested = set(re.findall(r"(?<!mark\.slow\n)^def test_guarantee_(\d+)_", sources, re.M))
+    assert tested == set(re.findall(r"^\| (\d+) \|", (ROOT / "docs/concepts/architecture.md").read_text(), re.M))
+    assert len(tested) == 10

@@ -1,20 +1,17 @@
 """Install operators with an earlier release of Clubhaul, and go on with this one.
 
-    python -m tests.upgrade COMMIT
-
 No operator may restart, nothing may be decided or applied anew, and the whole history must still replay.
 """
 
 import subprocess
 import sys
-import tempfile
-import tomllib
-from pathlib import Path
+
+import pytest
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.kube import Ref
 from clubhaul_cli.dev.layout import SERVICES
-from tests.support.earlier import unpack_release
+from tests.support.earlier import RELEASES, unpack_release
 from tests.support.objects import config_map, service
 from tests.support.releases import Releases
 from tests.support.stack import running_stack
@@ -27,7 +24,18 @@ EXTRA = [
 ]
 
 
-def check(stack, release):
+@pytest.fixture
+def stack(release, tmp_path):
+    """Its services are those of the earlier release, for as long as PYTHONPATH is among its settings."""
+    tree = unpack_release(tmp_path / "release", RELEASES[release])
+    subprocess.run([sys.executable, "-m", "compileall", "-q", tree / "shared", tree / "services"], check=True)
+    earlier = {"PYTHONPATH": f"{tree}/shared:{tree}/services"}
+    with running_stack(tmp_path / "stack", restricted=False, environment=earlier) as running:
+        yield running
+
+
+@pytest.mark.parametrize("release", [pytest.param("0.1.0", marks=pytest.mark.slow), "0.2.0"])
+def test_guarantee_8_upgrading_clubhaul_restarts_no_operator(stack, release):
     steady = Releases(stack, "steady").add("1.0.0", extra=EXTRA).publish()
     stuck, held = (Releases(stack, name).add("1.0.0").publish() for name in ("stuck", "held"))
     steady.install("1.0.0")
@@ -60,9 +68,8 @@ def check(stack, release):
     stack.wait_until(ClusterCatalog, "steady", lambda found: found.status.index_version)
     eventually(lambda: stack.run(stack.bus.bundles.has(content)) and not stack.run(stack.bus.store.has(content)))
     # The history of 0.1.0 has no images of its pivots, and the revision that is still installed does.
-    assert (
-        "sample/steady:1.0.0" in stack.clubhaul("images", "--at", "now", expect=2 if release == "0.1.0" else 0).stdout
-    )
+    images = stack.clubhaul("images", "--at", "now", expect=2 if release == "0.1.0" else 0)
+    assert "sample/steady:1.0.0" in images.stdout
     assert "pinnedContent" in stack.clubhaul("export", "--pin", "steady").stdout
 
     steady.add("1.1.0", extra=EXTRA).publish()
@@ -74,18 +81,4 @@ def check(stack, release):
     stack.clubhaul("rollback", "steady")
     stack.wait_ready("steady", "1.0.0")
     for command in ("verify", "replay"):
-        print(stack.clubhaul("audit", command).stdout, end="")
-
-
-def main(commit):
-    with tempfile.TemporaryDirectory() as scratch:
-        unpack_release(Path(scratch), commit)
-        subprocess.run([sys.executable, "-m", "compileall", "-q", scratch], check=True)
-        earlier = {"PYTHONPATH": f"{scratch}/shared:{scratch}/services"}
-        with running_stack(Path(scratch, "stack"), restricted=False, environment=earlier) as stack:
-            check(stack, tomllib.loads(Path(scratch, "pyproject.toml").read_text())["project"]["version"])
-    print(f"The upgrade from {commit} restarted no operator.")
-
-
-if __name__ == "__main__":
-    main(sys.argv[1])
+        stack.clubhaul("audit", command)
