@@ -37,7 +37,10 @@ async def workload_fault(kube: Kube, live: Object) -> Fault | None:
     except ClubhaulError:
         # A service account need not be allowed to see pods.
         return None
-    return pod_fault(filter(is_current, pods)) or Fault(Reason.PENDING, f"an earlier {fault.message}")
+    current = pod_fault(filter(is_current, pods))
+    if current and current.reason is not Reason.PENDING:
+        return current
+    return Fault(Reason.PENDING, f"an earlier {fault.message}")
 
 
 def pod_fault(pods: Iterable[Object]) -> Fault | None:
