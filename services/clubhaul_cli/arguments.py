@@ -3,8 +3,23 @@
 import re
 from pathlib import Path
 from typing import Annotated
-
 import typer
+import re
+from dataclasses import dataclass
+from typing import Literal
+from msgspec.structs import replace
+from pydantic import ValidationError
+from clubhaul.api import ClusterExtension
+from clubhaul.install.manifests import extension_for, requesters
+from clubhaul.documents import Object
+from clubhaul.documents.keys import field_name
+from clubhaul.errors import InputError
+from clubhaul.kube import Ref
+from clubhaul.resolve import Decision, Request, Snapshots, Want, parse_want
+from clubhaul.versions import parse_range
+from clubhaul.install.spec import merge_patch
+from clubhaul.install.manifests import added_for, as_extension
+
 
 
 def _seconds(text: object) -> float:
@@ -88,3 +103,23 @@ Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Go on where that would replace or drop what is published.")
 ]
 Words = Annotated[list[str], typer.Argument(help="Each must occur, in any case.")]
+
+
+def read_want(text: str, version: str | None, channels: list[str] | None) -> Want:
+    """A want may also be spelt with the options that helm has."""
+    if text.startswith((".", "/", "~")):
+        raise InputError(f"{text} is a path. Install a folder with `clubhaul run`, or manifests with `kubectl apply`.")
+    want = parse_want(text)
+    if (version is not None and want.version) or (channels and want.channels):
+        raise InputError(f"{text} already has what --version or --channel gives. Say it once.")
+    if version is not None and not version.strip():
+        raise InputError("--version is empty. Give a version or a range, or '*' for any.")
+    parse_range(version or "")
+    if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?", want.package):
+        raise InputError(
+            f"{want.package[:80]!r} cannot be a name, which has only lower-case letters, digits, dots and dashes. "
+            "`clubhaul search` finds packages."
+        )
+    return replace(want, version=version or want.version, channels=tuple(channels or want.channels))
+
+

@@ -12,7 +12,7 @@ from clubhaul.api.bundle import INTERNAL_LABEL
 from clubhaul.api.extension_policy import ExtensionPolicy, read_policy
 from clubhaul.api.model import now
 from clubhaul.bus.snapshots import Snapshots
-from clubhaul.cluster.facts import CRDS, NODES, Definition, Discovery, definition_of, discover, platform_of
+from clubhaul.cluster.state import CRDS, NODES, Definition, Discovery, definition_of, discover, platform_of
 from clubhaul.cluster.first_seen import FirstSeen
 from clubhaul.cluster.policies import Policies, next_of_age
 from clubhaul.cluster.request import NAMESPACES, installed_of, labels_of, request_for, selects_namespaces

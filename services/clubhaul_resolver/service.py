@@ -19,7 +19,7 @@ from clubhaul.api.model import Cause, latest, spec_change
 from clubhaul.api.resolution import Resolution
 from clubhaul.bus import HistoryFullError, MissingContentError
 from clubhaul.bus.snapshots import Snapshots
-from clubhaul.cluster.dependencies import extension_for, requesters
+from clubhaul.install.manifests import extension_for, requesters
 from clubhaul.cluster.policies import opens_at
 from clubhaul.cluster.request import matching, target_of
 from clubhaul.cluster.state import State

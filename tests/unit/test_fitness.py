@@ -10,7 +10,7 @@ from clubhaul.catalog.csv import KUBERNETES_KEY, OPENSHIFT_TYPE, bundle_from_csv
 from clubhaul.documents import dump_yaml
 from clubhaul.resolve import Facts, Want, decide, offline
 from clubhaul.resolve.support import past_highest
-from clubhaul_cli.extension.fitness import misfits
+from clubhaul.install.compatibility import misfits
 from tests.support.blobs import catalog, metadata, package
 from tests.support.in_process import clubhaul
 

@@ -6,8 +6,8 @@ import pytest
 
 from clubhaul.audit.history import Envelope
 from clubhaul.render.images import images_named, images_run
-from clubhaul_cli.images.past import Starts
-from clubhaul_cli.images.uses import Survey, Use, narrowed
+from clubhaul.cluster.images import Starts
+from clubhaul.cluster.images import Survey, Use, narrowed
 
 A, B = f"sha256:{'a' * 64}", f"sha256:{'b' * 64}"
 

@@ -24,6 +24,9 @@ from clubhaul_cli.dev.sample import catalog_blobs
 from clubhaul_cli.extension.diff import POWERS, sections_of
 from clubhaul_cli.ui import rows, views
 from clubhaul_cli.ui.cards import cards_of
+from clubhaul.install.diff import POWERS, sections_of
+from clubhaul_cli.extension.status import overview_of
+from clubhaul_cli.ui import live, pages, rows, views
 from clubhaul_cli.ui.catalogs import icon_of
 from clubhaul_cli.ui.live import Cluster
 from clubhaul_cli.ui.reader import Reader

@@ -3,17 +3,14 @@
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from typing import Any
-
 from clubhaul.api.extension import IgnoreFields
 from clubhaul.documents import Object
 from clubhaul.install.ownership import owned, owner_of
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import kind_of
+from clubhaul.install.ownership import HOLD_KEYS, _CONTROLLERS, _is_foreign, _set, holds_users_data
 
 Path = tuple[str, ...]
-HOLD_KEYS = (("", "ConfigMap"), ("", "Secret"))
-# They fill in tokens and certificates, which can be made again.
-_CONTROLLERS = ("kube-controller-manager", "service-ca-operator", "cert-manager-cainjector")
 _ABSENT = object()
 
 
@@ -31,6 +28,8 @@ async def ignored_paths(
     return [*paths, ("spec", "replicas")] if await _is_scaled(kube, obj, live) else paths
 
 
+
+
 def filled_keys(obj: Object, live: Object | None, before: Iterable[str]) -> list[str]:
     """A key that is shipped empty is a placeholder. Once filled, it stays a person's, whatever later releases ship."""
     if live is None or kind_of(obj) not in HOLD_KEYS:
@@ -41,10 +40,6 @@ def filled_keys(obj: Object, live: Object | None, before: Iterable[str]) -> list
     return sorted(key for key in {*before, *(k for k in theirs if k in shipped and not shipped[k])} if held.get(key))
 
 
-def holds_users_data(live: Object) -> bool:
-    """Whether someone has filled in or added a key of a ConfigMap or Secret. Its metadata is enough to tell."""
-    entries = live["metadata"].get("managedFields") or ()
-    return any(_set(entry) for entry in entries if _is_foreign(entry) and entry["manager"] not in _CONTROLLERS)
 
 
 def others_keys(obj: Object, live: Object, ignored: Sequence[Path]) -> Object:
@@ -60,6 +55,8 @@ def others_keys(obj: Object, live: Object, ignored: Sequence[Path]) -> Object:
     return found
 
 
+
+
 def with_live(obj: Object, live: Object | None, paths: Sequence[Path]) -> Object:
     """What to send so that these fields stay as they are. The server refuses it if they change meanwhile."""
     if not live or not paths:
@@ -72,11 +69,15 @@ def with_live(obj: Object, live: Object | None, paths: Sequence[Path]) -> Object
     return sent
 
 
+
+
 def without(value: Object, paths: Sequence[Path]) -> Object:
     value = deepcopy(value) if paths else value
     for path in paths:
         _put(value, path, _ABSENT)
     return value
+
+
 
 
 async def _is_scaled(kube: Kube, obj: Object, live: Object) -> bool:
@@ -98,19 +99,12 @@ async def _is_scaled(kube: Kube, obj: Object, live: Object) -> bool:
     return (obj["kind"], obj["metadata"]["name"]) in targets and bool(shipped and live["spec"].get("replicas"))
 
 
-def _is_foreign(entry: Object) -> bool:
-    return not entry.get("manager", "").startswith("clubhaul-")
-
-
-def _set(entry: Object) -> list[str]:
-    fields = entry.get("fieldsV1") or {}
-    return [
-        key[2:] for part in ("f:data", "f:binaryData", "f:stringData") for key in fields.get(part, ()) if key != "."
-    ]
 
 
 def _keys(obj: Object) -> Object:
     return {**(obj.get("data") or {}), **(obj.get("binaryData") or {})}
+
+
 
 
 def _get(value: Any, path: Path) -> Any:
@@ -122,6 +116,8 @@ def _get(value: Any, path: Path) -> Any:
     return value
 
 
+
+
 def _put(obj: Object, path: Path, value: Any) -> None:
     holder, last = _get(obj, path[:-1]), path[-1]
     if isinstance(holder, list) and _get(holder, (last,)) is not _ABSENT:
@@ -130,3 +126,5 @@ def _put(obj: Object, path: Path, value: Any) -> None:
         holder.pop(last, None)
     elif isinstance(holder, dict):
         holder[last] = value
+
+

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
-
 from clubhaul.cluster.crd_safety import in_use, stored_objects
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.crds.upgrade import storage_version
@@ -12,11 +11,11 @@ from clubhaul.errors import ClubhaulError
 from clubhaul.install.ownership import owner_of
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import CRD, asks_to_be_kept
-from clubhaul_applier.apply.ignored import HOLD_KEYS, holds_users_data
+from clubhaul.install.ownership import HOLD_KEYS, holds_users_data
 from clubhaul_applier.apply.phases import phase_of, together
 from clubhaul_applier.serving_certificates import called_service, clients
+from clubhaul.install.ownership import _HOLD_DATA, may_hold_data
 
-_HOLD_DATA = {("", "Namespace"), ("", "PersistentVolumeClaim"), ("", "PersistentVolume"), CRD}
 # On a CRD whose conversion webhook was deleted: what that means for its users.
 STRANDED_ANNOTATION = "clubhaul.dev/conversion-webhook-removed"
 _NAMED = 5
@@ -27,8 +26,6 @@ def prunable(inventory: Inventory, wanted: Iterable[Ref]) -> list[Ref]:
     return [ref for ref in inventory.refs if ref.identity not in identities and _kind(ref) not in _HOLD_DATA]
 
 
-def may_hold_data(ref: Ref, live: Object) -> bool:
-    return _kind(ref) in _HOLD_DATA or (_kind(ref) in HOLD_KEYS and holds_users_data(live))
 
 
 @dataclass
@@ -116,8 +113,12 @@ class Removal:
         return live if live and owner_of(live) == self.extension else None
 
 
+
+
 def _kind(ref: Ref) -> tuple[str, str]:
     return ref.group, ref.kind
+
+
 
 
 async def strand(kube: Kube, live: Object, extension: str, *, shipped: bool) -> str:
@@ -141,6 +142,8 @@ async def strand(kube: Kube, live: Object, extension: str, *, shipped: bool) -> 
     return warning
 
 
+
+
 async def orphaned_finalizers(kube: Kube, live: Object) -> str:
     """A warning if objects of a kept CRD have finalizers, which only the removed operator may have cleared."""
     held: list[Ref] = []
@@ -158,3 +161,5 @@ async def orphaned_finalizers(kube: Kube, live: Object) -> str:
         f"The finalizers of {named} may now have nobody to clear them, so deleting these or their namespaces would "
         "hang. Install the operator again first, or remove the finalizers by hand and clean up what they guard."
     )
+
+

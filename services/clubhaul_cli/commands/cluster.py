@@ -87,7 +87,7 @@ def adopt_command(
     """
     if apply and not subscriptions and not everything:
         raise InputError("--apply needs to know what to take over. Name the Subscriptions, or add --all.")
-    from clubhaul_cli.extension.adoption import run_adoption
+    from clubhaul.cluster.olm_v0 import run_adoption
 
     run_adoption(subscriptions, namespace=namespace, apply=apply, timeout=timeout, output=output)
 

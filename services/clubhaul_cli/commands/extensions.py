@@ -75,7 +75,8 @@ def install_command(
         raise InputError("A cluster installs only from its ClusterCatalogs. Add --dry-run, or leave out --catalog.")
     from clubhaul_cli.bundles import check_name, read_config
     from clubhaul_cli.extension.install import install
-    from clubhaul_cli.extension.wishes import Wish, read_want
+    from clubhaul.install.spec import Wish
+    from clubhaul_cli.arguments import read_want
 
     wanted = read_want(want, version, channel)
     wish = Wish(
@@ -112,7 +113,8 @@ def upgrade_command(
     """
     from clubhaul_cli.bundles import read_config
     from clubhaul_cli.extension.upgrade import upgrade
-    from clubhaul_cli.extension.wishes import Wish, read_want
+    from clubhaul.install.spec import Wish
+    from clubhaul_cli.arguments import read_want
 
     wanted = read_want(name, version, channel)
     wish = Wish(wanted.package, wanted, config=read_config(config) if config else None)
@@ -292,7 +294,7 @@ def run_command(
       clubhaul run lantern ./bundle
       clubhaul run lantern ./chart --namespace lantern --config values.yaml
     """
-    from clubhaul_cli.extension.run import run_folder
+    from clubhaul.cluster.run import run_folder
 
     run_folder(
         name,

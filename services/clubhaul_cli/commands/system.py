@@ -52,7 +52,7 @@ def bootstrap_command(
     Examples:
       clubhaul bootstrap operators.yaml
     """
-    from clubhaul_cli.extension.bootstrap import apply_list
+    from clubhaul.cluster.bootstrap import apply_list
 
     applied = asyncio.run(apply_list(file))
     if output == Format.json:

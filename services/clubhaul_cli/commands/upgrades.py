@@ -44,7 +44,7 @@ def diff_command(
             "Give NAME, with --from and --to if wanted, or else --install, with --namespace and --catalog."
         )
     if install:
-        from clubhaul_cli.extension.first_install import show_install
+        from clubhaul_cli.extension.diff import show_install
 
         raise typer.Exit(show_install(install, namespace, catalog, output))
     from clubhaul_cli.extension.diff import show_diff, show_revisions
@@ -125,7 +125,7 @@ def rollback_command(
     """
     if lift and to is not None:
         raise InputError("--lift ends a rollback, and --to begins one. Give one of them.")
-    from clubhaul_cli.extension import rollback
+    from clubhaul.cluster import rollback
 
     if lift:
         asyncio.run(rollback.lift(name, dry_run=dry_run, output=output))

@@ -1,7 +1,6 @@
 """Approve a pivot: its version, the content that was reviewed, and who says so."""
 
 from msgspec.structs import replace
-
 from clubhaul.api import ClusterExtension
 from clubhaul.api.rollout import Pending
 from clubhaul.digests import short
@@ -10,9 +9,14 @@ from clubhaul.errors import InputError
 from clubhaul.kube import Kube
 from clubhaul.kube.wait import wait_for
 from clubhaul_cli.connect.cluster import open_kube, read_extension
-from clubhaul_cli.extension import reviews
 from clubhaul_cli.extension.spec import edit_spec
 from clubhaul_cli.output import Format, note
+from contextlib import suppress
+from pathlib import Path
+import msgspec
+from clubhaul.api import ClusterExtension
+from clubhaul.digests import digest_of, short
+from clubhaul.local.cache import cache_folder
 
 _SETTLE_SECONDS = 15
 _SHORTEST_DIGEST = 12
@@ -44,7 +48,9 @@ async def approve(
         done += f" The content of {shown.target.name} must be {short(content)}." if shown and content else ""
         await edit_spec(kube, extension, {"approval": edit}, done, dry_run=dry_run, output=output)
         if not dry_run:
-            reviews.forget(extension)
+            forget(extension)
+
+
 
 
 def _is_settled(extension: ClusterExtension) -> bool:
@@ -54,6 +60,8 @@ def _is_settled(extension: ClusterExtension) -> bool:
         return False
     holder = status.pending or status.pivot or status.install
     return decided.refused or not decided.target or bool(holder and holder.target.bundle == decided.target.bundle)
+
+
 
 
 async def _first_hop(extension: ClusterExtension, target: str) -> Pending | None:
@@ -71,12 +79,14 @@ async def _first_hop(extension: ClusterExtension, target: str) -> Pending | None
     return pending if pending and pending.target.is_named(first) else None
 
 
+
+
 async def _would_start_with(name: str, target: str) -> str | None:
     """Ask the resolver's own function, as if nothing but the approval were missing."""
     from clubhaul.resolve import decide
     from clubhaul.resolve.change_control import names
     from clubhaul_cli.extension.cluster_state import read_state
-    from clubhaul_cli.extension.plan_inputs import in_full
+    from clubhaul.install.plan import in_full
 
     state = await read_state()
     request = in_full(state.request)
@@ -91,9 +101,11 @@ async def _would_start_with(name: str, target: str) -> str | None:
     return choice.bundle.name if ahead else None
 
 
+
+
 def _reviewed(extension: ClusterExtension, shown: Pending | None, given: str, *, named: bool) -> str | None:
     """The digest to approve."""
-    name, content, review = extension.name, shown.digest if shown else None, reviews.recall(extension)
+    name, content, review = extension.name, shown.digest if shown else None, recall(extension)
     again = f"Review it with `clubhaul diff {name}`, and approve again."
     if given:
         if len(start := given.removeprefix("sha256:")) < _SHORTEST_DIGEST:
@@ -116,6 +128,8 @@ def _reviewed(extension: ClusterExtension, shown: Pending | None, given: str, *,
     return content
 
 
+
+
 async def caller(kube: Kube) -> str:
     review = await kube.call(
         "POST",
@@ -123,3 +137,51 @@ async def caller(kube: Kube) -> str:
         {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"},
     )
     return str(review["status"]["userInfo"]["username"])
+
+
+
+
+class Review(msgspec.Struct):
+    # The digest of the content that was installed at the time. Once that has changed, the review is over.
+    installed: str
+    version: str
+    digest: str
+
+
+
+
+def remember(extension: ClusterExtension) -> None:
+    if (pending := extension.status.pending) and pending.digest:
+        with suppress(OSError):
+            review = Review(_installed(extension), pending.target.version, pending.digest)
+            _file(extension).write_bytes(msgspec.json.encode(review))
+
+
+
+
+def recall(extension: ClusterExtension) -> Review | None:
+    with suppress(OSError, msgspec.DecodeError):
+        review = msgspec.json.decode(_file(extension).read_bytes(), type=Review)
+        return review if review.installed == _installed(extension) else None
+    return None
+
+
+
+
+def forget(extension: ClusterExtension) -> None:
+    with suppress(OSError):
+        _file(extension).unlink()
+
+
+
+
+def _installed(extension: ClusterExtension) -> str:
+    return extension.status.install.digest if extension.status.install else ""
+
+
+
+
+def _file(extension: ClusterExtension) -> Path:
+    return cache_folder("reviews") / short(digest_of(extension.metadata.uid), 32)
+
+

@@ -2,16 +2,14 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-
 from msgspec.structs import replace
-
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.api.extension_policy import ExtensionPolicy, read_policy
 from clubhaul.api.model import now
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.catalog import Catalog
 from clubhaul.catalog.descriptions import About
-from clubhaul.cluster.facts import CRDS, NODES, definition_of, discover, platform_of
+from clubhaul.cluster.state import CRDS, NODES, definition_of, discover, platform_of
 from clubhaul.cluster.first_seen import FirstSeen
 from clubhaul.cluster.policies import Policies
 from clubhaul.cluster.request import request_for, want_of
@@ -22,6 +20,35 @@ from clubhaul.olm_v0.providers import CSVS, ORIGINALS, provider_of
 from clubhaul.resolve import CatalogRef, Request
 from clubhaul_cli.connect.cluster import open_bus, open_kube, system_namespace
 from clubhaul_cli.output import note
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from clubhaul.api import ClusterExtension
+from clubhaul.catalog import Bundle
+from clubhaul.catalog.blobs import Blob, scan_blobs
+from clubhaul.catalog.descriptions import metadata_of
+from clubhaul.content import Folder, pack
+from clubhaul.curate.bundle_objects import as_unpacked, embedded
+from clubhaul.digests import digest_of
+from clubhaul.documents import Object
+from clubhaul.errors import ClubhaulError, InputError, about
+from clubhaul.install.patches import Patched
+from clubhaul.install.rendering import next_revision, objects_of
+from clubhaul.kube import KubeError
+from clubhaul.local.bundles import cached, checked_bundle, pull_bundle
+from clubhaul.local.catalogs import opened
+from clubhaul.local.snapshots import blobs_of
+from clubhaul.render import Options
+from clubhaul.render.formats import REGISTRY, format_of
+from clubhaul.render.pods import mapping_at
+from clubhaul.render.registry.bundle import read_registry_bundle
+from clubhaul.resolve import Request
+from clubhaul.sources.helm import template
+from clubhaul_cli.connect.cluster import open_bus
+from clubhaul_cli.output import TERMINAL, note
+
 
 
 async def _catalogs(kube: Kube) -> tuple[list[ClusterCatalog], list[CatalogRef], LoadedSnapshots]:
@@ -32,6 +59,8 @@ async def _catalogs(kube: Kube) -> tuple[list[ClusterCatalog], list[CatalogRef],
         if not ref.snapshot:
             note(f"warning: The catalog {ref.name} has not loaded.")
     return catalogs, refs, snapshots
+
+
 
 
 async def _policies(kube: Kube) -> Policies:
@@ -50,10 +79,14 @@ async def _policies(kube: Kube) -> Policies:
     return Policies(policies, first_seen.of, now())
 
 
+
+
 async def read_catalogs() -> list[Catalog]:
     async with open_kube() as kube:
         _, refs, snapshots = await _catalogs(kube)
     return [Catalog(ref.name, snapshots[ref.snapshot], ref.priority, ref.labels) for ref in refs if ref.snapshot]
+
+
 
 
 async def read_descriptions() -> list[tuple[Catalog, dict[str, About]]]:
@@ -69,6 +102,8 @@ async def read_descriptions() -> list[tuple[Catalog, dict[str, About]]]:
             for ref in refs
             if ref.snapshot
         ]
+
+
 
 
 @dataclass(frozen=True)
@@ -87,8 +122,12 @@ class Outlook:
         return replace(state.request, wants=tuple(wants.values()))
 
 
+
+
 async def read_state() -> State:
     return (await read_outlook()).state
+
+
 
 
 async def read_outlook() -> Outlook:
@@ -106,3 +145,20 @@ async def read_outlook() -> Outlook:
     request = request_for(extensions.values(), refs, bundles, filter(None, map(provider_of, csvs)), facts)
     request = policies.onto(request, snapshots, extensions, bundles)
     return Outlook(State(request, snapshots, extensions, catalogs, bundles), policies)
+
+
+
+
+def outlook_for(otherwise: str) -> Outlook:
+    """`otherwise` is what is left to a user who may not read all that a decision depends on."""
+    try:
+        return asyncio.run(read_outlook())
+    except KubeError as error:
+        if error.status != 403:
+            raise
+        raise InputError(
+            f"{str(error).rstrip('.')}. To foresee the decision, you must be allowed to list ClusterCatalogs, "
+            f"ClusterExtensions, Bundles, CRDs and Nodes. Ask for that, or {otherwise}."
+        ) from None
+
+

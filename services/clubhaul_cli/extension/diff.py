@@ -1,31 +1,34 @@
-"""What an extension's pending pivot would change, and how two of its revisions differ."""
+"""What a pending pivot or a first install would change, and how two revisions differ."""
 
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.rollout import Changes, Revision
 from clubhaul.errors import InputError
 from clubhaul.install.privileges import powers_of
 from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
-from clubhaul_cli.extension import reviews
+from clubhaul_cli.extension import approval
+from clubhaul_cli.output import Format, say, say_json
+from clubhaul.install.diff import POWERS, _SECTIONS, sections_of
+import asyncio
+from clubhaul.api import ClusterExtension
+from clubhaul.api.rollout import Changes
+from clubhaul.documents import Object
+from clubhaul.errors import InputError
+from clubhaul.install.diff import changes_between
+from clubhaul.resolve import Choice, Facts, decide
+from clubhaul_cli.extension.cluster_state import read_state
+from clubhaul.install.plan import on_default_channels
+from clubhaul.install.manifests import manifests_for
+from clubhaul_cli.extension.plan import from_files, read_asked
+from clubhaul.install.plan import in_full, onto_cluster
+from clubhaul.local.preview import Previews, digest_of_files, rendered
 from clubhaul_cli.output import Format, say, say_json
 
-POWERS = "What the new permissions allow"
-_SECTIONS = {
-    "permissions_gained": "Permissions gained",
-    "needs": "Its pods need",
-    "crd_findings": "CRD findings",
-    "images_added": "Images added",
-    "images_removed": "Images removed",
-    "patches": "Patches",
-    "added": "Objects added",
-    "changed": "Objects changed",
-    "removed": "Objects removed",
-}
 
 
 async def show_diff(name: str, output: Format) -> int:
     async with open_kube() as kube:
         extension = await read_extension(kube, name)
-    reviews.remember(extension)
+    approval.remember(extension)
     status = extension.status
     pending, running = status.pending, status.pivot or status.install
     if output is Format.json:
@@ -52,6 +55,8 @@ async def show_diff(name: str, output: Format) -> int:
     return int(pending is not None)
 
 
+
+
 async def show_revisions(name: str, first: int | None, second: int | None, output: Format) -> int:
     from clubhaul.cluster.revisions import Revisions
     from clubhaul.install.diff import changes_between
@@ -69,6 +74,8 @@ async def show_revisions(name: str, first: int | None, second: int | None, outpu
     return int(bool(changes.added or changes.changed or changes.removed))
 
 
+
+
 def _revision(status: ExtensionStatus, name: str, number: int | None) -> Revision:
     if number is None and (running := status.pivot or status.install):
         number = running.revision
@@ -77,18 +84,64 @@ def _revision(status: ExtensionStatus, name: str, number: int | None) -> Revisio
     raise InputError(f"{name} has no revision {number or 'yet'}. `clubhaul history {name}` lists those that are kept.")
 
 
-def sections_of(changes: Changes) -> dict[str, list[str]]:
-    """By title, the weightiest first. That no permission is gained is worth saying too."""
-    sections = {POWERS: powers_of(changes.permissions_gained)}
-    sections |= {title: getattr(changes, field) for field, title in _SECTIONS.items()}
-    # A name from a bundle must not be able to pass for a line of ours.
-    return {
-        title: [" ".join(line.split()) for line in lines] or ["none"]
-        for title, lines in sections.items()
-        if lines or title == _SECTIONS["permissions_gained"]
-    }
 
 
 def say_changes(changes: Changes) -> None:
     for title, lines in sections_of(changes).items():
         say("\n  ".join([f"\n{title}:", *lines]))
+
+
+
+
+def show_install(wanted: str, namespace: str, catalogs: list[str] | None, output: Format) -> int:
+    asked = read_asked([wanted], (), namespace)
+    written = set(asked.manifests)
+    if catalogs:
+        request, snapshots = from_files(catalogs, (), asked, {}, Facts())
+    else:
+        state = asyncio.run(read_state())
+        request, snapshots = onto_cluster(state.request, asked, Facts()), state.snapshots
+        written |= set(state.extensions)
+    request = on_default_channels(request, snapshots, written)
+    decision, names = decide(in_full(request), snapshots), [want.key for want in asked.wants]
+    choices: list[Choice] = []
+    for name in names:
+        choice = decision.choice(name)
+        if choice and choice.action == "refuse":
+            raise InputError(choice.reason)
+        if choice and choice.action == "install":
+            choices.append(choice)
+            names += [provider for provider in choice.providers if provider not in names]
+    if not choices:
+        raise InputError(f"{wanted} leaves nothing to install. See an upgrade with `clubhaul diff NAME`.")
+    manifests = {m["metadata"]["name"]: m for m in manifests_for(decision, request, snapshots, asked.manifests)}
+    reviewed = [(choice, *_review(choice, manifests[choice.name], Previews(request, catalogs))) for choice in choices]
+    if output is Format.json:
+        say_json({"installs": [_as_json(*review) for review in reviewed]})
+        return 1
+    for place, (choice, digest, changes) in enumerate(reviewed):
+        assert choice.bundle
+        say("\n" * bool(place) + f"Nothing installed -> {choice.bundle.name}\nContent {digest}")
+        say_changes(changes)
+        approval = f'{{mode: Manual, approved: "{choice.bundle.version}", digest: "{digest}"}}'
+        say(f"\nTo install this content and no other, give {choice.name} the spec.approval {approval}")
+    return 1
+
+
+
+
+def _review(choice: Choice, manifest: Object, previews: Previews) -> tuple[str, Changes]:
+    assert choice.bundle
+    files = previews.files(choice.bundle, choice.catalog)
+    objects, patched, _ = rendered(files, choice.bundle, ClusterExtension.model_validate(manifest), choice.watch)
+    return digest_of_files(files), changes_between([], objects, patched)
+
+
+
+
+def _as_json(choice: Choice, digest: str, changes: Changes) -> Object:
+    assert choice.bundle
+    about_it = {"name": choice.name, "bundle": choice.bundle.name, "version": choice.bundle.version}
+    return about_it | {"digest": digest, "changes": changes.to_object()}
+
+

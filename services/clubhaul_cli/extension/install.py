@@ -24,13 +24,16 @@ from clubhaul.olm_v0.marks import SUBSCRIPTIONS, dig, key_of
 from clubhaul.resolve import Choice, Decision, Facts, Request, Snapshots, Want, decide
 from clubhaul_cli.connect.cluster import open_kube
 from clubhaul_cli.extension.approval import caller
-from clubhaul_cli.extension.default_channel import on_default_channel
+from clubhaul.install.plan import on_default_channel
 from clubhaul_cli.extension.outcome import Outcome, Telling, create_all
-from clubhaul_cli.extension.plan_inputs import Asked, from_files, in_full
-from clubhaul_cli.extension.preview import Previews, digest_of_files, outlook_for, rendered
-from clubhaul_cli.extension.suggestions import example_in, namespace_in
+from clubhaul_cli.extension.plan import from_files
+from clubhaul.install.plan import Asked, in_full
+from clubhaul.local.preview import Previews, digest_of_files, rendered
+from clubhaul_cli.extension.cluster_state import outlook_for
+from clubhaul.local.preview import example_in, namespace_in
 from clubhaul_cli.extension.waiting import until_ready
-from clubhaul_cli.extension.wishes import Wish, added_for, as_extension
+from clubhaul.install.spec import Wish
+from clubhaul.install.manifests import added_for, as_extension
 from clubhaul_cli.output import Format, note, say, say_json
 
 _Suppose = Callable[[ClusterExtension], tuple[Request, Snapshots]]

@@ -10,7 +10,7 @@ from clubhaul.errors import InputError
 from clubhaul.kube import KubeError
 from clubhaul.resolve import Choice, Decision
 from clubhaul_cli.connect.cluster import open_kube
-from clubhaul_cli.extension.diff import sections_of
+from clubhaul.install.diff import sections_of
 from clubhaul_cli.output import Format, note, say, say_json
 
 

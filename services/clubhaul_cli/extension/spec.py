@@ -1,14 +1,15 @@
 """Commands that steer an extension do nothing but edit its spec, so the same can be done through Git."""
 
 from typing import Any
-
 from clubhaul.api import ClusterExtension
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul_cli.connect.cluster import open_kube, read_extension
-from clubhaul_cli.extension.owners import appliers_of
+from clubhaul.install.spec import appliers_of
 from clubhaul_cli.output import Format, note, say, say_json
+from clubhaul.install.spec import merge_patch
+
 
 
 async def edit_spec(
@@ -23,6 +24,8 @@ async def edit_spec(
         say_json({"name": extension.name, "patch": {"spec": spec}, "applied": True})
     else:
         say(done)
+
+
 
 
 async def write_edit(kube: Kube, extension: ClusterExtension, spec: Object) -> None:
@@ -47,12 +50,16 @@ async def write_edit(kube: Kube, extension: ClusterExtension, spec: Object) -> N
         )
 
 
+
+
 def say_edit(name: str, spec: Object, output: Format) -> None:
     if output is Format.json:
         say_json({"name": name, "patch": {"spec": spec}, "applied": False})
     else:
         say(dump_yaml([{"spec": spec}]).rstrip())
         note("Nothing was changed. Merge this into the extension, where null removes a field.")
+
+
 
 
 async def set_paused(name: str, paused: bool, *, dry_run: bool, output: Format) -> None:
@@ -63,12 +70,9 @@ async def set_paused(name: str, paused: bool, *, dry_run: bool, output: Format) 
         )
 
 
-def merge_patch(present: Any, wanted: Any) -> Any:
-    """The edit that leaves `wanted` and nothing else of `present`."""
-    if not isinstance(present, dict) or not isinstance(wanted, dict):
-        return wanted
-    return dict.fromkeys(present) | {key: merge_patch(present.get(key), value) for key, value in wanted.items()}
 
 
 def _identity(extension: ClusterExtension) -> tuple[str, int]:
     return extension.metadata.uid, extension.metadata.generation
+
+

@@ -4,7 +4,6 @@ import asyncio
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
-
 from clubhaul.api import ClusterExtension
 from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION
 from clubhaul.cluster.crd_safety import stored_objects
@@ -14,27 +13,16 @@ from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.install.dependents import dependents
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import CRD, asks_to_be_kept
-from clubhaul_applier.apply.prune import Removal, may_hold_data
+from clubhaul_applier.apply.prune import Removal
+from clubhaul.install.ownership import may_hold_data
 from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
 from clubhaul_cli.extension.outcome import Outcome, Telling
-from clubhaul_cli.extension.owners import appliers_of, tool_of
+from clubhaul.install.spec import appliers_of, tool_of
 from clubhaul_cli.extension.spec import write_edit
 from clubhaul_cli.extension.waiting import until_removed
 from clubhaul_cli.output import Format, note
+from clubhaul.cluster.uninstall import Forecast, _COUNTED, _OF_CRDS, _by_the_rules, _count, _forecast, _judge_crd
 
-# Counting stops here, since a CRD may have very many objects.
-_COUNTED = 1000
-_OF_CRDS = {
-    "DeleteIfEmpty": "each of its CRDs that has objects, with those objects",
-    "Keep": "its CRDs, with their objects",
-}
-
-
-@dataclass
-class Forecast:
-    removed: list[str] = field(default_factory=list)
-    kept: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
 
 
 def uninstall(
@@ -66,6 +54,8 @@ def uninstall(
     return tell.end(Outcome(name, f"{name} is uninstalled.", facts=facts))
 
 
+
+
 def _objection(extension: ClusterExtension, others: dict[str, ClusterExtension], *, force: bool) -> str:
     name = extension.name
     # A deletion cannot be taken back, and this one would not end.
@@ -82,11 +72,15 @@ def _objection(extension: ClusterExtension, others: dict[str, ClusterExtension],
     return ""
 
 
+
+
 def _agrees(name: str) -> bool:
     if not sys.stdin or not sys.stdin.isatty():
         raise InputError(f"There is no terminal to ask on, so {name} stays. Add --yes to uninstall it.")
     print(f"Uninstall {name}? [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 
 
 async def _delete(extension: ClusterExtension, edit: Object) -> None:
@@ -99,6 +93,8 @@ async def _delete(extension: ClusterExtension, edit: Object) -> None:
         await kube.delete(Ref.to(ClusterExtension, extension.name), uid=extension.metadata.uid)
     for manager in appliers_of(extension):
         note(f"warning: {manager} has applied {extension.name}, and applying it once more would install it again.")
+
+
 
 
 async def _look(name: str, crds: str | None) -> tuple[ClusterExtension, dict[str, ClusterExtension], Forecast]:
@@ -120,71 +116,3 @@ async def _look(name: str, crds: str | None) -> tuple[ClusterExtension, dict[str
     return extension, others, forecast
 
 
-def _by_the_rules(policy: str, cause: str) -> Forecast:
-    """For a user who may not read the inventory or the objects."""
-    forecast = Forecast(["the operator"], ["its volumes, and the ConfigMaps and Secrets that someone has filled in"])
-    if policy == "Delete":
-        forecast.removed.append("its CRDs, and all of their objects in every namespace")
-    else:
-        forecast.kept.append(_OF_CRDS[policy])
-    forecast.warnings.append(f"Its objects cannot be listed one by one: {cause}")
-    return forecast
-
-
-async def _forecast(kube: Kube, extension: ClusterExtension, policy: str) -> Forecast:
-    inventory, spec = await Inventory.load(kube, system_namespace(), extension.name), extension.spec
-    if (inventory.missing or inventory.damaged) and (extension.status.install or extension.status.pivot):
-        return _by_the_rules(policy, f"its inventory was not found in {system_namespace()}.")
-    account = spec.service_account and Ref("v1", "ServiceAccount", spec.service_account.name, spec.namespace)
-    if inventory.orphaned or (account and not await kube.get(account, metadata_only=True)):
-        why = "it never took them over" if inventory.orphaned else f"the {account} is gone"
-        return Forecast([], [f"all of its {len(inventory.refs)} objects, since {why}"])
-    forecast, others = Forecast(), []
-    owned = await Removal(kube, inventory, extension.name).owned_objects()
-    for ref, live in owned.items():
-        if ref == Ref("v1", "Namespace", spec.namespace):
-            continue
-        if asks_to_be_kept(live):
-            forecast.kept.append(f"{ref}, as its annotation helm.sh/resource-policy asks")
-        elif (ref.group, ref.kind) == CRD:
-            await _judge_crd(kube, live, policy, inventory, forecast)
-        elif may_hold_data(ref, live):
-            forecast.kept.append(f"{ref}, which may hold your data")
-        else:
-            others.append(ref)
-    if others:
-        workloads = [str(ref) for ref in others if ref.group == "apps"]
-        kinds = ", ".join(sorted({ref.kind for ref in others if ref.group != "apps"}))
-        rest = len(others) - len(workloads)
-        forecast.removed[:0] = [*workloads, *([f"{rest} of these kinds: {kinds}"] if rest else [])]
-    return forecast
-
-
-async def _judge_crd(kube: Kube, crd: Object, policy: str, inventory: Inventory, forecast: Forecast) -> None:
-    name, count, guarded = crd["metadata"]["name"], -1, 0
-    with suppress(ClubhaulError):
-        count, guarded = await _count(kube, crd, inventory)
-    number = f"{count:,}{' or more' * (count == _COUNTED)} object{'s' * (count != 1)}"
-    title = f"the CRD {name}, " + {-1: "with any objects that it has", 0: "which has no objects"}.get(
-        count, f"with your {number}"
-    )
-    goes = policy == "Delete" or (policy == "DeleteIfEmpty" and not count)
-    (forecast.removed if goes else forecast.kept).append(title)
-    if goes and count:
-        forecast.warnings.append(f"The objects of {name} are deleted in every namespace, and cannot be brought back.")
-    elif guarded:
-        forecast.warnings.append(
-            f"{guarded:,} of the objects of {name} have finalizers, which only the operator may be able to clear. "
-            "If you mean to delete those objects, do so first."
-        )
-
-
-async def _count(kube: Kube, crd: Object, inventory: Inventory) -> tuple[int, int]:
-    """The objects that do not go with the bundle, and those of them that have finalizers."""
-    count = guarded = 0
-    async for obj in stored_objects(kube, crd):
-        if not inventory.get(Ref.of(obj)) or asks_to_be_kept(obj):
-            count, guarded = count + 1, guarded + bool(obj["metadata"].get("finalizers"))
-        if count == _COUNTED:
-            break
-    return count, guarded

@@ -4,7 +4,6 @@ import asyncio
 import re
 from contextlib import suppress
 from typing import Any
-
 from clubhaul.api import ClusterExtension, state
 from clubhaul.api.rollout import Changes
 from clubhaul.documents import Object, dump_yaml
@@ -12,15 +11,18 @@ from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.install.diff import changes_between
 from clubhaul.resolve import Choice, Decision, decide
 from clubhaul_cli.connect.cluster import open_kube, read_extension
-from clubhaul_cli.extension import reviews
+from clubhaul_cli.extension import approval
 from clubhaul_cli.extension.cluster_state import Outlook
 from clubhaul_cli.extension.outcome import Outcome, Telling, create_all
-from clubhaul_cli.extension.owners import appliers_of, tool_of
-from clubhaul_cli.extension.preview import Previews, outlook_for, rendered
+from clubhaul.install.spec import appliers_of, tool_of
+from clubhaul.local.preview import Previews, rendered
+from clubhaul_cli.extension.cluster_state import outlook_for
 from clubhaul_cli.extension.spec import write_edit
 from clubhaul_cli.extension.waiting import until_ready
-from clubhaul_cli.extension.wishes import Wish, added_for, as_extension
+from clubhaul.install.spec import Wish
+from clubhaul.install.manifests import added_for, as_extension
 from clubhaul_cli.output import Format, note, say, say_json
+from clubhaul.install.spec import _merged
 
 # Releases that lose for these reasons are not what the spec asks for.
 _NOT_WANTED = ("range", "no-path", "deprecated", "outranked")
@@ -60,9 +62,13 @@ def upgrade(wish: Wish, *, dry_run: bool, force: bool, seconds: float | None, ou
     return tell.end(_waited(choice, version, seconds, tell, facts))
 
 
+
+
 async def _read(name: str) -> ClusterExtension:
     async with open_kube() as kube:
         return await read_extension(kube, name)
+
+
 
 
 def _upgradable(extension: ClusterExtension) -> ClusterExtension:
@@ -74,12 +80,6 @@ def _upgradable(extension: ClusterExtension) -> ClusterExtension:
     return extension
 
 
-def _merged(present: Any, patch: Any) -> Any:
-    if not isinstance(patch, dict):
-        return patch
-    present = present if isinstance(present, dict) else {}
-    merged = present | {key: _merged(present.get(key), value) for key, value in patch.items()}
-    return {key: value for key, value in merged.items() if value is not None}
 
 
 def _objection(present: ClusterExtension, edit: Object, added: list[Object]) -> str:
@@ -94,6 +94,8 @@ def _objection(present: ClusterExtension, edit: Object, added: list[Object]) -> 
         f"{owner} applies {present.name}, {cause}. Nothing was changed. Make the change in what it applies: "
         "--dry-run prints that. Or add --force."
     )
+
+
 
 
 def _foreseen(
@@ -123,6 +125,8 @@ def _foreseen(
     return changes_between(before, objects, patched)
 
 
+
+
 def _print(name: str, edit: Object, added: list[Object], output: Format) -> None:
     if output is Format.json:
         say_json({"name": name, "patch": {"spec": edit}, "applied": False, "dependencies": added})
@@ -133,12 +137,16 @@ def _print(name: str, edit: Object, added: list[Object], output: Format) -> None
     note(f"Nothing was changed. {merge}{' Add the extensions for its new dependencies.' if added else ''}")
 
 
+
+
 async def _change(present: ClusterExtension, edit: Object, added: list[Object]) -> None:
     if edit:
         async with open_kube() as kube:
             await write_edit(kube, present, edit)
     if added:
         await create_all(added)
+
+
 
 
 def _waited(choice: Choice, version: str, seconds: float, tell: Telling, facts: Object) -> Outcome:
@@ -159,13 +167,17 @@ def _waited(choice: Choice, version: str, seconds: float, tell: Telling, facts: 
         if changes := _awaiting_approval(extension):
             tell.changes(changes)
             tell("")
-            reviews.remember(extension)
+            approval.remember(extension)
         elif state.stuck(extension.status):
             back = f" `clubhaul rollback {name}` goes back." if extension.status.pivot else ""
             advice = f"\nClubhaul keeps trying. Mend that, or allow a later release, which takes its place.{back}"
     return Outcome(name, problem=f"{name} is not upgraded yet. {step.message_for(name)}{advice}", facts=facts)
 
 
+
+
 def _awaiting_approval(extension: ClusterExtension) -> Changes | None:
     pending = extension.status.pending
     return pending.changes if pending and pending.waiting_for == "Approval" else None
+
+

@@ -3,19 +3,32 @@
 import asyncio
 from collections import defaultdict
 from pathlib import Path
-
 import msgspec
 import typer
-
 from clubhaul.documents.times import end_of_second, parse_time
 from clubhaul.errors import InputError
 from clubhaul_cli.arguments import Archives
 from clubhaul_cli.connect.context_options import several_contexts
 from clubhaul_cli.connect.contexts import read_contexts, say_side_by_side
-from clubhaul_cli.images.past import survey_past
-from clubhaul_cli.images.present import survey_present
-from clubhaul_cli.images.uses import Survey, narrowed
+from clubhaul.cluster.images import survey_present
+from clubhaul.cluster.images import Survey, narrowed
 from clubhaul_cli.output import Format, note, say, say_json, say_table
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from pydantic import ValidationError
+from clubhaul.api import ClusterExtension
+from clubhaul.audit.history import Envelope
+from clubhaul.audit.state import State, caveats
+from clubhaul.cluster.revisions import LostRevisionError
+from clubhaul.errors import ClubhaulError
+from clubhaul.events.pivot import Images
+from clubhaul_cli.arguments import Archives
+from clubhaul_cli.connect.cluster import open_kube
+from clubhaul_cli.connect.history import open_history
+from clubhaul.cluster.images import read_uses
+from clubhaul.cluster.images import Survey, uses_of
+from clubhaul.cluster.images import Starts, _UNRECORDED, _fill_in
 
 # Each cluster's revisions, or its whole history, are read.
 _SECONDS = 60
@@ -55,6 +68,8 @@ def show_images(question: str, at: str | None, export: Path | None, archives: Ar
     raise typer.Exit(1 if question and not any(survey.images for survey in surveys.values()) else 0)
 
 
+
+
 def _say_uses(survey: Survey, question: str) -> None:
     if not survey.images:
         say(f"No extension is known to run or name {question or 'an image'}.")
@@ -63,8 +78,33 @@ def _say_uses(survey: Survey, question: str) -> None:
     say_table(("EXTENSION", "VERSION", "USE", "IMAGE"), rows)
 
 
+
+
 def _cells(survey: Survey) -> dict[str, str]:
     users = defaultdict(list)
     for use in survey.images:
         users[use.image].append(f"{use.extension} {use.version}" + f" ({use.use})" * (use.use != "run"))
     return {image: ", ".join(found) for image, found in users.items()}
+
+
+
+
+async def survey_past(at: datetime | None, export: Path | None, archives: Archives) -> Survey:
+    starts, first, sequence = Starts(), None, 0
+    async with open_history(export, archives) as history:
+        async for entry in history.entries():
+            sequence = sequence or entry.sequence
+            if event := entry.event:
+                first = first or event.time
+                if at is None or event.time <= at:
+                    starts.add(event)
+    survey = starts.survey()
+    survey.warnings += caveats(at, sequence, first, history.origin.time if export else None)
+    if at and not export:
+        try:
+            await _fill_in(survey, at, first)
+        except ClubhaulError as error:
+            survey.warnings.append(f"The cluster was not asked for what the history lacks: {error}")
+    return survey
+
+

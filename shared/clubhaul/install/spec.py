@@ -1,21 +1,61 @@
-"""What the arguments of `install` and `upgrade` ask for, as ClusterExtensions and as edits of one."""
+"""What a user asks of an extension's spec, as a manifest or a merge patch, and which tools would undo that."""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
-
 from msgspec.structs import replace
 from pydantic import ValidationError
-
 from clubhaul.api import ClusterExtension
-from clubhaul.cluster.dependencies import extension_for, requesters
+from clubhaul.install.manifests import extension_for, requesters
 from clubhaul.documents import Object
 from clubhaul.documents.keys import field_name
 from clubhaul.errors import InputError
 from clubhaul.kube import Ref
 from clubhaul.resolve import Decision, Request, Snapshots, Want, parse_want
 from clubhaul.versions import parse_range
-from clubhaul_cli.extension.spec import merge_patch
+from clubhaul.install.manifests import added_for, as_extension
+from clubhaul_cli.arguments import read_want
+from typing import Any
+from clubhaul.api import ClusterExtension
+from clubhaul.documents import Object, dump_yaml
+from clubhaul.errors import InputError
+from clubhaul.kube import Kube, KubeError, Ref
+from clubhaul_cli.connect.cluster import open_kube, read_extension
+from clubhaul_cli.output import Format, note, say, say_json
+import asyncio
+import re
+from contextlib import suppress
+from typing import Any
+from clubhaul.api import ClusterExtension, state
+from clubhaul.api.rollout import Changes
+from clubhaul.documents import Object, dump_yaml
+from clubhaul.errors import ClubhaulError, InputError
+from clubhaul.install.diff import changes_between
+from clubhaul.resolve import Choice, Decision, decide
+from clubhaul_cli.connect.cluster import open_kube, read_extension
+from clubhaul_cli.extension import approval
+from clubhaul_cli.extension.cluster_state import Outlook
+from clubhaul_cli.extension.outcome import Outcome, Telling, create_all
+from clubhaul.local.preview import Previews, rendered
+from clubhaul_cli.extension.cluster_state import outlook_for
+from clubhaul_cli.extension.spec import write_edit
+from clubhaul_cli.extension.waiting import until_ready
+from clubhaul.install.manifests import added_for, as_extension
+from clubhaul_cli.output import Format, note, say, say_json
+from typing import Any
+from clubhaul.api import ClusterExtension
+from clubhaul.documents import Object
+
+# By the start of their field manager's name. Argo CD and Helm may write with plain updates.
+_TOOLS = {
+    "argocd": "Argo CD",
+    "kustomize-controller": "Flux",
+    "helm-controller": "Flux",
+    "helm": "Helm",
+    "fleetagent": "Fleet",
+    "configsync.gke.io": "Config Sync",
+    "clubhaul-bootstrap": "The bootstrap list of Clubhaul's chart",
+}
 
 
 @dataclass(frozen=True)
@@ -77,37 +117,49 @@ class Wish:
             )
 
 
-def read_want(text: str, version: str | None, channels: list[str] | None) -> Want:
-    """A want may also be spelt with the options that helm has."""
-    if text.startswith((".", "/", "~")):
-        raise InputError(f"{text} is a path. Install a folder with `clubhaul run`, or manifests with `kubectl apply`.")
-    want = parse_want(text)
-    if (version is not None and want.version) or (channels and want.channels):
-        raise InputError(f"{text} already has what --version or --channel gives. Say it once.")
-    if version is not None and not version.strip():
-        raise InputError("--version is empty. Give a version or a range, or '*' for any.")
-    parse_range(version or "")
-    if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]*[a-z0-9])?", want.package):
-        raise InputError(
-            f"{want.package[:80]!r} cannot be a name, which has only lower-case letters, digits, dots and dashes. "
-            "`clubhaul search` finds packages."
-        )
-    return replace(want, version=version or want.version, channels=tuple(channels or want.channels))
 
 
-def as_extension(manifest: Object) -> ClusterExtension:
-    try:
-        return ClusterExtension.model_validate(manifest)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        field, given = field_name(fault["loc"]), repr(fault["input"])[:80]
-        raise InputError(f"{given} cannot be the extension's {field}: {fault['msg']}. Give another.") from None
+def merge_patch(present: Any, wanted: Any) -> Any:
+    """The edit that leaves `wanted` and nothing else of `present`."""
+    if not isinstance(present, dict) or not isinstance(wanted, dict):
+        return wanted
+    return dict.fromkeys(present) | {key: merge_patch(present.get(key), value) for key, value in wanted.items()}
 
 
-def added_for(name: str, decision: Decision, parent: Object, request: Request, snapshots: Snapshots) -> list[Object]:
-    """The extensions for the dependencies that one lacks. They go into its namespace, as the resolver's would."""
-    added = [choice for choice in decision.choices if choice.wanted_by and name in requesters(choice, decision)]
-    manifests = [extension_for(choice, decision, parent["spec"], request, snapshots) for choice in added]
-    for manifest in manifests if (parent["spec"].get("install") or {}).get("createNamespace") else ():
-        manifest["spec"]["install"] = {"createNamespace": True}
-    return manifests
+
+
+def _merged(present: Any, patch: Any) -> Any:
+    if not isinstance(patch, dict):
+        return patch
+    present = present if isinstance(present, dict) else {}
+    merged = present | {key: _merged(present.get(key), value) for key, value in patch.items()}
+    return {key: value for key, value in merged.items() if value is not None}
+
+
+
+
+def tool_of(manager: str) -> str:
+    return next((tool for start, tool in _TOOLS.items() if manager.startswith(start)), "")
+
+
+
+
+def appliers_of(extension: ClusterExtension, edit: Object | None = None) -> list[str]:
+    """The field managers that apply a field of the spec which `edit` changes. Without one, any field of it."""
+    spec, found = extension.spec.to_object(), []
+    for entry in extension.metadata.managed_fields:
+        fields, manager = entry.get("fieldsV1", {}).get("f:spec"), entry.get("manager", "")
+        applies = entry.get("operation") == "Apply" or tool_of(manager)
+        if fields and applies and (edit is None or _changes(fields, spec, edit)):
+            found.append(manager)
+    return list(dict.fromkeys(found))
+
+
+
+
+def _changes(fields: Object, present: Any, wanted: Any) -> bool:
+    if not isinstance(wanted, dict) or not isinstance(present, dict) or not fields.keys() - {"."}:
+        return bool(wanted != present)
+    return any(_changes(fields[f"f:{k}"], present.get(k), value) for k, value in wanted.items() if f"f:{k}" in fields)
+
+

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-
 from clubhaul.api import ClusterExtension
 from clubhaul.catalog import Bundle
 from clubhaul.catalog.blobs import Blob, scan_blobs
@@ -30,19 +29,14 @@ from clubhaul.sources.helm import template
 from clubhaul_cli.connect.cluster import open_bus
 from clubhaul_cli.extension.cluster_state import Outlook, read_outlook
 from clubhaul_cli.output import TERMINAL, note
+from clubhaul_cli.extension.cluster_state import outlook_for
+import re
+from contextlib import suppress
+from clubhaul.documents import Object, mappings_in, parse_documents
+from clubhaul.errors import InputError
+from clubhaul.render.pods import mapping_at
 
-
-def outlook_for(otherwise: str) -> Outlook:
-    """`otherwise` is what is left to a user who may not read all that a decision depends on."""
-    try:
-        return asyncio.run(read_outlook())
-    except KubeError as error:
-        if error.status != 403:
-            raise
-        raise InputError(
-            f"{str(error).rstrip('.')}. To foresee the decision, you must be allowed to list ClusterCatalogs, "
-            f"ClusterExtensions, Bundles, CRDs and Nodes. Ask for that, or {otherwise}."
-        ) from None
+_PREFIX = "operatorframework.io/"
 
 
 @dataclass(frozen=True)
@@ -105,6 +99,8 @@ class Previews:
         return None
 
 
+
+
 def rendered(files: Folder, bundle: Bundle, extension: ClusterExtension, watch: tuple[str, ...] | None) -> Patched:
     spec = extension.spec
     options = Options(spec.namespace, spec.inline, extension.name).as_installed()
@@ -114,5 +110,41 @@ def rendered(files: Folder, bundle: Bundle, extension: ClusterExtension, watch: 
         return objects_of(files, options, spec.configuration, template)
 
 
+
+
 def digest_of_files(files: Folder) -> str:
     return pack(files.root, files, None)
+
+
+
+
+def namespace_in(annotations: Object) -> str:
+    """The template's name comes first, as in OpenShift's console."""
+    templates = _objects(annotations, f"{_PREFIX}suggested-namespace-template")
+    names = [mapping_at(template, "metadata").get("name") for template in templates]
+    names.append(annotations.get(f"{_PREFIX}suggested-namespace"))
+    label = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
+    return next((name for name in names if isinstance(name, str) and re.fullmatch(label, name)), "")
+
+
+
+
+def example_in(annotations: Object, apis: frozenset[str]) -> Object | None:
+    """The resource to create first, or else the first example. Only the operator's own kinds count."""
+    for obj in (*_objects(annotations, f"{_PREFIX}initialization-resource"), *_objects(annotations, "alm-examples")):
+        if f"{obj.get('apiVersion')} {obj.get('kind')}" in apis:
+            # Authors leave their own namespace in, or a placeholder.
+            metadata = {key: value for key, value in mapping_at(obj, "metadata").items() if key != "namespace"}
+            return {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
+    return None
+
+
+
+
+def _objects(annotations: Object, key: str) -> list[Object]:
+    with suppress(InputError):
+        values = [found.value for found in parse_documents(str(annotations.get(key) or "").encode(), key)]
+        return [obj for value in values for obj in mappings_in(value if isinstance(value, list) else [value])]
+    return []
+
+

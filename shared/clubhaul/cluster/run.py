@@ -1,4 +1,4 @@
-"""What `clubhaul run` does: a Bundle named after its content, an extension that names it, and the wait."""
+"""Install a folder: a Bundle named after its content, and an extension that names it."""
 
 import asyncio
 import tempfile

@@ -9,7 +9,8 @@ from clubhaul.digests import canonical
 from clubhaul.errors import InputError
 from clubhaul.install.rendering import inputs_of
 from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
-from clubhaul_cli.extension.spec import edit_spec, merge_patch
+from clubhaul_cli.extension.spec import edit_spec
+from clubhaul.install.spec import merge_patch
 from clubhaul_cli.output import Format
 
 # A pivot that waits for these has been let through, and cannot start.

@@ -1,0 +1,198 @@
+"""Which extension runs or names an image: now, from its revisions, or at a past time, from the history."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Literal
+import msgspec
+from clubhaul.errors import InputError
+from clubhaul.events.pivot import Images
+from clubhaul.sources.references import parse_reference
+from collections import defaultdict
+from collections.abc import Iterable
+from msgspec.structs import replace
+from clubhaul.api import ClusterExtension
+from clubhaul.api.rollout import Installed, Pivot
+from clubhaul.cluster.revisions import LostRevisionError, Revisions
+from clubhaul.errors import ClubhaulError
+from clubhaul.kube import Kube, KubeError, Ref
+from clubhaul_cli.connect.cluster import open_kube, system_namespace
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from pydantic import ValidationError
+from clubhaul.api import ClusterExtension
+from clubhaul.audit.history import Envelope
+from clubhaul.audit.state import State, caveats
+from clubhaul.cluster.revisions import LostRevisionError
+from clubhaul.errors import ClubhaulError
+from clubhaul.events.pivot import Images
+from clubhaul_cli.arguments import Archives
+from clubhaul_cli.connect.cluster import open_kube
+from clubhaul_cli.connect.history import open_history
+
+_DIGEST = re.compile(r"(?:.*@)?(sha(?:256|512):[0-9a-f]+)|([0-9a-f]{12,})")
+_UNRECORDED = "The history has no record of its images at that time: that pivot is trimmed, lost, or from 0.1.0."
+
+
+class Use(msgspec.Struct, frozen=True, order=True):
+    extension: str
+    version: str
+    use: Literal["run", "named", "bundle"]
+    image: str
+    # What the nodes have pulled for a tag.
+    digests: tuple[str, ...] = ()
+
+
+
+
+class Survey(msgspec.Struct):
+    images: list[Use] = []
+    # Why an extension's images cannot be told, by its name.
+    unknown: dict[str, str] = {}
+    warnings: list[str] = []
+
+
+
+
+def uses_of(extension: str, version: str, images: Images) -> Iterator[Use]:
+    yield from (Use(extension, version, "run", image) for image in images.run)
+    yield from (Use(extension, version, "named", image) for image in images.named)
+    if images.bundle:
+        yield Use(extension, version, "bundle", images.bundle)
+
+
+
+
+def narrowed(survey: Survey, question: str) -> Survey:
+    """A digest is found under any name, since a mirror renames an image."""
+    uses, warnings, question = sorted(set(survey.images)), survey.warnings, question.strip()
+    if found := _DIGEST.fullmatch(question.lower()):
+        start = found[1] or f"sha256:{found[2]}"
+        if blind := sum("@" not in use.image and not use.digests for use in uses):
+            said = f"Images that are known by their tag alone cannot match a digest ({blind}). Ask by name too."
+            warnings = [*warnings, said]
+        uses = [use for use in uses if any(d.startswith(start) for d in (use.image.partition("@")[2], *use.digests))]
+    else:
+        parts = spellings(question.rpartition("://")[2])
+        uses = [use for use in uses if any(part in name for name in spellings(use.image) for part in parts)]
+    return Survey(uses, survey.unknown, warnings)
+
+
+
+
+def spellings(image: str) -> set[str]:
+    """As it is written, and with what Docker takes for granted."""
+    with suppress(InputError):
+        found = parse_reference(image)
+        return {image.lower(), f"{found.host}/{found.repository}{image.removeprefix(found.name)}".lower()}
+    return {image.lower()}
+
+
+
+
+async def survey_present() -> Survey:
+    survey = Survey()
+    async with open_kube() as kube:
+        extensions = await kube.read_all(ClusterExtension)
+        for extension in extensions:
+            # During a pivot, pods of both revisions may run.
+            holders: list[Installed | Pivot | None] = [extension.status.install, extension.status.pivot]
+            for holder in filter(None, holders):
+                try:
+                    survey.images += await read_uses(kube, extension.name, holder)
+                except LostRevisionError as error:
+                    survey.unknown[extension.name] = f"{error} The history may know: add `--at now`."
+        try:
+            pulled = await _pulled(kube, {extension.spec.namespace for extension in extensions})
+        except KubeError as error:
+            survey.warnings.append(f"The digests behind tags are left out: {error}")
+            return survey
+    homes = {extension.name: extension.spec.namespace for extension in extensions}
+    for place, use in enumerate(survey.images):
+        digests = {digest for name in spellings(use.image) for digest in pulled.get((homes[use.extension], name), ())}
+        survey.images[place] = replace(use, digests=tuple(sorted(digests)))
+    return survey
+
+
+
+
+async def read_uses(kube: Kube, name: str, holder: Installed | Pivot) -> list[Use]:
+    namespace = system_namespace()
+    try:
+        rendering = await Revisions(kube, namespace, name).load(holder.revision)
+    except KubeError as error:
+        if error.status != 403:
+            raise
+        raise ClubhaulError(f"Revisions are Secrets in {namespace}, which you may not read. Ask for that.") from None
+    return list(uses_of(name, holder.target.version, rendering.images(holder.target)))
+
+
+
+
+async def _pulled(kube: Kube, namespaces: Iterable[str]) -> dict[tuple[str, str], set[str]]:
+    """The digests that pods report, by namespace and image."""
+    pulled = defaultdict(set)
+    for namespace in sorted(namespaces):
+        for pod in await kube.items(Ref("v1", "Pod", namespace=namespace)):
+            spec, status = pod["spec"], pod.get("status", {})
+            images = {c["name"]: c.get("image", "") for c in (*spec["containers"], *spec.get("initContainers", ()))}
+            for state in (*status.get("containerStatuses", ()), *status.get("initContainerStatuses", ())):
+                if digest := state.get("imageID", "").partition("@")[2]:
+                    for name in spellings(images.get(state["name"], "")):
+                        pulled[namespace, name].add(digest)
+    return pulled
+
+
+
+
+class Starts:
+    """Of each extension, the start of the last completed pivot and of all that followed it."""
+
+    def __init__(self) -> None:
+        self._state = State()
+        self._starts: dict[str, list[Envelope]] = {}
+
+    def add(self, event: Envelope) -> None:
+        self._state.add(event)
+        starts = self._starts.setdefault(event.text("uid"), [])
+        if event.topic == "pivot.started":
+            starts.append(event)
+        elif event.topic == "pivot.completed":
+            starts[:] = [start for start in starts if start.data.get("revision") == event.data.get("revision")][-1:]
+
+    def survey(self) -> Survey:
+        survey = Survey()
+        for name, standing in self._state.extensions.items():
+            starts = self._starts[standing.uid]
+            if standing.removed:
+                continue
+            if standing.version and standing.version not in (start.text("version") for start in starts):
+                survey.unknown[name] = _UNRECORDED
+            for start in starts:
+                try:
+                    survey.images += uses_of(name, start.text("version"), Images.model_validate(start.data["images"]))
+                except (KeyError, ValidationError):
+                    survey.unknown[name] = _UNRECORDED
+        return survey
+
+
+
+
+async def _fill_in(survey: Survey, at: datetime, first: datetime | None) -> None:
+    """A revision that has been installed since before that time tells what the history cannot."""
+    told = {use.extension for use in survey.images} - set(survey.unknown)
+    async with open_kube() as kube:
+        for extension in await kube.read_all(ClusterExtension):
+            name, status, created = extension.name, extension.status, extension.metadata.creation_timestamp
+            if name in told or not (install := status.install):
+                continue
+            if created and created <= at and (not first or created < first.replace(microsecond=0)):
+                survey.unknown[name] = _UNRECORDED
+            later = [r for r in status.revisions if r.number > install.revision and r.started_at <= at]
+            if name in survey.unknown and install.event.time and install.event.time <= at and not later:
+                with suppress(LostRevisionError):
+                    survey.images += await read_uses(kube, name, install)
+                    del survey.unknown[name]
+
+
