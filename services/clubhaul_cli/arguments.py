@@ -3,23 +3,13 @@
 import re
 from pathlib import Path
 from typing import Annotated
-import typer
-import re
-from dataclasses import dataclass
-from typing import Literal
-from msgspec.structs import replace
-from pydantic import ValidationError
-from clubhaul.api import ClusterExtension
-from clubhaul.install.manifests import extension_for, requesters
-from clubhaul.documents import Object
-from clubhaul.documents.keys import field_name
-from clubhaul.errors import InputError
-from clubhaul.kube import Ref
-from clubhaul.resolve import Decision, Request, Snapshots, Want, parse_want
-from clubhaul.versions import parse_range
-from clubhaul.install.spec import merge_patch
-from clubhaul.install.manifests import added_for, as_extension
 
+import typer
+from msgspec.structs import replace
+
+from clubhaul.errors import InputError
+from clubhaul.resolve import Want, parse_want
+from clubhaul.versions import parse_range
 
 
 def _seconds(text: object) -> float:
@@ -123,3 +113,8 @@ def read_want(text: str, version: str | None, channels: list[str] | None) -> Wan
     return replace(want, version=version or want.version, channels=tuple(channels or want.channels))
 
 
+def split_installed(pair: str) -> tuple[str, str]:
+    package, _, version = (side.strip() for side in pair.partition("="))
+    if not package or not version:
+        raise InputError(f"--installed {pair} is not PKG=VERSION. Write it like my-operator=1.2.3.")
+    return package, version

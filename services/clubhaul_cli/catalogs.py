@@ -26,9 +26,9 @@ def browse(sources: list[str] | None, *, described: bool = False, wanted: str = 
     if not sources:
         import asyncio
 
-        from clubhaul_cli.extension.cluster_state import read_catalogs, read_descriptions
+        from clubhaul_cli.extension.cluster_state import read_catalogs
 
-        loaded = asyncio.run(read_descriptions()) if described else [(c, {}) for c in asyncio.run(read_catalogs())]
+        loaded = asyncio.run(read_catalogs(described=described))
     blame_unread_files([catalog for catalog, _ in loaded], filter(None, [wanted]))
     found = [Listed(c.name, p, about.get(p.name, About())) for c, about in loaded for p in c.packages.values()]
     return sorted(found, key=lambda listed: listed.package.name)

@@ -7,18 +7,15 @@ from pathlib import Path
 from clubhaul.curate import Rules, Running
 from clubhaul.curate.inputs import KINDS, read_rules, rules_of
 from clubhaul.documents import Object
-from clubhaul.errors import InputError
 from clubhaul.versions import parse_version
+from clubhaul_cli.arguments import split_installed
 from clubhaul_cli.manifest_files import read_resources
 from clubhaul_cli.output import note
 
 
 def installed_rules(pairs: Iterable[str]) -> Rules:
     running = []
-    for pair in pairs:
-        package, _, version = (side.strip() for side in pair.partition("="))
-        if not package or not version:
-            raise InputError(f"--installed {pair} is not PKG=VERSION. Write it like my-operator=1.2.3.")
+    for package, version in map(split_installed, pairs):
         parse_version(version)
         running.append(Running(package, version))
     return Rules(installed=tuple(running))

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -12,11 +13,21 @@ from clubhaul.api.bundle import INTERNAL_LABEL
 from clubhaul.api.extension_policy import ExtensionPolicy, read_policy
 from clubhaul.api.model import now
 from clubhaul.bus.snapshots import Snapshots
-from clubhaul.cluster.state import CRDS, NODES, Definition, Discovery, definition_of, discover, platform_of
 from clubhaul.cluster.first_seen import FirstSeen
 from clubhaul.cluster.policies import Policies, next_of_age
-from clubhaul.cluster.request import NAMESPACES, installed_of, labels_of, request_for, selects_namespaces
-from clubhaul.cluster.state import State, load_catalogs
+from clubhaul.cluster.request import NAMESPACES, installed_of, labels_of, selects_namespaces
+from clubhaul.cluster.state import (
+    CRDS,
+    NODES,
+    Definition,
+    Discovery,
+    State,
+    build_state,
+    definition_of,
+    discover,
+    load_catalogs,
+    platform_of,
+)
 from clubhaul.documents import Object
 from clubhaul.errors import UnreachableError
 from clubhaul.kube import Informer, Kube, Ref
@@ -119,8 +130,8 @@ class Observer:
         csvs = await self._csvs.items(wanted=" ".join(CSVS) in self._discovery.apis, seconds=_SYNC_SECONDS)
         if csvs is None:
             raise UnreachableError("OLM v0's ClusterServiceVersions cannot be listed. Check the role.")
-        catalogs = [catalog for _, catalog in sorted(self._catalogs.items.items()) if catalog.offered]
-        refs, snapshots = await load_catalogs(catalogs, self._snapshots)
+        offered = [catalog for _, catalog in sorted(self._catalogs.items.items()) if catalog.offered]
+        catalogs = await load_catalogs(offered, self._snapshots)
         extensions = dict(self._extensions.items)
         self.asked.clear()
         bundles = bundles_for(extensions.values(), self._bundles.items)
@@ -128,17 +139,19 @@ class Observer:
         namespaces = await self._namespaces.items(wanted=bool(selecting), seconds=_SYNC_SECONDS)
         faults = dict.fromkeys(selecting, _UNLISTED) if namespaces is None else {}
         facts = self._discovery.facts(self._managed, self._nodes.items.values())
-        inputs = extensions.values(), refs, bundles, csvs.values(), facts
-        request = await asyncio.to_thread(request_for, *inputs, namespaces, faults)
-        await self._first_seen.note(snapshots)
-        if policies := list(self._policies.items.values()):
-            limits = Policies(policies, self._first_seen.of, now())
-            request = await asyncio.to_thread(limits.onto, request, snapshots, extensions, bundles)
-        pauses = [max(due.timestamp() - time.time(), 0) + 0.1] if (due := next_of_age(request)) else []
+        foreign = list(csvs.values())
+        await self._first_seen.note(catalogs.snapshots)
+        policies = Policies(list(self._policies.items.values()), self._first_seen.of, now())
+        state = await asyncio.to_thread(
+            build_state, catalogs, extensions, bundles, foreign, facts, policies, namespaces, faults
+        )
+        pauses = [max(due.timestamp() - time.time(), 0) + 0.1] if (due := next_of_age(state.request)) else []
         pauses += [_SAVE_SECONDS] if self._first_seen.unsaved else []
-        lost = any(catalog.status.snapshot and not ref.snapshot for catalog, ref in zip(catalogs, refs, strict=True))
+        lost = any(
+            catalog.status.snapshot and not ref.snapshot for catalog, ref in zip(offered, catalogs.refs, strict=True)
+        )
         unsettled = lost or self._discovered < self._settles
-        return State(request, snapshots, extensions, catalogs, bundles, unsettled, faults, min(pauses, default=None))
+        return replace(state, unsettled=unsettled, recheck=min(pauses, default=None))
 
 
 def hold_bundle(obj: Object) -> Bundle | bytes:

@@ -19,7 +19,6 @@ from clubhaul.api.model import Cause, latest, spec_change
 from clubhaul.api.resolution import Resolution
 from clubhaul.bus import HistoryFullError, MissingContentError
 from clubhaul.bus.snapshots import Snapshots
-from clubhaul.install.manifests import extension_for, requesters
 from clubhaul.cluster.policies import opens_at
 from clubhaul.cluster.request import matching, target_of
 from clubhaul.cluster.state import State
@@ -28,6 +27,7 @@ from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.events import Event
 from clubhaul.events.catalog import CatalogPublished, CatalogRemoved
 from clubhaul.events.pivot import PivotCompleted, PivotFailed
+from clubhaul.install.manifests import extension_for, requesters
 from clubhaul.kube import KubeError
 from clubhaul.kube.events import record_event
 from clubhaul.kube.status import write_status

@@ -1,8 +1,8 @@
 """What runs here, as manifests for Git or another cluster: with no status, and if asked, pinned."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,7 +24,6 @@ from clubhaul.api.resolution import Target
 from clubhaul.api.source import Source
 from clubhaul.api.source_policy import SourcePolicy
 from clubhaul.api.state import is_ready
-from clubhaul.bus import Bus
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.catalog import Package
 from clubhaul.catalog.catalog import NAME_LABEL
@@ -39,13 +38,13 @@ from clubhaul.digests import fit_name
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, about
 from clubhaul.kube import Kube, Ref
+from clubhaul.local.snapshots import OpenBus
 from clubhaul.olm_v0.marks import ADOPTED_FROM, ADOPTING
 from clubhaul.render.formats import open_bundle
 from clubhaul.reporter import Reporter
 from clubhaul.resolve.selectors import matches
 from clubhaul.sources.configmaps import to_config_maps
 
-OpenBus = Callable[[], AbstractAsyncContextManager[Bus]]
 # The starts of labels and annotations that say who applied an object here, or what became of it.
 _LOCAL = (
     "kubectl.kubernetes.io/",
@@ -305,7 +304,7 @@ async def _packages(
     followed = {curated.from_ for name in used if (curated := catalogs[name].spec.source.curated)}
     wanted = [catalog for name, catalog in catalogs.items() if name in used | followed and catalog.available]
     async with open_bus() as bus:
-        refs, snapshots = await load_catalogs(wanted, Snapshots(bus.store))
+        _, refs, snapshots = await load_catalogs(wanted, Snapshots(bus.store))
     if absent := [ref.name for ref in refs if not ref.snapshot]:
         raise ClubhaulError(f"The catalog {absent[0]} has not loaded, so no pin can be checked. See `clubhaul status`.")
     return {ref.name: snapshots[ref.snapshot] for ref in refs}

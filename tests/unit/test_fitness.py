@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from clubhaul import Catalog
 from clubhaul.catalog.csv import KUBERNETES_KEY, OPENSHIFT_TYPE, bundle_from_csv
 from clubhaul.documents import dump_yaml
+from clubhaul.install.compatibility import incompatibilities
 from clubhaul.resolve import Facts, Want, decide, offline
 from clubhaul.resolve.support import past_highest
-from clubhaul.install.compatibility import misfits
 from tests.support.blobs import catalog, metadata, package
 from tests.support.in_process import clubhaul
 
@@ -22,7 +22,7 @@ def up_to(kubernetes=None, openshift=None, **fields):
 
 def judged(blobs, version, want=None, applied=(), present=None):
     request, snapshots = offline([catalog(blobs)], [want or Want("a")], {"a": "1.0.0"}, Facts(version))
-    return misfits(request, snapshots, {"a": applied}, present).get("a")
+    return incompatibilities(request, snapshots, {"a": applied}, present).get("a")
 
 
 @pytest.mark.parametrize(

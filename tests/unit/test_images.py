@@ -5,9 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from clubhaul.audit.history import Envelope
+from clubhaul.cluster.images import Starts, Survey, Use, narrowed
 from clubhaul.render.images import images_named, images_run
-from clubhaul.cluster.images import Starts
-from clubhaul.cluster.images import Survey, Use, narrowed
 
 A, B = f"sha256:{'a' * 64}", f"sha256:{'b' * 64}"
 

@@ -17,16 +17,12 @@ from clubhaul.audit.verify import Criteria
 from clubhaul.browse import newer_elsewhere
 from clubhaul.catalog import Catalog
 from clubhaul.documents import dump_yaml
-from clubhaul.install.diff import changes_between
+from clubhaul.install.diff import PRIVILEGES, changes_between, sections_of
 from clubhaul_applier.pivot.faults import Reason
 from clubhaul_cli.connect.contexts import Answers
 from clubhaul_cli.dev.sample import catalog_blobs
-from clubhaul_cli.extension.diff import POWERS, sections_of
 from clubhaul_cli.ui import rows, views
 from clubhaul_cli.ui.cards import cards_of
-from clubhaul.install.diff import POWERS, sections_of
-from clubhaul_cli.extension.status import overview_of
-from clubhaul_cli.ui import live, pages, rows, views
 from clubhaul_cli.ui.catalogs import icon_of
 from clubhaul_cli.ui.live import Cluster
 from clubhaul_cli.ui.reader import Reader
@@ -171,12 +167,12 @@ def granted(*rules, role="own", namespace=None):
 )
 def test_what_permissions_allow(group, resource, verb, more, said):
     changes = granted({"apiGroups": [group], "resources": [resource], "verbs": [verb]} | more)
-    assert sections_of(changes).get(POWERS) == (said and [f"ServiceAccount a/b, in the whole cluster: {said}"])
+    assert sections_of(changes).get(PRIVILEGES) == (said and [f"ServiceAccount a/b, in the whole cluster: {said}"])
 
 
 def test_a_role_of_the_cluster_allows_only_where_it_is_bound():
     changes = granted(role="cluster-admin", namespace="team")
-    assert sections_of(changes)[POWERS] == ["ServiceAccount a/b, in team: can do anything"]
+    assert sections_of(changes)[PRIVILEGES] == ["ServiceAccount a/b, in team: can do anything"]
 
 
 class TestByTheHistory:

@@ -3,12 +3,18 @@
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from typing import Any
+
 from clubhaul.api.extension import IgnoreFields
 from clubhaul.documents import Object
-from clubhaul.install.ownership import owned, owner_of
+from clubhaul.install.ownership import (
+    HOLD_KEYS,
+    is_foreign,
+    keys_set_by,
+    owned,
+    owner_of,
+)
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import kind_of
-from clubhaul.install.ownership import HOLD_KEYS, _CONTROLLERS, _is_foreign, _set, holds_users_data
 
 Path = tuple[str, ...]
 _ABSENT = object()
@@ -28,33 +34,29 @@ async def ignored_paths(
     return [*paths, ("spec", "replicas")] if await _is_scaled(kube, obj, live) else paths
 
 
-
-
 def filled_keys(obj: Object, live: Object | None, before: Iterable[str]) -> list[str]:
     """A key that is shipped empty is a placeholder. Once filled, it stays a person's, whatever later releases ship."""
     if live is None or kind_of(obj) not in HOLD_KEYS:
         return []
     shipped, held = _keys(obj), _keys(live)
     # A value that only we have set is an earlier release's, and not a person's.
-    theirs = {key for entry in live["metadata"].get("managedFields") or () if _is_foreign(entry) for key in _set(entry)}
+    theirs = {
+        key for entry in live["metadata"].get("managedFields") or () if is_foreign(entry) for key in keys_set_by(entry)
+    }
     return sorted(key for key in {*before, *(k for k in theirs if k in shipped and not shipped[k])} if held.get(key))
-
-
 
 
 def others_keys(obj: Object, live: Object, ignored: Sequence[Path]) -> Object:
     """The part of a ConfigMap's or Secret's data that applying `obj` would leave as it is."""
     entries = live["metadata"].get("managedFields") or ()
-    ours = {key for entry in entries if not _is_foreign(entry) for key in _set(entry)}
-    ours -= {key for entry in entries if _is_foreign(entry) for key in _set(entry)}
+    ours = {key for entry in entries if not is_foreign(entry) for key in keys_set_by(entry)}
+    ours -= {key for entry in entries if is_foreign(entry) for key in keys_set_by(entry)}
     found: Object = {}
     for part in ("data", "binaryData"):
         for key, value in (live.get(part) or {}).items():
             if key not in {*ours, *_keys(obj)} or {(part,), (part, key)}.intersection(ignored):
                 found.setdefault(part, {})[key] = value
     return found
-
-
 
 
 def with_live(obj: Object, live: Object | None, paths: Sequence[Path]) -> Object:
@@ -69,15 +71,11 @@ def with_live(obj: Object, live: Object | None, paths: Sequence[Path]) -> Object
     return sent
 
 
-
-
 def without(value: Object, paths: Sequence[Path]) -> Object:
     value = deepcopy(value) if paths else value
     for path in paths:
         _put(value, path, _ABSENT)
     return value
-
-
 
 
 async def _is_scaled(kube: Kube, obj: Object, live: Object) -> bool:
@@ -99,12 +97,8 @@ async def _is_scaled(kube: Kube, obj: Object, live: Object) -> bool:
     return (obj["kind"], obj["metadata"]["name"]) in targets and bool(shipped and live["spec"].get("replicas"))
 
 
-
-
 def _keys(obj: Object) -> Object:
     return {**(obj.get("data") or {}), **(obj.get("binaryData") or {})}
-
-
 
 
 def _get(value: Any, path: Path) -> Any:
@@ -116,8 +110,6 @@ def _get(value: Any, path: Path) -> Any:
     return value
 
 
-
-
 def _put(obj: Object, path: Path, value: Any) -> None:
     holder, last = _get(obj, path[:-1]), path[-1]
     if isinstance(holder, list) and _get(holder, (last,)) is not _ABSENT:
@@ -126,5 +118,3 @@ def _put(obj: Object, path: Path, value: Any) -> None:
         holder.pop(last, None)
     elif isinstance(holder, dict):
         holder[last] = value
-
-

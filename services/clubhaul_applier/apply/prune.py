@@ -3,18 +3,17 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
+
 from clubhaul.cluster.crd_safety import in_use, stored_objects
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.crds.upgrade import storage_version
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
-from clubhaul.install.ownership import owner_of
+from clubhaul.install.ownership import HOLD_DATA, HOLD_KEYS, holds_users_data, owner_of
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import CRD, asks_to_be_kept
-from clubhaul.install.ownership import HOLD_KEYS, holds_users_data
 from clubhaul_applier.apply.phases import phase_of, together
 from clubhaul_applier.serving_certificates import called_service, clients
-from clubhaul.install.ownership import _HOLD_DATA, may_hold_data
 
 # On a CRD whose conversion webhook was deleted: what that means for its users.
 STRANDED_ANNOTATION = "clubhaul.dev/conversion-webhook-removed"
@@ -23,9 +22,7 @@ _NAMED = 5
 
 def prunable(inventory: Inventory, wanted: Iterable[Ref]) -> list[Ref]:
     identities = {ref.identity for ref in wanted}
-    return [ref for ref in inventory.refs if ref.identity not in identities and _kind(ref) not in _HOLD_DATA]
-
-
+    return [ref for ref in inventory.refs if ref.identity not in identities and _kind(ref) not in HOLD_DATA]
 
 
 @dataclass
@@ -54,10 +51,10 @@ class Removal:
 
     async def uninstall(self, crds: str) -> None:
         refs = self.inventory.refs
-        doomed = [ref for ref in refs if _kind(ref) not in _HOLD_DATA]
+        doomed = [ref for ref in refs if _kind(ref) not in HOLD_DATA]
         kept = await self._delete_all(doomed)
         for ref in refs:
-            if _kind(ref) in _HOLD_DATA and (live := await self._ours(ref, whole=_kind(ref) == CRD)):
+            if _kind(ref) in HOLD_DATA and (live := await self._ours(ref, whole=_kind(ref) == CRD)):
                 if _kind(ref) != CRD or crds == "Keep" or asks_to_be_kept(live) or await self._may_be_in_use(live):
                     kept.append(ref)
                 else:
@@ -67,12 +64,6 @@ class Removal:
             if _kind(ref) == CRD and (live := await self._ours(ref, whole=True)):
                 self.warnings += filter(None, [await orphaned_finalizers(self.kube, live)])
         self.kept = list(map(str, kept))
-
-    async def owned_objects(self) -> dict[Ref, Object]:
-        """Those of the inventory that exist and are still this extension's. Of all but CRDs, only the metadata."""
-        refs = self.inventory.refs
-        found = zip(refs, await together(self._ours(ref, whole=_kind(ref) == CRD) for ref in refs), strict=True)
-        return {ref: live for ref, live in found if live}
 
     async def _may_be_in_use(self, crd: Object) -> bool:
         try:
@@ -113,12 +104,8 @@ class Removal:
         return live if live and owner_of(live) == self.extension else None
 
 
-
-
 def _kind(ref: Ref) -> tuple[str, str]:
     return ref.group, ref.kind
-
-
 
 
 async def strand(kube: Kube, live: Object, extension: str, *, shipped: bool) -> str:
@@ -142,8 +129,6 @@ async def strand(kube: Kube, live: Object, extension: str, *, shipped: bool) -> 
     return warning
 
 
-
-
 async def orphaned_finalizers(kube: Kube, live: Object) -> str:
     """A warning if objects of a kept CRD have finalizers, which only the removed operator may have cleared."""
     held: list[Ref] = []
@@ -161,5 +146,3 @@ async def orphaned_finalizers(kube: Kube, live: Object) -> str:
         f"The finalizers of {named} may now have nobody to clear them, so deleting these or their namespaces would "
         "hang. Install the operator again first, or remove the finalizers by hand and clean up what they guard."
     )
-
-

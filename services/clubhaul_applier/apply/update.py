@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import Any
 
 from clubhaul.documents import Object
+from clubhaul.install.ownership import HOLD_KEYS
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import RBAC, asks_to_be_kept, kind_of
 from clubhaul_applier.apply.ignored import Path, others_keys, with_live
-from clubhaul.install.ownership import HOLD_KEYS
 from clubhaul_applier.apply.managed_fields import Field, claimed, former_fields
 from clubhaul_applier.apply.sanitize import send
 from clubhaul_applier.pivot.faults import FaultError

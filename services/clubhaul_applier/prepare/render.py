@@ -16,7 +16,7 @@ from clubhaul.digests import canonical
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.install.diff import cluster_permissions
-from clubhaul.install.rendering import next_revision, objects_of, suggested_namespace
+from clubhaul.install.rendering import objects_of, render_options, suggested_namespace
 from clubhaul.kube import Kube, Ref, UnknownKindError
 from clubhaul.kube.discovery import discover
 from clubhaul.kube.lookup import lookup_server
@@ -46,9 +46,7 @@ async def render(run: Run, target: Target, digest: str, watch: list[str] | None 
     files = await asyncio.to_thread(unpack, await run.history.content(digest))
     form = format_of(files)
     configuration = spec.configuration
-    options = Options(spec.namespace, configuration.inline, run.name).as_installed()
-    selected = None if watch is None else tuple(watch)
-    options = replace(options, user_roles=spec.install.user_roles, selected_namespaces=selected)
+    options = render_options(run.extension, run.status, watch)
     async with AsyncExitStack() as stack:
         if form == HELM:
             options = await _as_release(run, options, await stack.enter_async_context(lookup_server(run.kube)))
@@ -86,8 +84,7 @@ async def _as_release(run: Run, options: Options, server: str) -> Options:
         options,
         kube_version=cluster.version.removeprefix("v"),
         api_versions=cluster.api_versions,
-        revision=next_revision(run.status),
-        is_upgrade=bool(run.status.install or (await run.inventory()).orphaned),
+        is_upgrade=options.is_upgrade or bool((await run.inventory()).orphaned),
         lookup_server=server,
     )
 

@@ -7,12 +7,11 @@ Examples:
 import re
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 from typing import IO, Annotated, Literal
 
 import typer
-from msgspec.structs import replace
+from msgspec import structs
 
 from clubhaul.content import pack
 from clubhaul.digests import short
@@ -40,6 +39,8 @@ def content_command(
     Examples:
       clubhaul bundle content cert-manager --out ./bundle
     """
+    import tempfile
+
     from clubhaul.cluster.content import extract
     from clubhaul_cli.bundles import check_name, open_source
 
@@ -161,23 +162,29 @@ def rbac_command(
     Examples:
       clubhaul bundle rbac ./bundle --namespace lantern > installer.yaml
     """
+    from dataclasses import replace
+
     from clubhaul.folders import run_helm
+    from clubhaul.install.manifests import as_extension
     from clubhaul.install.permissions import installer_objects, lifetime_permissions
-    from clubhaul.render import Options, render_files
-    from clubhaul.render.components import select_components
+    from clubhaul.install.rendering import objects_of, render_options
     from clubhaul_cli.bundles import check_name, open_source, read_config
 
     bundles = [open_source(folder, catalog) for folder in folders]
     if not (name := name or bundles[0].facts.package):
         raise InputError(f"{folders[0]} names no package. Give the extension's name with --name.")
-    options = Options(
-        check_name(namespace), read_config(config), check_name(name), own_namespace_permissions=True, api_services=True
-    )
-    options = options.as_installed() if extras else options
+    spec = {
+        "namespace": check_name(namespace),
+        "source": {"sourceType": "Bundle", "bundle": {"name": check_name(name)}},
+        "config": {"configType": "Inline", "inline": inline} if (inline := read_config(config)) else None,
+        "install": {"components": components, "userRoles": extras},
+    }
+    extension = as_extension({"metadata": {"name": name}, "spec": spec})
+    options = replace(render_options(extension, extension.status, None), operator_condition=extras)
     versions = []
     for folder, bundle in zip(folders, bundles, strict=True):
         with about(folder):
-            versions.append(select_components(render_files(bundle.files, options, helm=run_helm), components, name))
+            versions.append(objects_of(bundle.files, options, extension.spec.configuration, run_helm)[0])
     account = check_name(account) if account else f"{name}-installer"
     say_objects(installer_objects(lifetime_permissions(versions), account, namespace), output)
 
@@ -219,7 +226,7 @@ def validate_command(
     found, facts = validate_bundle(root, inline, run_helm, TERMINAL, authored=root == Path(folder))
     # The files of an image or a catalog's bundle lie in the cache, which is no place to send anyone.
     prefix = f"{root}/" if root == Path(folder) else f"{folder}: "
-    found = [replace(finding, file=(prefix + finding.file).rstrip("/: ")) for finding in found]
+    found = [structs.replace(finding, file=(prefix + finding.file).rstrip("/: ")) for finding in found]
     errors, warnings = ([str(f) for f in found if f.level == level] for level in ("error", "warning"))
     if output is Format.json:
         say_json({"ok": not errors, "problems": errors, "warnings": warnings, "findings": found, **facts})

@@ -21,7 +21,6 @@ from clubhaul.digests import canonical
 from clubhaul.documents import dump_yaml
 from clubhaul.documents.text import as_lines, counted, one_line
 from clubhaul.errors import InputError
-from clubhaul.local.catalogs import blame_unread_files, load_catalog, opened
 from clubhaul.release.findings import RULES, as_sarif
 from clubhaul.resolve import parse_want
 from clubhaul_cli.arguments import (
@@ -103,6 +102,7 @@ def check_command(
     Examples:
       clubhaul catalog check registry.example/catalog:latest ./catalog
     """
+    from clubhaul.local.catalogs import load_catalog
     from clubhaul.publish.check import Contents, check_bundles, read_release
     from clubhaul.release.catalog_checks import check_catalogs
 
@@ -207,6 +207,7 @@ def diff_command(
     """
     from clubhaul.curate import Rules
     from clubhaul.curate.diff import default_channel_gap, diff
+    from clubhaul.local.catalogs import blame_unread_files, load_catalog
     from clubhaul_cli.rules import cluster_rules, file_rules, installed_rules
 
     rules = installed_rules(installed or ()) | file_rules(files or ())
@@ -468,6 +469,7 @@ def validate_command(
       clubhaul catalog validate ./catalog
     """
     from clubhaul.catalog.validate import validate
+    from clubhaul.local.catalogs import opened
 
     # Indexing makes many objects and no cycles, so looking for cycles only costs time.
     gc.disable()

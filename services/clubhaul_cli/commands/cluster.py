@@ -85,11 +85,27 @@ def adopt_command(
       clubhaul adopt   # print what every Subscription would become
       clubhaul adopt operators/cert-manager --apply
     """
+    from clubhaul.cluster.olm_v0 import Plan, adopt
+    from clubhaul_cli.connect.cluster import open_kube
+
     if apply and not subscriptions and not everything:
         raise InputError("--apply needs to know what to take over. Name the Subscriptions, or add --all.")
-    from clubhaul.cluster.olm_v0 import run_adoption
 
-    run_adoption(subscriptions, namespace=namespace, apply=apply, timeout=timeout, output=output)
+    async def run() -> Plan:
+        async with open_kube() as kube:
+            return await adopt(kube, subscriptions or [], namespace, timeout if apply else None, TERMINAL)
+
+    plan = asyncio.run(run())
+    if not apply:
+        say_objects(plan.resources, output)
+    elif output is Format.json:
+        say_json({"adopted": plan.adopted, "problems": plan.problems})
+    else:
+        for subscription, extension in plan.adopted.items():
+            say(f"{subscription} is now the extension {extension}.")
+    for subscription, problem in plan.problems.items():
+        note(f"The Subscription {subscription} {'is not' if apply else 'cannot be'} taken over. {problem}")
+    raise typer.Exit(1 if plan.problems else 0)
 
 
 @command("export")
@@ -143,6 +159,6 @@ def images_command(
       clubhaul images kube-rbac-proxy --all-contexts
       clubhaul images sha256:4f0c2a91d7be --at 2026-03-01
     """
-    from clubhaul_cli.images.report import show_images
+    from clubhaul_cli.images import show_images
 
     show_images(image, at, export, archives, output)

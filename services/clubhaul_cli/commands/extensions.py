@@ -1,12 +1,18 @@
 """Install operators, and see how they are."""
 
 import asyncio
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from clubhaul.content import pack
+from clubhaul.documents import Object
 from clubhaul.errors import InputError
+from clubhaul.resolve import Facts
+from clubhaul.resolve.fit import Cluster
+from clubhaul.resolve.support import kubernetes_of
 from clubhaul_cli.arguments import (
     SYSTEM_NAMESPACE,
     Accept,
@@ -25,10 +31,11 @@ from clubhaul_cli.arguments import (
     Version,
     Wait,
     Words,
+    read_want,
 )
 from clubhaul_cli.commands import command
 from clubhaul_cli.connect.context_options import several_contexts
-from clubhaul_cli.output import Form, Format, Output
+from clubhaul_cli.output import TERMINAL, Form, Format, Output, note, say, say_json
 
 _NAMESPACE = "Where to install. By default, the namespace that the bundle suggests, or else one called NAME."
 _APPROVAL = "Manual installs what is shown, and makes each upgrade wait for `clubhaul approve`."
@@ -73,13 +80,12 @@ def install_command(
     """
     if catalog and not dry_run:
         raise InputError("A cluster installs only from its ClusterCatalogs. Add --dry-run, or leave out --catalog.")
+    from clubhaul.install.spec import SpecRequest
     from clubhaul_cli.bundles import check_name, read_config
     from clubhaul_cli.extension.install import install
-    from clubhaul.install.spec import Wish
-    from clubhaul_cli.arguments import read_want
 
     wanted = read_want(want, version, channel)
-    wish = Wish(
+    asked = SpecRequest(
         check_name(name) if name else wanted.package,
         wanted,
         namespace and check_name(namespace),
@@ -87,7 +93,7 @@ def install_command(
         service_account,
         approval,
     )
-    raise typer.Exit(install(wish, catalog, dry_run=dry_run, seconds=timeout if wait else None, output=output))
+    raise typer.Exit(install(asked, catalog, dry_run=dry_run, seconds=timeout if wait else None, output=output))
 
 
 @command("upgrade")
@@ -111,14 +117,13 @@ def upgrade_command(
       clubhaul upgrade cert-manager --version 1.16.x
       clubhaul upgrade cert-manager --channel candidate --dry-run
     """
+    from clubhaul.install.spec import SpecRequest
     from clubhaul_cli.bundles import read_config
     from clubhaul_cli.extension.upgrade import upgrade
-    from clubhaul.install.spec import Wish
-    from clubhaul_cli.arguments import read_want
 
     wanted = read_want(name, version, channel)
-    wish = Wish(wanted.package, wanted, config=read_config(config) if config else None)
-    raise typer.Exit(upgrade(wish, dry_run=dry_run, force=force, seconds=timeout if wait else None, output=output))
+    asked = SpecRequest(wanted.package, wanted, config=read_config(config) if config else None)
+    raise typer.Exit(upgrade(asked, dry_run=dry_run, force=force, seconds=timeout if wait else None, output=output))
 
 
 @command("uninstall")
@@ -230,20 +235,38 @@ def plan_command(
       clubhaul plan --kube-version 1.36 --all-contexts  # may I upgrade Kubernetes?
       clubhaul plan --catalog catalog.yaml mast --installed sail=2.0.0
     """
-    from clubhaul_cli.extension.plan import plan
-
-    plan(
-        wants,
-        catalog=catalog,
-        priority=priority,
-        file=file,
-        installed=installed,
-        kube_version=kube_version,
-        platform=platform,
-        namespace=namespace,
-        output=output,
-        openshift_version=openshift_version,
+    from clubhaul.install.plan import make_plan
+    from clubhaul_cli.extension.plan import (
+        compare_plans,
+        from_files,
+        plan_on_cluster,
+        read_asked,
+        read_installed,
+        show_plan,
     )
+
+    asked, contexts = read_asked(wants or (), file or (), namespace), several_contexts().names
+    if odd := [name for name in platform or () if not re.fullmatch(r"\w+/\w+", name)]:
+        raise InputError(f"--platform {odd[0]} is not OS/ARCH. Write it like linux/arm64.")
+    if kube_version and openshift_version:
+        raise InputError("Give --kube-version or --openshift-version. Each tells the other.")
+    if contexts and (catalog or output is Form.yaml):
+        raise InputError(f"{'--catalog' if catalog else '-o yaml'} cannot go with several contexts. Leave one out.")
+    kube_version = kubernetes_of(openshift_version) if openshift_version else kube_version
+    facts = Cluster(Facts(kube_version, platforms=tuple(platform or ()))).facts
+    if catalog:
+        if not asked.wants and not installed:
+            raise InputError("There is nothing to plan. Name a WANT, like etcd/stable@1.x, or a file.")
+        request, snapshots = from_files(catalog, priority or (), asked, read_installed(installed or ()), facts)
+        plan = make_plan(request, snapshots, asked.manifests, {} if kube_version else None)
+    elif installed or priority:
+        raise InputError("--installed and --priority go with --catalog. Without it, the cluster says both.")
+    elif contexts:
+        raise typer.Exit(0 if asyncio.run(compare_plans(contexts, asked, facts, as_json=output is Form.json)) else 1)
+    else:
+        plan = asyncio.run(plan_on_cluster(asked, facts))
+    show_plan(plan, output)
+    raise typer.Exit(0 if plan.ok else 1)
 
 
 @command("ui", several_contexts=True)
@@ -294,21 +317,49 @@ def run_command(
       clubhaul run lantern ./bundle
       clubhaul run lantern ./chart --namespace lantern --config values.yaml
     """
-    from clubhaul.cluster.run import run_folder
+    from clubhaul.cluster.run import Run, submit
+    from clubhaul.kube.wait import follow, read_progress
+    from clubhaul_cli.bundles import check_name, open_source, read_config
+    from clubhaul_cli.connect.cluster import open_kube
+    from clubhaul_cli.extension.spec import say_edit
+    from clubhaul_cli.extension.waiting import show_progress
 
-    run_folder(
-        name,
-        folder=folder,
-        namespace=namespace,
-        config=config,
-        service_account=service_account,
-        wait=wait,
-        timeout=timeout,
-        system_namespace=system_namespace,
-        output=output,
-        catalog=catalog,
-        dry_run=dry_run,
-    )
+    spec: Object = {"namespace": check_name(namespace)} if namespace else {}
+    if config:
+        spec["config"] = {"configType": "Inline", "inline": read_config(config)}
+    if service_account:
+        spec["serviceAccount"] = {"name": service_account}
+    files = open_source(folder, catalog).files
+
+    run = Run(check_name(name), files, pack(files.root, files, None), spec, check_name(system_namespace))
+    if dry_run:
+        say_edit(name, spec | {"source": run.source}, output)
+        note(f"The Bundle {run.bundle} is not uploaded. `clubhaul bundle pack` prints one that Git can hold.")
+        return
+
+    async def attempt() -> tuple[bool, str | None]:
+        try:
+            async with asyncio.timeout(timeout), open_kube() as kube:
+                changed = await submit(kube, run, TERMINAL)
+                if not wait:
+                    return changed, None
+                last = await follow(name, lambda: read_progress(kube, name, run.bundle), show_progress)
+                return changed, None if last.state == "done" else last.message_for(name)
+        except TimeoutError:
+            return True, f"{timeout:g} seconds have passed. See clubhaul status and the Bundle {run.bundle}."
+
+    changed, problem = asyncio.run(attempt())
+    if output is Format.json:
+        say_json(
+            {"ok": not problem, "changed": changed, "bundle": run.bundle, "digest": run.digest, "problem": problem}
+        )
+    elif problem:
+        say(f"{name} is not ready: {problem}")
+    elif not changed:
+        say(f"{name} is unchanged, at the Bundle {run.bundle}.")
+    else:
+        say(f"{name} {'is ready at' if wait else 'is moving to'} the Bundle {run.bundle}.")
+    raise typer.Exit(1 if problem else 0)
 
 
 @command("search")

@@ -12,7 +12,7 @@ import typer
 from clubhaul.errors import InputError
 from clubhaul_cli.arguments import SYSTEM_NAMESPACE, SystemNamespace
 from clubhaul_cli.commands import command
-from clubhaul_cli.output import Format, Output, say, say_json
+from clubhaul_cli.output import Format, Output, say, say_json, say_result
 from clubhaul_cli.services import SERVICES, service_class
 
 
@@ -55,10 +55,7 @@ def bootstrap_command(
     from clubhaul.cluster.bootstrap import apply_list
 
     applied = asyncio.run(apply_list(file))
-    if output == Format.json:
-        say_json({"applied": applied})
-    else:
-        say("\n".join(f"{name} applied" for name in applied))
+    say_result(output, {"applied": applied}, "\n".join(f"{name} applied" for name in applied))
 
 
 @command("passwords")

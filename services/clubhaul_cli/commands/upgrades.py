@@ -125,9 +125,9 @@ def rollback_command(
     """
     if lift and to is not None:
         raise InputError("--lift ends a rollback, and --to begins one. Give one of them.")
-    from clubhaul.cluster import rollback
+    from clubhaul_cli.extension.spec import lift_rollback, roll_back
 
     if lift:
-        asyncio.run(rollback.lift(name, dry_run=dry_run, output=output))
+        asyncio.run(lift_rollback(name, dry_run=dry_run, output=output))
     else:
-        asyncio.run(rollback.roll_back(name, to, dry_run=dry_run, output=output))
+        asyncio.run(roll_back(name, to, dry_run=dry_run, output=output))

@@ -1,22 +1,26 @@
 """Approve a pivot: its version, the content that was reviewed, and who says so."""
 
-from msgspec.structs import replace
-from clubhaul.api import ClusterExtension
-from clubhaul.api.rollout import Pending
-from clubhaul.digests import short
-from clubhaul.documents import Object
-from clubhaul.errors import InputError
-from clubhaul.kube import Kube
-from clubhaul.kube.wait import wait_for
-from clubhaul_cli.connect.cluster import open_kube, read_extension
-from clubhaul_cli.extension.spec import edit_spec
-from clubhaul_cli.output import Format, note
 from contextlib import suppress
 from pathlib import Path
+
 import msgspec
+from msgspec.structs import replace
+
 from clubhaul.api import ClusterExtension
+from clubhaul.api.rollout import Pending
 from clubhaul.digests import digest_of, short
+from clubhaul.documents import Object
+from clubhaul.errors import InputError
+from clubhaul.install.plan import in_full
+from clubhaul.kube import Kube
+from clubhaul.kube.wait import wait_for
 from clubhaul.local.cache import cache_folder
+from clubhaul.resolve import decide
+from clubhaul.resolve.change_control import names
+from clubhaul_cli.connect.cluster import open_kube, read_extension
+from clubhaul_cli.extension.cluster_state import read_cluster_state
+from clubhaul_cli.extension.spec import edit_spec
+from clubhaul_cli.output import Format, note
 
 _SETTLE_SECONDS = 15
 _SHORTEST_DIGEST = 12
@@ -48,9 +52,7 @@ async def approve(
         done += f" The content of {shown.target.name} must be {short(content)}." if shown and content else ""
         await edit_spec(kube, extension, {"approval": edit}, done, dry_run=dry_run, output=output)
         if not dry_run:
-            forget(extension)
-
-
+            _forget_review(extension)
 
 
 def _is_settled(extension: ClusterExtension) -> bool:
@@ -60,8 +62,6 @@ def _is_settled(extension: ClusterExtension) -> bool:
         return False
     holder = status.pending or status.pivot or status.install
     return decided.refused or not decided.target or bool(holder and holder.target.bundle == decided.target.bundle)
-
-
 
 
 async def _first_hop(extension: ClusterExtension, target: str) -> Pending | None:
@@ -79,16 +79,10 @@ async def _first_hop(extension: ClusterExtension, target: str) -> Pending | None
     return pending if pending and pending.target.is_named(first) else None
 
 
-
-
 async def _would_start_with(name: str, target: str) -> str | None:
     """Ask the resolver's own function, as if nothing but the approval were missing."""
-    from clubhaul.resolve import decide
-    from clubhaul.resolve.change_control import names
-    from clubhaul_cli.extension.cluster_state import read_state
-    from clubhaul.install.plan import in_full
 
-    state = await read_state()
+    state = await read_cluster_state()
     request = in_full(state.request)
     wants = (
         replace(want, approved=target, urgent=target, young={}, paused=False) if want.key == name else want
@@ -101,11 +95,9 @@ async def _would_start_with(name: str, target: str) -> str | None:
     return choice.bundle.name if ahead else None
 
 
-
-
 def _reviewed(extension: ClusterExtension, shown: Pending | None, given: str, *, named: bool) -> str | None:
     """The digest to approve."""
-    name, content, review = extension.name, shown.digest if shown else None, recall(extension)
+    name, content, review = extension.name, shown.digest if shown else None, _recall_review(extension)
     again = f"Review it with `clubhaul diff {name}`, and approve again."
     if given:
         if len(start := given.removeprefix("sha256:")) < _SHORTEST_DIGEST:
@@ -128,8 +120,6 @@ def _reviewed(extension: ClusterExtension, shown: Pending | None, given: str, *,
     return content
 
 
-
-
 async def caller(kube: Kube) -> str:
     review = await kube.call(
         "POST",
@@ -139,49 +129,37 @@ async def caller(kube: Kube) -> str:
     return str(review["status"]["userInfo"]["username"])
 
 
-
-
 class Review(msgspec.Struct):
+    """What `diff` last showed this user, so that `approve` accepts that and nothing else."""
+
     # The digest of the content that was installed at the time. Once that has changed, the review is over.
     installed: str
     version: str
     digest: str
 
 
-
-
-def remember(extension: ClusterExtension) -> None:
+def remember_review(extension: ClusterExtension) -> None:
     if (pending := extension.status.pending) and pending.digest:
         with suppress(OSError):
             review = Review(_installed(extension), pending.target.version, pending.digest)
-            _file(extension).write_bytes(msgspec.json.encode(review))
+            _review_file(extension).write_bytes(msgspec.json.encode(review))
 
 
-
-
-def recall(extension: ClusterExtension) -> Review | None:
+def _recall_review(extension: ClusterExtension) -> Review | None:
     with suppress(OSError, msgspec.DecodeError):
-        review = msgspec.json.decode(_file(extension).read_bytes(), type=Review)
+        review = msgspec.json.decode(_review_file(extension).read_bytes(), type=Review)
         return review if review.installed == _installed(extension) else None
     return None
 
 
-
-
-def forget(extension: ClusterExtension) -> None:
+def _forget_review(extension: ClusterExtension) -> None:
     with suppress(OSError):
-        _file(extension).unlink()
-
-
+        _review_file(extension).unlink()
 
 
 def _installed(extension: ClusterExtension) -> str:
     return extension.status.install.digest if extension.status.install else ""
 
 
-
-
-def _file(extension: ClusterExtension) -> Path:
+def _review_file(extension: ClusterExtension) -> Path:
     return cache_folder("reviews") / short(digest_of(extension.metadata.uid), 32)
-
-

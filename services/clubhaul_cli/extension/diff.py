@@ -1,34 +1,29 @@
 """What a pending pivot or a first install would change, and how two revisions differ."""
 
+import asyncio
+
+from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.rollout import Changes, Revision
-from clubhaul.errors import InputError
-from clubhaul.install.privileges import powers_of
-from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
-from clubhaul_cli.extension import approval
-from clubhaul_cli.output import Format, say, say_json
-from clubhaul.install.diff import POWERS, _SECTIONS, sections_of
-import asyncio
-from clubhaul.api import ClusterExtension
-from clubhaul.api.rollout import Changes
+from clubhaul.cluster.revisions import Revisions
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
-from clubhaul.install.diff import changes_between
-from clubhaul.resolve import Choice, Facts, decide
-from clubhaul_cli.extension.cluster_state import read_state
-from clubhaul.install.plan import on_default_channels
+from clubhaul.install.diff import changes_between, sections_of
 from clubhaul.install.manifests import manifests_for
-from clubhaul_cli.extension.plan import from_files, read_asked
-from clubhaul.install.plan import in_full, onto_cluster
+from clubhaul.install.plan import in_full, on_default_channels, onto_cluster
 from clubhaul.local.preview import Previews, digest_of_files, rendered
-from clubhaul_cli.output import Format, say, say_json
-
+from clubhaul.resolve import Choice, Facts, decide
+from clubhaul_cli.connect.cluster import open_bus, open_kube, read_extension, system_namespace
+from clubhaul_cli.extension.approval import remember_review
+from clubhaul_cli.extension.cluster_state import read_cluster_state
+from clubhaul_cli.extension.plan import from_files, read_asked
+from clubhaul_cli.output import TERMINAL, Format, say, say_json
 
 
 async def show_diff(name: str, output: Format) -> int:
     async with open_kube() as kube:
         extension = await read_extension(kube, name)
-    approval.remember(extension)
+    remember_review(extension)
     status = extension.status
     pending, running = status.pending, status.pivot or status.install
     if output is Format.json:
@@ -55,11 +50,7 @@ async def show_diff(name: str, output: Format) -> int:
     return int(pending is not None)
 
 
-
-
 async def show_revisions(name: str, first: int | None, second: int | None, output: Format) -> int:
-    from clubhaul.cluster.revisions import Revisions
-    from clubhaul.install.diff import changes_between
 
     async with open_kube() as kube:
         status, stored = (await read_extension(kube, name)).status, Revisions(kube, system_namespace(), name)
@@ -74,8 +65,6 @@ async def show_revisions(name: str, first: int | None, second: int | None, outpu
     return int(bool(changes.added or changes.changed or changes.removed))
 
 
-
-
 def _revision(status: ExtensionStatus, name: str, number: int | None) -> Revision:
     if number is None and (running := status.pivot or status.install):
         number = running.revision
@@ -84,13 +73,9 @@ def _revision(status: ExtensionStatus, name: str, number: int | None) -> Revisio
     raise InputError(f"{name} has no revision {number or 'yet'}. `clubhaul history {name}` lists those that are kept.")
 
 
-
-
 def say_changes(changes: Changes) -> None:
     for title, lines in sections_of(changes).items():
         say("\n  ".join([f"\n{title}:", *lines]))
-
-
 
 
 def show_install(wanted: str, namespace: str, catalogs: list[str] | None, output: Format) -> int:
@@ -99,7 +84,7 @@ def show_install(wanted: str, namespace: str, catalogs: list[str] | None, output
     if catalogs:
         request, snapshots = from_files(catalogs, (), asked, {}, Facts())
     else:
-        state = asyncio.run(read_state())
+        state = asyncio.run(read_cluster_state())
         request, snapshots = onto_cluster(state.request, asked, Facts()), state.snapshots
         written |= set(state.extensions)
     request = on_default_channels(request, snapshots, written)
@@ -115,7 +100,8 @@ def show_install(wanted: str, namespace: str, catalogs: list[str] | None, output
     if not choices:
         raise InputError(f"{wanted} leaves nothing to install. See an upgrade with `clubhaul diff NAME`.")
     manifests = {m["metadata"]["name"]: m for m in manifests_for(decision, request, snapshots, asked.manifests)}
-    reviewed = [(choice, *_review(choice, manifests[choice.name], Previews(request, catalogs))) for choice in choices]
+    previews = Previews(request, catalogs, open_bus, TERMINAL)
+    reviewed = [(choice, *_review(choice, manifests[choice.name], previews)) for choice in choices]
     if output is Format.json:
         say_json({"installs": [_as_json(*review) for review in reviewed]})
         return 1
@@ -128,8 +114,6 @@ def show_install(wanted: str, namespace: str, catalogs: list[str] | None, output
     return 1
 
 
-
-
 def _review(choice: Choice, manifest: Object, previews: Previews) -> tuple[str, Changes]:
     assert choice.bundle
     files = previews.files(choice.bundle, choice.catalog)
@@ -137,11 +121,7 @@ def _review(choice: Choice, manifest: Object, previews: Previews) -> tuple[str, 
     return digest_of_files(files), changes_between([], objects, patched)
 
 
-
-
 def _as_json(choice: Choice, digest: str, changes: Changes) -> Object:
     assert choice.bundle
     about_it = {"name": choice.name, "bundle": choice.bundle.name, "version": choice.bundle.version}
     return about_it | {"digest": digest, "changes": changes.to_object()}
-
-

@@ -17,24 +17,22 @@ from clubhaul.content import Folder
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.errors import InputError
 from clubhaul.install.diff import changes_between
+from clubhaul.install.manifests import added_for, as_extension
+from clubhaul.install.plan import Asked, in_full, on_default_channel
 from clubhaul.install.rendering import suggested_namespace
+from clubhaul.install.spec import SpecRequest
 from clubhaul.kube import KubeError, Ref
 from clubhaul.kube.kubeconfig import CONTEXT
+from clubhaul.local.preview import Previews, digest_of_files, example_in, namespace_in, rendered
 from clubhaul.olm_v0.marks import SUBSCRIPTIONS, dig, key_of
 from clubhaul.resolve import Choice, Decision, Facts, Request, Snapshots, Want, decide
-from clubhaul_cli.connect.cluster import open_kube
+from clubhaul_cli.connect.cluster import open_bus, open_kube
 from clubhaul_cli.extension.approval import caller
-from clubhaul.install.plan import on_default_channel
-from clubhaul_cli.extension.outcome import Outcome, Telling, create_all
+from clubhaul_cli.extension.cluster_state import require_state
+from clubhaul_cli.extension.outcome import Outcome, Printer, create_all
 from clubhaul_cli.extension.plan import from_files
-from clubhaul.install.plan import Asked, in_full
-from clubhaul.local.preview import Previews, digest_of_files, rendered
-from clubhaul_cli.extension.cluster_state import outlook_for
-from clubhaul.local.preview import example_in, namespace_in
 from clubhaul_cli.extension.waiting import until_ready
-from clubhaul.install.spec import Wish
-from clubhaul.install.manifests import added_for, as_extension
-from clubhaul_cli.output import Format, note, say, say_json
+from clubhaul_cli.output import TERMINAL, Format, note, say, say_json
 
 _Suppose = Callable[[ClusterExtension], tuple[Request, Snapshots]]
 
@@ -57,54 +55,56 @@ class _Part:
         return self.choice.bundle.version if self.choice.bundle else ""
 
 
-def install(wish: Wish, catalogs: list[str] | None, *, dry_run: bool, seconds: float | None, output: Format) -> int:
+def install(
+    asked: SpecRequest, catalogs: list[str] | None, *, dry_run: bool, seconds: float | None, output: Format
+) -> int:
     """Without `seconds`, it does not wait."""
-    tell, name = Telling(output, dry_run), wish.name
-    suppose, present = _offline(wish.want, catalogs) if catalogs else _on_cluster(name)
+    printer, name = Printer(output, dry_run), asked.name
+    suppose, present = _offline(asked.want, catalogs) if catalogs else _on_cluster(name)
     if present:
-        wish.require_same(present)
-    elif not catalogs and (subscription := asyncio.run(_subscription_to(wish.want.package))):
+        asked.require_same(present)
+    elif not catalogs and (subscription := asyncio.run(_subscription_to(asked.want.package))):
         advice = f"Take it over with `clubhaul adopt {subscription} --apply`."
-        cause = f"{wish.want.package} belongs to OLM v0, through the Subscription {subscription}"
-        return tell.end(Outcome(name, problem=f"{name} cannot be installed: {cause}. {advice}"))
-    wish = _with_channel(wish, present, suppose)
-    manifest = wish.manifest(present.spec.namespace if present else "")
+        cause = f"{asked.want.package} belongs to OLM v0, through the Subscription {subscription}"
+        return printer.end(Outcome(name, problem=f"{name} cannot be installed: {cause}. {advice}"))
+    asked = _with_channel(asked, present, suppose)
+    manifest = asked.manifest(present.spec.namespace if present else "")
     request, snapshots = suppose(present or as_extension(manifest))
-    decision, previews = decide(request, snapshots), Previews(request, catalogs)
+    decision, previews = decide(request, snapshots), Previews(request, catalogs, open_bus, TERMINAL)
     choice = decision.choice(name)
-    if choice and choice.bundle and choice.action != "refuse" and not (present or wish.namespace):
+    if choice and choice.bundle and choice.action != "refuse" and not (present or asked.namespace):
         suggested = namespace_in(previews.annotations(choice.bundle, choice.catalog))
-        manifest = wish.manifest(suggested)
+        manifest = asked.manifest(suggested)
         # Which namespaces a bundle may watch can depend on where it is.
         request, snapshots = suppose(as_extension(manifest))
         choice = (decision := decide(request, snapshots)).choice(name)
     assert choice
     if choice.action == "refuse":
-        return tell.end(Outcome(name, problem=choice.reason + _helms_way(wish.want, request)))
+        return printer.end(Outcome(name, problem=choice.reason + _helms_way(asked.want, request)))
     manifests = [*added_for(name, decision, manifest, request, snapshots), manifest]
     parts = [_reviewed(decision, each, previews) for each in manifests]
     if present and present.status.install and not dry_run:
         version = present.status.install.bundle.version
-        tell(f"{name} is already installed, at {version}. `clubhaul upgrade {name}` moves it on.")
+        printer(f"{name} is already installed, at {version}. `clubhaul upgrade {name}` moves it on.")
     else:
         version = parts[-1].version
-        _show(parts, decision, tell)
-    if wish.approval == "Manual":
+        _show(parts, decision, printer)
+    if asked.approval == "Manual":
         _approve(parts, "" if dry_run else asyncio.run(_caller()))
     objects = [*_namespace_for(parts), *manifests]
     if dry_run:
         _print(objects, output)
         return 0
     asyncio.run(create_all(objects[:-1] if present else objects, insisting=name))
-    return tell.end(_waited(parts, previews, version, seconds))
+    return printer.end(_waited(parts, previews, version, seconds))
 
 
-def _with_channel(wish: Wish, present: ClusterExtension | None, suppose: _Suppose) -> Wish:
+def _with_channel(asked: SpecRequest, present: ClusterExtension | None, suppose: _Suppose) -> SpecRequest:
     if present and present.spec.source.catalog:
-        want = replace(wish.want, channels=tuple(present.spec.source.catalog.channels or ()))
+        want = replace(asked.want, channels=tuple(present.spec.source.catalog.channels or ()))
     else:
-        want = on_default_channel(wish.want, *suppose(as_extension(wish.manifest())))
-    return dataclasses.replace(wish, want=want)
+        want = on_default_channel(asked.want, *suppose(as_extension(asked.manifest())))
+    return dataclasses.replace(asked, want=want)
 
 
 def _helms_way(want: Want, request: Request) -> str:
@@ -123,11 +123,10 @@ def _offline(want: Want, catalogs: list[str]) -> tuple[_Suppose, None]:
 
 
 def _on_cluster(name: str) -> tuple[_Suppose, ClusterExtension | None]:
-    outlook = outlook_for("write the extension yourself: `clubhaul install --dry-run --catalog IMAGE` prints it")
-    state = outlook.state
+    state = require_state("write the extension yourself: `clubhaul install --dry-run --catalog IMAGE` prints it")
     if not state.catalogs:
         raise InputError("The cluster has no ClusterCatalog to install from. Create one, and try again.")
-    return lambda extension: (outlook.supposing(extension), state.snapshots), state.extensions.get(name)
+    return lambda extension: (state.supposing(extension), state.snapshots), state.extensions.get(name)
 
 
 async def _subscription_to(package: str) -> str:
@@ -161,19 +160,19 @@ def _reviewed(decision: Decision, manifest: Object, previews: Previews) -> _Part
     return _Part(choice, manifest, files, digest_of_files(files), changes_between([], objects, patched), shown)
 
 
-def _show(parts: list[_Part], decision: Decision, tell: Telling) -> None:
+def _show(parts: list[_Part], decision: Decision, printer: Printer) -> None:
     *added, own = parts
-    tell(f"Installing {own.choice.name} {own.version} into the namespace {own.manifest['spec']['namespace']}.")
-    tell(*_terms(own.manifest["spec"]))
+    printer(f"Installing {own.choice.name} {own.version} into the namespace {own.manifest['spec']['namespace']}.")
+    printer(*_terms(own.manifest["spec"]))
     # The approval comes with the extension.
-    tell(*replace(own.choice, approved=True).explain().split("\n"))
-    tell.dependencies([part.choice for part in parts], decision)
+    printer(*replace(own.choice, approved=True).explain().split("\n"))
+    printer.dependencies([part.choice for part in parts], decision)
     for part in (own, *added):
         if part.shown and added:
-            tell("", f"== {part.choice.name} {part.version}")
+            printer("", f"== {part.choice.name} {part.version}")
         if part.shown:
-            tell.changes(part.shown)
-    tell("")
+            printer.changes(part.shown)
+    printer("")
 
 
 def _terms(spec: Object) -> list[str]:

@@ -7,10 +7,10 @@ from clubhaul.api.rollout import Changes
 from clubhaul.documents import Object
 from clubhaul.documents.text import one_line
 from clubhaul.errors import InputError
+from clubhaul.install.diff import sections_of
 from clubhaul.kube import KubeError
 from clubhaul.resolve import Choice, Decision
 from clubhaul_cli.connect.cluster import open_kube
-from clubhaul.install.diff import sections_of
 from clubhaul_cli.output import Format, note, say, say_json
 
 
@@ -24,7 +24,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Telling:
+class Printer:
     output: Format
     # Whether stdout is for manifests.
     manifests: bool = False

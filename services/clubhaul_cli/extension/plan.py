@@ -1,43 +1,25 @@
-"""What the resolver would do next, and why."""
+"""What `plan` decides on, from arguments and files or from the cluster, and how it is shown.
 
-import re
-from pathlib import Path
-import typer
-from clubhaul.documents import dump_yaml
-from clubhaul.errors import InputError
-from clubhaul.resolve import Facts
-from clubhaul.resolve.fit import Cluster
-from clubhaul.resolve.support import kubernetes_of
-from clubhaul_cli.connect.context_options import several_contexts
-from clubhaul.install.plan import Outcome, path_of, work_out
-from clubhaul_cli.output import Form, note, say, say_json, say_table
+A plan on catalog files loads nothing that only a cluster needs.
+"""
+
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
-from clubhaul.documents import Document, Object
+
+from clubhaul.documents import Document, Object, dump_yaml
+from clubhaul.documents.text import one_line
 from clubhaul.errors import InputError
+from clubhaul.install.plan import Asked, Plan, make_plan, onto_cluster, path_of
 from clubhaul.local.catalogs import blame_unread_files, load_catalog
-from clubhaul.resolve import Facts, Request, Snapshots, Want, offline, parse_want
+from clubhaul.resolve import Facts, Request, Snapshots, offline, parse_want
 from clubhaul.resolve.decide import distinct_wants
 from clubhaul.versions import parse_range
+from clubhaul_cli.arguments import split_installed
 from clubhaul_cli.manifest_files import SUFFIXES, read_resources
-from clubhaul_cli.output import TERMINAL, note
-from clubhaul.install.plan import Asked, in_full, onto_cluster
-import asyncio
-from clubhaul.api import ClusterExtension
-from clubhaul.cluster.inventory import Inventory
-from clubhaul.documents import Object
-from clubhaul.documents.text import one_line
-from clubhaul.kube import KubeError
-from clubhaul.resolve import Facts
-from clubhaul_cli.connect.cluster import open_kube, system_namespace
-from clubhaul_cli.connect.contexts import read_contexts, say_side_by_side
-from clubhaul_cli.extension.cluster_state import read_state
-from clubhaul.install.plan import Asked, onto_cluster
-from clubhaul.install.plan import Outcome, work_out
-from clubhaul_cli.output import note, say, say_json
+from clubhaul_cli.output import TERMINAL, Form, note, say, say_json, say_table
 
 if TYPE_CHECKING:
     from clubhaul.api import ClusterExtension
@@ -45,66 +27,22 @@ if TYPE_CHECKING:
 _SECONDS = 60
 
 
-def plan(
-    wants: list[str] | None,
-    *,
-    catalog: list[str] | None,
-    priority: list[int] | None,
-    file: list[Path] | None,
-    installed: list[str] | None,
-    kube_version: str | None,
-    platform: list[str] | None,
-    namespace: str,
-    output: Form,
-    openshift_version: str | None = None,
-) -> None:
-    asked, contexts = read_asked(wants or (), file or (), namespace), several_contexts().names
-    if odd := [name for name in platform or () if not re.fullmatch(r"\w+/\w+", name)]:
-        raise InputError(f"--platform {odd[0]} is not OS/ARCH. Write it like linux/arm64.")
-    if kube_version and openshift_version:
-        raise InputError("Give --kube-version or --openshift-version. Each tells the other.")
-    if contexts and (catalog or output is Form.yaml):
-        raise InputError(f"{'--catalog' if catalog else '-o yaml'} cannot go with several contexts. Leave one out.")
-    kube_version = kubernetes_of(openshift_version) if openshift_version else kube_version
-    facts = Cluster(Facts(kube_version, platforms=tuple(platform or ()))).facts
-    if catalog:
-        if not asked.wants and not installed:
-            raise InputError("There is nothing to plan. Name a WANT, like etcd/stable@1.x, or a file.")
-        request, snapshots = from_files(catalog, priority or (), asked, read_installed(installed or ()), facts)
-        outcome = work_out(request, snapshots, asked.manifests, {} if kube_version else None)
-    elif installed or priority:
-        raise InputError("--installed and --priority go with --catalog. Without it, the cluster says both.")
-    else:
-        import asyncio
-
-
-        if contexts:
-            raise typer.Exit(0 if compare_plans(contexts, asked, facts, as_json=output is Form.json) else 1)
-        outcome = asyncio.run(plan_on_cluster(asked, facts))
-    _show(outcome, output)
-    raise typer.Exit(0 if outcome.ok else 1)
-
-
-
-
-def _show(outcome: Outcome, output: Form) -> None:
-    decision = outcome.decision
+def show_plan(plan: Plan, output: Form) -> None:
+    decision = plan.decision
     if output is Form.json:
-        say_json(outcome.to_object())
+        say_json(plan.to_object())
     elif output is Form.yaml:
         from clubhaul.install.manifests import manifests_for
 
-        note(outcome.explain())
+        note(plan.explain())
         if decision.ok:
-            say(dump_yaml(manifests_for(decision, outcome.request, outcome.snapshots, outcome.written)).rstrip("\n"))
+            say(dump_yaml(manifests_for(decision, plan.request, plan.snapshots, plan.written)).rstrip("\n"))
     elif decision.choices:
         rows = [(choice.name, choice.action, choice.catalog or "-", path_of(choice)) for choice in decision.choices]
         say_table(("NAME", "ACTION", "CATALOG", "VERSION"), rows)
-        say(f"\n{outcome.explain()}")
+        say(f"\n{plan.explain()}")
     else:
         say("Nothing is wanted or installed.")
-
-
 
 
 def read_asked(arguments: Sequence[str], files: Sequence[Path], namespace: str) -> Asked:
@@ -124,8 +62,6 @@ def read_asked(arguments: Sequence[str], files: Sequence[Path], namespace: str) 
     return asked
 
 
-
-
 def _add(asked: Asked, document: Document, obj: Object) -> None:
     from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION
     from clubhaul.cluster.request import want_of
@@ -143,8 +79,6 @@ def _add(asked: Asked, document: Document, obj: Object) -> None:
     asked.wants.append(want_of(extension, {}))
     if REQUIRED_BY_ANNOTATION in extension.metadata.annotations:
         asked.yielding.add(extension.name)
-
-
 
 
 def _extension(document: Document, obj: Object) -> "ClusterExtension":
@@ -177,19 +111,12 @@ def _extension(document: Document, obj: Object) -> "ClusterExtension":
         raise InputError(f"{where}: {name}: {fault['msg']}. Correct it.") from None
 
 
-
-
 def read_installed(pairs: Sequence[str]) -> dict[str, str]:
     installed: dict[str, str] = {}
-    for pair in pairs:
-        package, _, version = (side.strip() for side in pair.partition("="))
-        if not package or not version:
-            raise InputError(f"--installed {pair} is not PKG=VERSION. Write it like my-operator=1.2.3.")
+    for package, version in map(split_installed, pairs):
         if installed.setdefault(package, version) != version:
             raise InputError(f"--installed gives two versions of {package}. Keep one.")
     return installed
-
-
 
 
 def from_files(
@@ -203,56 +130,37 @@ def from_files(
     return offline(catalogs, asked.wants, installed, facts)
 
 
+async def plan_on_cluster(asked: Asked, facts: Facts) -> Plan:
+    from clubhaul.cluster.inventory import applied_apis
+    from clubhaul_cli.connect.cluster import open_kube, system_namespace
+    from clubhaul_cli.extension.cluster_state import read_cluster_state
 
-
-async def plan_on_cluster(asked: Asked, facts: Facts) -> Outcome:
-    state = await read_state()
-    applied = await _applied_apis(list(state.extensions)) if facts.kube_version else None
+    state, applied = await read_cluster_state(), None
+    if facts.kube_version:
+        async with open_kube() as kube:
+            applied = await applied_apis(kube, system_namespace(), state.extensions, TERMINAL)
     written = {name: _as_written(extension) for name, extension in state.extensions.items()} | asked.manifests
     request = onto_cluster(state.request, asked, facts)
-    return work_out(request, state.snapshots, written, applied, state.request.facts.kube_version)
+    return make_plan(request, state.snapshots, written, applied, state.request.facts.kube_version)
 
 
-
-
-def compare_plans(names: tuple[str, ...], asked: Asked, facts: Facts, *, as_json: bool) -> bool:
+async def compare_plans(names: tuple[str, ...], asked: Asked, facts: Facts, *, as_json: bool) -> bool:
     """Whether every cluster was read and can do it."""
-    answers = asyncio.run(read_contexts(names, lambda: plan_on_cluster(asked, facts), _SECONDS))
+    from clubhaul_cli.connect.contexts import read_contexts, say_side_by_side
+
+    answers = await read_contexts(names, lambda: plan_on_cluster(asked, facts), _SECONDS)
     if as_json:
-        say_json(answers.to_object(Outcome.to_object))
+        say_json(answers.to_object(Plan.to_object))
     else:
-        say_side_by_side("NAME", answers, Outcome.cells)
-        lines = [one_line(f"{name}: {line}") for name, found in answers.read.items() for line in found.troubles()]
+        say_side_by_side("NAME", answers, Plan.cells)
+        lines = [one_line(f"{name}: {line}") for name, found in answers.read.items() for line in found.problems()]
         if lines:
             say("\n".join(["", *lines]))
         answers.note_failures()
-    return not answers.failed and all(outcome.ok for outcome in answers.read.values())
+    return not answers.failed and all(plan.ok for plan in answers.read.values())
 
 
-
-
-async def _applied_apis(names: list[str]) -> dict[str, set[str]]:
-    applied, namespace = {}, system_namespace()
-    async with open_kube() as kube:
-        for name in names:
-            try:
-                inventory = await Inventory.load(kube, namespace, name)
-            except KubeError as error:
-                if error.status != 403:
-                    raise
-                note(
-                    f"warning: The APIs of installed objects are not checked: you may not read Secrets in {namespace}."
-                )
-                break
-            applied[name] = {f"{ref.api_version} {ref.kind}" for ref in inventory.refs}
-    return applied
-
-
-
-
-def _as_written(extension: ClusterExtension) -> Object:
+def _as_written(extension: "ClusterExtension") -> Object:
     annotations = {k: v for k, v in extension.metadata.annotations.items() if not k.startswith("kubectl.")}
     spec = extension.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     return {"metadata": {"labels": extension.metadata.labels, "annotations": annotations}, "spec": spec}
-
-

@@ -1,15 +1,13 @@
 """Commands that steer an extension do nothing but edit its spec, so the same can be done through Git."""
 
-from typing import Any
 from clubhaul.api import ClusterExtension
+from clubhaul.cluster.rollback import rollback_to
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.errors import InputError
+from clubhaul.install.spec import appliers_of, merge_patch
 from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul_cli.connect.cluster import open_kube, read_extension
-from clubhaul.install.spec import appliers_of
-from clubhaul_cli.output import Format, note, say, say_json
-from clubhaul.install.spec import merge_patch
-
+from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
+from clubhaul_cli.output import Format, note, say, say_json, say_result
 
 
 async def edit_spec(
@@ -20,12 +18,7 @@ async def edit_spec(
         say_edit(extension.name, spec, output)
         return
     await write_edit(kube, extension, spec)
-    if output is Format.json:
-        say_json({"name": extension.name, "patch": {"spec": spec}, "applied": True})
-    else:
-        say(done)
-
-
+    say_result(output, {"name": extension.name, "patch": {"spec": spec}, "applied": True}, done)
 
 
 async def write_edit(kube: Kube, extension: ClusterExtension, spec: Object) -> None:
@@ -50,16 +43,12 @@ async def write_edit(kube: Kube, extension: ClusterExtension, spec: Object) -> N
         )
 
 
-
-
 def say_edit(name: str, spec: Object, output: Format) -> None:
     if output is Format.json:
         say_json({"name": name, "patch": {"spec": spec}, "applied": False})
     else:
         say(dump_yaml([{"spec": spec}]).rstrip())
         note("Nothing was changed. Merge this into the extension, where null removes a field.")
-
-
 
 
 async def set_paused(name: str, paused: bool, *, dry_run: bool, output: Format) -> None:
@@ -70,9 +59,27 @@ async def set_paused(name: str, paused: bool, *, dry_run: bool, output: Format) 
         )
 
 
-
-
 def _identity(extension: ClusterExtension) -> tuple[str, int]:
     return extension.metadata.uid, extension.metadata.generation
 
 
+async def roll_back(name: str, number: int | None, *, dry_run: bool, output: Format) -> None:
+    async with open_kube() as kube:
+        extension = await read_extension(kube, name)
+        spec, (revision, rollback) = extension.spec, await rollback_to(kube, system_namespace(), extension, number)
+        done = f"{name} goes back to {revision.name}, as in revision {revision.number}."
+        if rollback.instead_of:
+            done += " Its configuration is that revision's until you edit it."
+        if rollback.avoid:
+            done += f" It avoids {', '.join(rollback.avoid)} until `clubhaul rollback {name} --lift`."
+        if spec.paused:
+            done += f" It is paused, so nothing happens until `clubhaul resume {name}`."
+        edit = merge_patch(spec.rollback and spec.rollback.to_object(), rollback.to_object())
+        await edit_spec(kube, extension, {"rollback": edit}, done, dry_run=dry_run, output=output)
+
+
+async def lift_rollback(name: str, *, dry_run: bool, output: Format) -> None:
+    async with open_kube() as kube:
+        extension = await read_extension(kube, name)
+        done = f"{name} follows its spec again." if extension.spec.rollback else f"{name} has no rollback to lift."
+        await edit_spec(kube, extension, {"rollback": None}, done, dry_run=dry_run, output=output)

@@ -2,58 +2,51 @@
 
 import asyncio
 import sys
-from contextlib import suppress
-from dataclasses import dataclass, field
+
 from clubhaul.api import ClusterExtension
-from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION
-from clubhaul.cluster.crd_safety import stored_objects
-from clubhaul.cluster.inventory import Inventory
+from clubhaul.cluster.uninstall import (
+    Forecast,
+    forecast_uninstall,
+)
 from clubhaul.documents import Object
-from clubhaul.errors import ClubhaulError, InputError
+from clubhaul.errors import InputError
 from clubhaul.install.dependents import dependents
-from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul.render.manifests import CRD, asks_to_be_kept
-from clubhaul_applier.apply.prune import Removal
-from clubhaul.install.ownership import may_hold_data
-from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
-from clubhaul_cli.extension.outcome import Outcome, Telling
 from clubhaul.install.spec import appliers_of, tool_of
+from clubhaul.kube import Ref
+from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
+from clubhaul_cli.extension.outcome import Outcome, Printer
 from clubhaul_cli.extension.spec import write_edit
 from clubhaul_cli.extension.waiting import until_removed
 from clubhaul_cli.output import Format, note
-from clubhaul.cluster.uninstall import Forecast, _COUNTED, _OF_CRDS, _by_the_rules, _count, _forecast, _judge_crd
-
 
 
 def uninstall(
     name: str, *, crds: str | None, yes: bool, dry_run: bool, force: bool, seconds: float | None, output: Format
 ) -> int:
     """Without `seconds`, it does not wait."""
-    tell = Telling(output)
+    printer = Printer(output)
     extension, others, forecast = asyncio.run(_look(name, crds))
     edit = {"uninstall": {"crds": crds}} if crds not in (None, extension.spec.uninstall.crds) else {}
     begun = bool(extension.metadata.deletion_timestamp)
     if objection := _objection(extension, others, force=force or begun or dry_run):
-        return tell.end(Outcome(name, problem=objection))
-    tell(f"{name} is already being uninstalled." if begun else f"Uninstalling {name}.")
+        return printer.end(Outcome(name, problem=objection))
+    printer(f"{name} is already being uninstalled." if begun else f"Uninstalling {name}.")
     for title, lines in (("Deleted", forecast.removed), ("Kept", forecast.kept), ("Warning", forecast.warnings)):
-        tell.section(title, lines)
-    tell("")
+        printer.section(title, lines)
+    printer("")
     facts = {"deleted": forecast.removed, "kept": forecast.kept, "warnings": forecast.warnings}
     if dry_run:
-        return tell.end(Outcome(name, "Nothing was changed.", facts=facts))
+        return printer.end(Outcome(name, "Nothing was changed.", facts=facts))
     if not yes and (edit or not begun) and not _agrees(name):
-        return tell.end(Outcome(name, problem="Nothing was changed.", facts=facts))
+        return printer.end(Outcome(name, problem="Nothing was changed.", facts=facts))
     asyncio.run(_delete(extension, edit))
     if seconds is None:
-        return tell.end(Outcome(name, f"{name} is being uninstalled.", facts=facts))
+        return printer.end(Outcome(name, f"{name} is being uninstalled.", facts=facts))
     step = until_removed(name, extension.metadata.uid, seconds)
     if step.state != "done":
         rest = "Clubhaul goes on when it can, and this command waits for that again."
-        return tell.end(Outcome(name, problem=f"{name} is not uninstalled yet. {step.message}\n{rest}", facts=facts))
-    return tell.end(Outcome(name, f"{name} is uninstalled.", facts=facts))
-
-
+        return printer.end(Outcome(name, problem=f"{name} is not uninstalled yet. {step.message}\n{rest}", facts=facts))
+    return printer.end(Outcome(name, f"{name} is uninstalled.", facts=facts))
 
 
 def _objection(extension: ClusterExtension, others: dict[str, ClusterExtension], *, force: bool) -> str:
@@ -72,15 +65,11 @@ def _objection(extension: ClusterExtension, others: dict[str, ClusterExtension],
     return ""
 
 
-
-
 def _agrees(name: str) -> bool:
     if not sys.stdin or not sys.stdin.isatty():
         raise InputError(f"There is no terminal to ask on, so {name} stays. Add --yes to uninstall it.")
     print(f"Uninstall {name}? [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
-
-
 
 
 async def _delete(extension: ClusterExtension, edit: Object) -> None:
@@ -95,24 +84,9 @@ async def _delete(extension: ClusterExtension, edit: Object) -> None:
         note(f"warning: {manager} has applied {extension.name}, and applying it once more would install it again.")
 
 
-
-
 async def _look(name: str, crds: str | None) -> tuple[ClusterExtension, dict[str, ClusterExtension], Forecast]:
     async with open_kube() as kube:
         extension = await read_extension(kube, name)
-        others, policy = (
-            {e.name: e for e in await kube.read_all(ClusterExtension)},
-            crds or extension.spec.uninstall.crds,
-        )
-        try:
-            forecast = await _forecast(kube, extension, policy)
-        except KubeError as error:
-            forecast = _by_the_rules(policy, str(error))
-    forecast.kept.insert(0, f"the namespace {extension.spec.namespace}")
-    for other in others.values():
-        wanted_by = other.metadata.annotations.get(REQUIRED_BY_ANNOTATION, "").replace(",", " ").split()
-        if name in wanted_by:
-            forecast.kept.append(f"the extension {other.name}, which was installed as a dependency of it")
-    return extension, others, forecast
-
-
+        others, policy = await kube.read_all(ClusterExtension), crds or extension.spec.uninstall.crds
+        forecast = await forecast_uninstall(kube, system_namespace(), extension, others, policy)
+    return extension, {other.name: other for other in others}, forecast

@@ -3,72 +3,66 @@
 import asyncio
 import re
 from contextlib import suppress
-from typing import Any
+
 from clubhaul.api import ClusterExtension, state
 from clubhaul.api.rollout import Changes
+from clubhaul.cluster.state import State
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.install.diff import changes_between
-from clubhaul.resolve import Choice, Decision, decide
-from clubhaul_cli.connect.cluster import open_kube, read_extension
-from clubhaul_cli.extension import approval
-from clubhaul_cli.extension.cluster_state import Outlook
-from clubhaul_cli.extension.outcome import Outcome, Telling, create_all
-from clubhaul.install.spec import appliers_of, tool_of
+from clubhaul.install.manifests import added_for, as_extension
+from clubhaul.install.spec import SpecRequest, appliers_of, apply_merge_patch, tool_of
 from clubhaul.local.preview import Previews, rendered
-from clubhaul_cli.extension.cluster_state import outlook_for
+from clubhaul.resolve import Choice, Decision, decide
+from clubhaul_cli.connect.cluster import open_bus, open_kube, read_extension
+from clubhaul_cli.extension.approval import remember_review
+from clubhaul_cli.extension.cluster_state import require_state
+from clubhaul_cli.extension.outcome import Outcome, Printer, create_all
 from clubhaul_cli.extension.spec import write_edit
 from clubhaul_cli.extension.waiting import until_ready
-from clubhaul.install.spec import Wish
-from clubhaul.install.manifests import added_for, as_extension
-from clubhaul_cli.output import Format, note, say, say_json
-from clubhaul.install.spec import _merged
+from clubhaul_cli.output import TERMINAL, Format, note, say, say_json
 
 # Releases that lose for these reasons are not what the spec asks for.
 _NOT_WANTED = ("range", "no-path", "deprecated", "outranked")
 
 
-def upgrade(wish: Wish, *, dry_run: bool, force: bool, seconds: float | None, output: Format) -> int:
+def upgrade(asked: SpecRequest, *, dry_run: bool, force: bool, seconds: float | None, output: Format) -> int:
     """Without `seconds`, it does not wait."""
-    tell, name = Telling(output, dry_run), wish.name
+    printer, name = Printer(output, dry_run), asked.name
     present = _upgradable(asyncio.run(_read(name)))
-    edit, outlook = wish.edit_of(present), outlook_for(f"edit it with `kubectl edit clusterextension {name}`")
-    manifest = _merged(present.to_object(), {"spec": edit})
+    edit, cluster = asked.edit_of(present), require_state(f"edit it with `kubectl edit clusterextension {name}`")
+    manifest = apply_merge_patch(present.to_object(), {"spec": edit})
     edited = as_extension(manifest)
-    request, snapshots = outlook.supposing(edited), outlook.state.snapshots
+    request, snapshots = cluster.supposing(edited), cluster.snapshots
     choice = (decision := decide(request, snapshots)).choice(name)
     assert choice
     if choice.action == "refuse" or not choice.bundle:
-        return tell.end(Outcome(name, problem=f"{choice.reason} Nothing was changed."))
+        return printer.end(Outcome(name, problem=f"{choice.reason} Nothing was changed."))
     parent = {"spec": edited.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)}
     added = [] if edited.spec.dependencies == "Automatic" else added_for(name, decision, parent, request, snapshots)
     if not (dry_run or force) and (objection := _objection(present, edit, added)):
-        return tell.end(Outcome(name, problem=objection))
-    tell(*choice.explain().split("\n"))
-    tell.dependencies([choice], decision)
+        return printer.end(Outcome(name, problem=objection))
+    printer(*choice.explain().split("\n"))
+    printer.dependencies([choice], decision)
     version = [choice.bundle.version, *choice.then][-1]
     # What waits for approval is shown as the cluster has it, since that is what `approve` accepts.
     waits = not choice.approved or (not edit and _awaiting_approval(present))
-    if (dry_run or not waits) and (changes := _foreseen(present, edited, decision, outlook, version)):
-        tell.changes(changes)
-        tell("")
+    if (dry_run or not waits) and (changes := _expected_changes(present, edited, decision, cluster, version)):
+        printer.changes(changes)
+        printer("")
     if dry_run:
         _print(name, edit, added, output)
         return 0
     asyncio.run(_change(present, edit, added))
     facts = {"patch": {"spec": edit}, "version": version}
     if seconds is None:
-        return tell.end(Outcome(name, f"`clubhaul status {name} --watch` follows it.", facts=facts))
-    return tell.end(_waited(choice, version, seconds, tell, facts))
-
-
+        return printer.end(Outcome(name, f"`clubhaul status {name} --watch` follows it.", facts=facts))
+    return printer.end(_waited(choice, version, seconds, printer, facts))
 
 
 async def _read(name: str) -> ClusterExtension:
     async with open_kube() as kube:
         return await read_extension(kube, name)
-
-
 
 
 def _upgradable(extension: ClusterExtension) -> ClusterExtension:
@@ -78,8 +72,6 @@ def _upgradable(extension: ClusterExtension) -> ClusterExtension:
     if not extension.spec.source.catalog:
         raise InputError(f"{name} comes from a Bundle and no catalog. Give it new content with `clubhaul run {name}`.")
     return extension
-
-
 
 
 def _objection(present: ClusterExtension, edit: Object, added: list[Object]) -> str:
@@ -96,22 +88,20 @@ def _objection(present: ClusterExtension, edit: Object, added: list[Object]) -> 
     )
 
 
-
-
-def _foreseen(
-    present: ClusterExtension, edited: ClusterExtension, decision: Decision, outlook: Outlook, version: str
+def _expected_changes(
+    present: ClusterExtension, edited: ClusterExtension, decision: Decision, cluster: State, version: str
 ) -> Changes | None:
     """From what runs to the end of the path."""
-    state, choice = outlook.state, decision.choice(present.name)
+    choice = decision.choice(present.name)
     assert choice
     assert choice.bundle
-    running = next((item for item in state.request.installed if item.name == present.name), None)
+    running = next((item for item in cluster.request.installed if item.name == present.name), None)
     if not running or (running.bundle.version == version and present.spec.inline == edited.spec.inline):
         return None
-    snapshot = next((ref.snapshot for ref in state.request.catalogs if ref.name == choice.catalog), "")
-    package = state.snapshots.get(snapshot, {}).get(choice.package) if choice.then else None
+    snapshot = next((ref.snapshot for ref in cluster.request.catalogs if ref.name == choice.catalog), "")
+    package = cluster.snapshots.get(snapshot, {}).get(choice.package) if choice.then else None
     last = next((b for b in (package.bundles.values() if package else ()) if b.version == version), choice.bundle)
-    previews = Previews(state.request)
+    previews = Previews(cluster.request, None, open_bus, TERMINAL)
     if (new := previews.files_if_possible(last, choice.catalog)) is None:
         return None
     objects, patched, _ = rendered(new, last, edited, choice.watch)
@@ -125,8 +115,6 @@ def _foreseen(
     return changes_between(before, objects, patched)
 
 
-
-
 def _print(name: str, edit: Object, added: list[Object], output: Format) -> None:
     if output is Format.json:
         say_json({"name": name, "patch": {"spec": edit}, "applied": False, "dependencies": added})
@@ -137,8 +125,6 @@ def _print(name: str, edit: Object, added: list[Object], output: Format) -> None
     note(f"Nothing was changed. {merge}{' Add the extensions for its new dependencies.' if added else ''}")
 
 
-
-
 async def _change(present: ClusterExtension, edit: Object, added: list[Object]) -> None:
     if edit:
         async with open_kube() as kube:
@@ -147,9 +133,7 @@ async def _change(present: ClusterExtension, edit: Object, added: list[Object]) 
         await create_all(added)
 
 
-
-
-def _waited(choice: Choice, version: str, seconds: float, tell: Telling, facts: Object) -> Outcome:
+def _waited(choice: Choice, version: str, seconds: float, printer: Printer, facts: Object) -> Outcome:
     name = choice.name
     held = next((loss for loss in choice.lost if all(c.kind not in _NOT_WANTED for c in loss.causes)), None)
     if held and choice.action == "keep" and not choice.then:
@@ -165,19 +149,15 @@ def _waited(choice: Choice, version: str, seconds: float, tell: Telling, facts: 
     with suppress(ClubhaulError):
         extension = asyncio.run(_read(name))
         if changes := _awaiting_approval(extension):
-            tell.changes(changes)
-            tell("")
-            approval.remember(extension)
+            printer.changes(changes)
+            printer("")
+            remember_review(extension)
         elif state.stuck(extension.status):
             back = f" `clubhaul rollback {name}` goes back." if extension.status.pivot else ""
             advice = f"\nClubhaul keeps trying. Mend that, or allow a later release, which takes its place.{back}"
     return Outcome(name, problem=f"{name} is not upgraded yet. {step.message_for(name)}{advice}", facts=facts)
 
 
-
-
 def _awaiting_approval(extension: ClusterExtension) -> Changes | None:
     pending = extension.status.pending
     return pending.changes if pending and pending.waiting_for == "Approval" else None
-
-

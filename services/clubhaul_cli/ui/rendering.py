@@ -14,7 +14,7 @@ from clubhaul.audit.describe import json_excerpt
 from clubhaul.browse import bundle_facts
 from clubhaul.digests import short
 from clubhaul.documents.times import show_time
-from clubhaul_cli.extension.diff import POWERS, sections_of
+from clubhaul.install.diff import PRIVILEGES, sections_of
 from clubhaul_cli.extension.explanation import revision_rows
 from clubhaul_cli.extension.status import describe_scope
 from clubhaul_cli.output import printable
@@ -88,7 +88,7 @@ _TEMPLATES.filters.update(
     time=show_time,
 )
 _TEMPLATES.globals.update(
-    PRIVILEGES=POWERS,
+    PRIVILEGES=PRIVILEGES,
     address=address,
     bundle_facts=bundle_facts,
     describe_scope=describe_scope,

@@ -1,35 +1,25 @@
 """Which extension runs or names an image: now, from its revisions, or at a past time, from the history."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import Literal
-import msgspec
-from clubhaul.errors import InputError
-from clubhaul.events.pivot import Images
-from clubhaul.sources.references import parse_reference
 from collections import defaultdict
-from collections.abc import Iterable
-from msgspec.structs import replace
-from clubhaul.api import ClusterExtension
-from clubhaul.api.rollout import Installed, Pivot
-from clubhaul.cluster.revisions import LostRevisionError, Revisions
-from clubhaul.errors import ClubhaulError
-from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul_cli.connect.cluster import open_kube, system_namespace
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
 from pydantic import ValidationError
+
 from clubhaul.api import ClusterExtension
+from clubhaul.api.rollout import Installed, Pivot
 from clubhaul.audit.history import Envelope
-from clubhaul.audit.state import State, caveats
-from clubhaul.cluster.revisions import LostRevisionError
-from clubhaul.errors import ClubhaulError
+from clubhaul.audit.state import State
+from clubhaul.cluster.revisions import LostRevisionError, Revisions
+from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.events.pivot import Images
-from clubhaul_cli.arguments import Archives
-from clubhaul_cli.connect.cluster import open_kube
-from clubhaul_cli.connect.history import open_history
+from clubhaul.kube import Kube, KubeError, Ref
+from clubhaul.sources.references import parse_reference
 
 _DIGEST = re.compile(r"(?:.*@)?(sha(?:256|512):[0-9a-f]+)|([0-9a-f]{12,})")
 _UNRECORDED = "The history has no record of its images at that time: that pivot is trimmed, lost, or from 0.1.0."
@@ -44,15 +34,11 @@ class Use(msgspec.Struct, frozen=True, order=True):
     digests: tuple[str, ...] = ()
 
 
-
-
 class Survey(msgspec.Struct):
     images: list[Use] = []
-    # Why an extension's images cannot be told, by its name.
+    # Why an extension's images cannot be known, by its name.
     unknown: dict[str, str] = {}
     warnings: list[str] = []
-
-
 
 
 def uses_of(extension: str, version: str, images: Images) -> Iterator[Use]:
@@ -60,8 +46,6 @@ def uses_of(extension: str, version: str, images: Images) -> Iterator[Use]:
     yield from (Use(extension, version, "named", image) for image in images.named)
     if images.bundle:
         yield Use(extension, version, "bundle", images.bundle)
-
-
 
 
 def narrowed(survey: Survey, question: str) -> Survey:
@@ -79,8 +63,6 @@ def narrowed(survey: Survey, question: str) -> Survey:
     return Survey(uses, survey.unknown, warnings)
 
 
-
-
 def spellings(image: str) -> set[str]:
     """As it is written, and with what Docker takes for granted."""
     with suppress(InputError):
@@ -89,25 +71,22 @@ def spellings(image: str) -> set[str]:
     return {image.lower()}
 
 
-
-
-async def survey_present() -> Survey:
+async def survey_present(kube: Kube, namespace: str) -> Survey:
     survey = Survey()
-    async with open_kube() as kube:
-        extensions = await kube.read_all(ClusterExtension)
-        for extension in extensions:
-            # During a pivot, pods of both revisions may run.
-            holders: list[Installed | Pivot | None] = [extension.status.install, extension.status.pivot]
-            for holder in filter(None, holders):
-                try:
-                    survey.images += await read_uses(kube, extension.name, holder)
-                except LostRevisionError as error:
-                    survey.unknown[extension.name] = f"{error} The history may know: add `--at now`."
-        try:
-            pulled = await _pulled(kube, {extension.spec.namespace for extension in extensions})
-        except KubeError as error:
-            survey.warnings.append(f"The digests behind tags are left out: {error}")
-            return survey
+    extensions = await kube.read_all(ClusterExtension)
+    for extension in extensions:
+        # During a pivot, pods of both revisions may run.
+        holders: list[Installed | Pivot | None] = [extension.status.install, extension.status.pivot]
+        for holder in filter(None, holders):
+            try:
+                survey.images += await _read_uses(kube, namespace, extension.name, holder)
+            except LostRevisionError as error:
+                survey.unknown[extension.name] = f"{error} The history may know: add `--at now`."
+    try:
+        pulled = await _pulled(kube, {extension.spec.namespace for extension in extensions})
+    except KubeError as error:
+        survey.warnings.append(f"The digests behind tags are left out: {error}")
+        return survey
     homes = {extension.name: extension.spec.namespace for extension in extensions}
     for place, use in enumerate(survey.images):
         digests = {digest for name in spellings(use.image) for digest in pulled.get((homes[use.extension], name), ())}
@@ -115,10 +94,7 @@ async def survey_present() -> Survey:
     return survey
 
 
-
-
-async def read_uses(kube: Kube, name: str, holder: Installed | Pivot) -> list[Use]:
-    namespace = system_namespace()
+async def _read_uses(kube: Kube, namespace: str, name: str, holder: Installed | Pivot) -> list[Use]:
     try:
         rendering = await Revisions(kube, namespace, name).load(holder.revision)
     except KubeError as error:
@@ -126,8 +102,6 @@ async def read_uses(kube: Kube, name: str, holder: Installed | Pivot) -> list[Us
             raise
         raise ClubhaulError(f"Revisions are Secrets in {namespace}, which you may not read. Ask for that.") from None
     return list(uses_of(name, holder.target.version, rendering.images(holder.target)))
-
-
 
 
 async def _pulled(kube: Kube, namespaces: Iterable[str]) -> dict[tuple[str, str], set[str]]:
@@ -142,8 +116,6 @@ async def _pulled(kube: Kube, namespaces: Iterable[str]) -> dict[tuple[str, str]
                     for name in spellings(images.get(state["name"], "")):
                         pulled[namespace, name].add(digest)
     return pulled
-
-
 
 
 class Starts:
@@ -163,11 +135,11 @@ class Starts:
 
     def survey(self) -> Survey:
         survey = Survey()
-        for name, standing in self._state.extensions.items():
-            starts = self._starts[standing.uid]
-            if standing.removed:
+        for name, extension in self._state.extensions.items():
+            starts = self._starts[extension.uid]
+            if extension.removed:
                 continue
-            if standing.version and standing.version not in (start.text("version") for start in starts):
+            if extension.version and extension.version not in (start.text("version") for start in starts):
                 survey.unknown[name] = _UNRECORDED
             for start in starts:
                 try:
@@ -177,22 +149,17 @@ class Starts:
         return survey
 
 
-
-
-async def _fill_in(survey: Survey, at: datetime, first: datetime | None) -> None:
+async def fill_in(kube: Kube, namespace: str, survey: Survey, at: datetime, first: datetime | None) -> None:
     """A revision that has been installed since before that time tells what the history cannot."""
-    told = {use.extension for use in survey.images} - set(survey.unknown)
-    async with open_kube() as kube:
-        for extension in await kube.read_all(ClusterExtension):
-            name, status, created = extension.name, extension.status, extension.metadata.creation_timestamp
-            if name in told or not (install := status.install):
-                continue
-            if created and created <= at and (not first or created < first.replace(microsecond=0)):
-                survey.unknown[name] = _UNRECORDED
-            later = [r for r in status.revisions if r.number > install.revision and r.started_at <= at]
-            if name in survey.unknown and install.event.time and install.event.time <= at and not later:
-                with suppress(LostRevisionError):
-                    survey.images += await read_uses(kube, name, install)
-                    del survey.unknown[name]
-
-
+    known = {use.extension for use in survey.images} - set(survey.unknown)
+    for extension in await kube.read_all(ClusterExtension):
+        name, status, created = extension.name, extension.status, extension.metadata.creation_timestamp
+        if name in known or not (install := status.install):
+            continue
+        if created and created <= at and (not first or created < first.replace(microsecond=0)):
+            survey.unknown[name] = _UNRECORDED
+        later = [r for r in status.revisions if r.number > install.revision and r.started_at <= at]
+        if name in survey.unknown and install.event.time and install.event.time <= at and not later:
+            with suppress(LostRevisionError):
+                survey.images += await _read_uses(kube, namespace, name, install)
+                del survey.unknown[name]

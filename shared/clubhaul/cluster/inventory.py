@@ -14,7 +14,8 @@ from clubhaul.cluster.revisions import Revisions
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
-from clubhaul.kube import Kube, Ref
+from clubhaul.kube import Kube, KubeError, Ref
+from clubhaul.reporter import Reporter
 
 _FORMAT = 1
 _PREFIX = "clubhaul-inventory-"
@@ -118,3 +119,20 @@ def _copy_in(secret: Object) -> StatusCopy | None:
         return StatusCopy.model_validate_json(base64.b64decode(secret["data"]["status"]))
     except (KeyError, ValueError):
         return None
+
+
+async def applied_apis(
+    kube: Kube, namespace: str, extensions: Iterable[str], reporter: Reporter
+) -> dict[str, set[str]]:
+    """The APIs of each one's objects, as `group/version Kind`."""
+    applied = {}
+    try:
+        for name in extensions:
+            applied[name] = {
+                f"{ref.api_version} {ref.kind}" for ref in (await Inventory.load(kube, namespace, name)).refs
+            }
+    except KubeError as error:
+        if error.status != 403:
+            raise
+        reporter.warn(f"The APIs of installed objects are not checked: you may not read Secrets in {namespace}.")
+    return applied

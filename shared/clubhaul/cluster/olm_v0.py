@@ -1,27 +1,18 @@
 """Read OLM v0's objects from a cluster that may not have its APIs, ask the applier for takeovers, and follow them."""
 
-from clubhaul.api.ref import Ref
-from clubhaul.documents import Object
-from clubhaul.kube.client import Kube
-from clubhaul.kube.errors import KubeError
-from clubhaul.olm_v0.convert import KINDS, Cluster
-from clubhaul.olm_v0.marks import CSVS, ORIGINALS
-import asyncio
 from dataclasses import dataclass, field
-import typer
+
 from clubhaul.api import ClusterExtension
 from clubhaul.api.state import progress_message
 from clubhaul.documents import Object
 from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError
-from clubhaul.kube import Kube, Ref
+from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.wait import wait_for
 from clubhaul.olm_v0 import marks
-from clubhaul.olm_v0.convert import Cluster, convert
-from clubhaul.olm_v0.marks import dig, key_of
-from clubhaul_cli.connect.cluster import open_kube
-from clubhaul_cli.output import Format, note, say, say_json, say_objects
-
+from clubhaul.olm_v0.convert import KINDS, Cluster, convert
+from clubhaul.olm_v0.marks import CSVS, ORIGINALS, dig, key_of
+from clubhaul.reporter import Reporter
 
 
 async def items_if_served(kube: Kube, kind: tuple[str, str]) -> list[Object]:
@@ -33,12 +24,8 @@ async def items_if_served(kube: Kube, kind: tuple[str, str]) -> list[Object]:
         return []
 
 
-
-
 async def read_cluster(kube: Kube) -> Cluster:
     return Cluster(**{part: await items_if_served(kube, kind) for part, kind in KINDS.items()})
-
-
 
 
 @dataclass
@@ -49,44 +36,39 @@ class Plan:
     problems: dict[str, str] = field(default_factory=dict)
 
 
-
-
-async def adopt(names: list[str], namespace: str, seconds: float | None) -> Plan:
+async def adopt(kube: Kube, names: list[str], namespace: str, seconds: float | None, reporter: Reporter) -> Plan:
     """Without `seconds`, nothing is written."""
-    async with open_kube() as kube:
-        cluster, plan = await read_cluster(kube), Plan()
-        present = {key_of(subscription): subscription for subscription in cluster.subscriptions}
-        chosen = _choose(names, namespace, cluster)
-        for key in chosen:
-            if key not in present:
-                if seconds is None:
-                    note(f"{key}: it has already been handed to an extension.")
-                continue
-            try:
-                conversion = convert(present[key], cluster)
-            except InputError as error:
-                plan.problems[key] = str(error)
-                continue
-            for line in conversion.notes:
-                note(f"{key}: {line}")
-            if conversion.catalog:
-                cluster.catalogs.append(conversion.catalog)
-                plan.resources.append(conversion.catalog)
-            cluster.extensions.append(conversion.extension)
-            plan.resources.append(conversion.extension)
-            if seconds is not None:
-                if conversion.catalog:
-                    await kube.create(conversion.catalog)
-                asked = {marks.ADOPT: "true", marks.PROBLEM: None}
-                await kube.patch(Ref.of(present[key]), {"metadata": {"annotations": asked}})
+    cluster, plan = await read_cluster(kube), Plan()
+    present = {key_of(subscription): subscription for subscription in cluster.subscriptions}
+    chosen = _choose(names, namespace, cluster, reporter)
+    for key in chosen:
+        if key not in present:
+            if seconds is None:
+                reporter.note(f"{key}: it has already been handed to an extension.")
+            continue
+        try:
+            conversion = convert(present[key], cluster)
+        except InputError as error:
+            plan.problems[key] = str(error)
+            continue
+        for line in conversion.notes:
+            reporter.note(f"{key}: {line}")
+        if conversion.catalog:
+            cluster.catalogs.append(conversion.catalog)
+            plan.resources.append(conversion.catalog)
+        cluster.extensions.append(conversion.extension)
+        plan.resources.append(conversion.extension)
         if seconds is not None:
-            await _follow(kube, [key for key in chosen if key not in plan.problems], plan, seconds)
-        return plan
+            if conversion.catalog:
+                await kube.create(conversion.catalog)
+            asked = {marks.ADOPT: "true", marks.PROBLEM: None}
+            await kube.patch(Ref.of(present[key]), {"metadata": {"annotations": asked}})
+    if seconds is not None:
+        await _follow(kube, [key for key in chosen if key not in plan.problems], plan, seconds, reporter)
+    return plan
 
 
-
-
-def _choose(names: list[str], namespace: str, cluster: Cluster) -> list[str]:
+def _choose(names: list[str], namespace: str, cluster: Cluster, reporter: Reporter) -> list[str]:
     present = {key_of(subscription): subscription for subscription in cluster.subscriptions}
     # A takeover that is under way or done has no Subscription any more, and may still be asked about.
     gone = {dig(extension, "metadata", "annotations", marks.ADOPTED_FROM) for extension in cluster.extensions} - {None}
@@ -95,7 +77,7 @@ def _choose(names: list[str], namespace: str, cluster: Cluster) -> list[str]:
     if not names:
         chosen = [key for key in known if key in present and marks.opted_in(present[key], by_default=True)]
         if not chosen:
-            note(f"There is no Subscription to take over {where}.")
+            reporter.note(f"There is no Subscription to take over {where}.")
         return chosen
     chosen = []
     for name in names:
@@ -109,9 +91,7 @@ def _choose(names: list[str], namespace: str, cluster: Cluster) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-
-
-async def _follow(kube: Kube, keys: list[str], plan: Plan, seconds: float) -> None:
+async def _follow(kube: Kube, keys: list[str], plan: Plan, seconds: float, reporter: Reporter) -> None:
     states = dict.fromkeys(keys, "")
 
     async def are_adopted() -> bool:
@@ -123,13 +103,11 @@ async def _follow(kube: Kube, keys: list[str], plan: Plan, seconds: float) -> No
                 del states[key]
             elif (state := await _state(kube, key, extension)) != before:
                 states[key] = state
-                note(f"{key}: {state}")
+                reporter.note(f"{key}: {state}")
         return not states
 
     await wait_for(are_adopted, seconds=seconds)
     plan.problems |= {key: f"{state} The applier keeps trying." for key, state in states.items()}
-
-
 
 
 async def _state(kube: Kube, key: str, extension: ClusterExtension | None) -> str:
@@ -140,23 +118,3 @@ async def _state(kube: Kube, key: str, extension: ClusterExtension | None) -> st
     if extension and extension.status.install:
         return "Deleting the roles and webhooks that OLM v0 generated."
     return (extension and progress_message(extension.status)) or "Waiting for the applier."
-
-
-
-
-def run_adoption(
-    subscriptions: list[str] | None, *, namespace: str, apply: bool, timeout: float, output: Format
-) -> None:
-    plan = asyncio.run(adopt(subscriptions or [], namespace, timeout if apply else None))
-    if not apply:
-        say_objects(plan.resources, output)
-    elif output is Format.json:
-        say_json({"adopted": plan.adopted, "problems": plan.problems})
-    else:
-        for subscription, extension in plan.adopted.items():
-            say(f"{subscription} is now the extension {extension}.")
-    for subscription, problem in plan.problems.items():
-        note(f"The Subscription {subscription} {'is not' if apply else 'cannot be'} taken over. {problem}")
-    raise typer.Exit(1 if plan.problems else 0)
-
-

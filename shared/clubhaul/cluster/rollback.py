@@ -8,10 +8,7 @@ from clubhaul.cluster.revisions import Revisions
 from clubhaul.digests import canonical
 from clubhaul.errors import InputError
 from clubhaul.install.rendering import inputs_of
-from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
-from clubhaul_cli.extension.spec import edit_spec
-from clubhaul.install.spec import merge_patch
-from clubhaul_cli.output import Format
+from clubhaul.kube import Kube
 
 # A pivot that waits for these has been let through, and cannot start.
 _BLOCKED = ("Content", "Preflight")
@@ -19,35 +16,21 @@ _BLOCKED = ("Content", "Preflight")
 _BOTH_BYTES = 256 * 1024
 
 
-async def roll_back(name: str, number: int | None, *, dry_run: bool, output: Format) -> None:
-    async with open_kube() as kube:
-        extension = await read_extension(kube, name)
-        spec, revision = extension.spec, _choose(extension, number)
-        rollback, configuration = _avoiding(extension, revision), spec.configuration
-        # The Secrets are read only when they must be, since fewer people may read them.
-        if revision.inputs != inputs_of(revision.bundle, revision.digest, spec, revision.watch):
-            configuration = await Revisions(kube, system_namespace(), name).configuration(revision.number)
-        done = f"{name} goes back to {revision.name}, as in revision {revision.number}."
-        if configuration != spec.own_configuration:
-            rollback.configuration, rollback.instead_of = configuration, spec.own_configuration.digest
-            if len(canonical([configuration.to_object(), spec.own_configuration.to_object()])) > _BOTH_BYTES:
-                rollback.stored = StoredConfiguration(revision=revision.number, digest=configuration.digest)
-                scope = {key: value for key, value in configuration.inline.items() if key.startswith("watchNamespace")}
-                rollback.configuration = Configuration(inline=scope, components=configuration.components)
-            done += " Its configuration is that revision's until you edit it."
-        if rollback.avoid:
-            done += f" It avoids {', '.join(rollback.avoid)} until `clubhaul rollback {name} --lift`."
-        if spec.paused:
-            done += f" It is paused, so nothing happens until `clubhaul resume {name}`."
-        edit = merge_patch(spec.rollback and spec.rollback.to_object(), rollback.to_object())
-        await edit_spec(kube, extension, {"rollback": edit}, done, dry_run=dry_run, output=output)
-
-
-async def lift(name: str, *, dry_run: bool, output: Format) -> None:
-    async with open_kube() as kube:
-        extension = await read_extension(kube, name)
-        done = f"{name} follows its spec again." if extension.spec.rollback else f"{name} has no rollback to lift."
-        await edit_spec(kube, extension, {"rollback": None}, done, dry_run=dry_run, output=output)
+async def rollback_to(
+    kube: Kube, namespace: str, extension: ClusterExtension, number: int | None
+) -> tuple[Revision, Rollback]:
+    spec, revision = extension.spec, _choose(extension, number)
+    rollback, configuration = _avoiding(extension, revision), spec.configuration
+    # The Secrets are read only when they must be, since fewer people may read them.
+    if revision.inputs != inputs_of(revision.bundle, revision.digest, spec, revision.watch):
+        configuration = await Revisions(kube, namespace, extension.name).configuration(revision.number)
+    if configuration != spec.own_configuration:
+        rollback.configuration, rollback.instead_of = configuration, spec.own_configuration.digest
+        if len(canonical([configuration.to_object(), spec.own_configuration.to_object()])) > _BOTH_BYTES:
+            rollback.stored = StoredConfiguration(revision=revision.number, digest=configuration.digest)
+            scope = {key: value for key, value in configuration.inline.items() if key.startswith("watchNamespace")}
+            rollback.configuration = Configuration(inline=scope, components=configuration.components)
+    return revision, rollback
 
 
 def _choose(extension: ClusterExtension, number: int | None) -> Revision:

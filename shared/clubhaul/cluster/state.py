@@ -1,19 +1,29 @@
-"""The cluster at one moment, as the resolver and `plan` both see it."""
+"""The cluster at one moment, as a request for the resolver. The service and the commands both build it here."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import msgspec
+from msgspec.structs import replace
+
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
+from clubhaul.api.extension import OWNER_NAME_LABEL
+from clubhaul.api.extension_policy import ExtensionPolicy, read_policy
+from clubhaul.api.model import now
 from clubhaul.bus import MissingContentError
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.catalog import Package
-from clubhaul.errors import InputError
-from clubhaul.resolve import CatalogRef, Request
-from collections.abc import Collection, Iterable
-from typing import NamedTuple
-from clubhaul.api.extension import OWNER_NAME_LABEL
+from clubhaul.cluster.first_seen import FirstSeen
+from clubhaul.cluster.olm_v0 import items_if_served
+from clubhaul.cluster.policies import Policies
+from clubhaul.cluster.request import Namespaces, request_for, want_of
 from clubhaul.documents import Object
-from clubhaul.kube import Kube, Ref, discovery
-from clubhaul.resolve import Facts
+from clubhaul.errors import InputError
+from clubhaul.kube import Kube, KubeError, Ref, discovery
+from clubhaul.olm_v0.providers import CSVS, provider_of
+from clubhaul.reporter import Reporter
+from clubhaul.resolve import CatalogRef, Facts, Installed, Request
 
 LoadedSnapshots = dict[str, dict[str, Package]]
 CRDS = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition")
@@ -22,24 +32,53 @@ NODES = Ref("v1", "Node")
 
 @dataclass(frozen=True)
 class State:
-    """The cluster at one moment."""
-
     request: Request
     snapshots: LoadedSnapshots
     extensions: dict[str, ClusterExtension]
     catalogs: list[ClusterCatalog]
     bundles: dict[str, Bundle]
+    policies: Policies
+    # Why nothing can be decided for an extension, by its name.
+    faults: dict[str, str]
     # Something is about to change that no watch will tell of.
     unsettled: bool = False
-    # Why nothing can be decided for an extension, by its name.
-    faults: dict[str, str] = field(default_factory=dict)
     # In how many seconds to look again, since a bundle is then old enough, or its age could not be stored.
     recheck: float | None = None
 
+    def supposing(self, extension: ClusterExtension) -> Request:
+        """The request if this extension were created or edited, and were given the dependencies that it needs."""
+        own = replace(self.request, wants=(replace(want_of(extension, self.bundles), add_dependencies=True),))
+        (want,) = self.policies.onto(
+            own, self.snapshots, self.extensions | {extension.name: extension}, self.bundles
+        ).wants
+        wants = {other.key: other for other in self.request.wants} | {want.key: want}
+        return replace(self.request, wants=tuple(wants.values()))
 
 
+class Catalogs(NamedTuple):
+    resources: list[ClusterCatalog]
+    refs: list[CatalogRef]
+    snapshots: LoadedSnapshots
 
-async def load_catalogs(catalogs: list[ClusterCatalog], store: Snapshots) -> tuple[list[CatalogRef], LoadedSnapshots]:
+
+def build_state(
+    catalogs: Catalogs,
+    extensions: dict[str, ClusterExtension],
+    bundles: dict[str, Bundle],
+    foreign: Iterable[Installed],
+    facts: Facts,
+    policies: Policies,
+    namespaces: Namespaces | None,
+    faults: dict[str, str],
+) -> State:
+    """From what informers hold, or what was just read. `foreign` is what OLM v0 has installed."""
+    request = request_for(extensions.values(), catalogs.refs, bundles, foreign, facts, namespaces, faults)
+    if policies.policies:
+        request = policies.onto(request, catalogs.snapshots, extensions, bundles)
+    return State(request, catalogs.snapshots, extensions, catalogs.resources, bundles, policies, faults)
+
+
+async def load_catalogs(catalogs: list[ClusterCatalog], store: Snapshots) -> Catalogs:
     """A catalog whose snapshot is lost or unreadable counts as one that has not loaded yet."""
     refs, snapshots = [], {}
     for catalog in catalogs:
@@ -51,9 +90,7 @@ async def load_catalogs(catalogs: list[ClusterCatalog], store: Snapshots) -> tup
             digest = ""
         refs.append(CatalogRef(catalog.name, digest, catalog.spec.priority, catalog.metadata.labels))
     store.keep_only(snapshots)
-    return refs, snapshots
-
-
+    return Catalogs(catalogs, refs, snapshots)
 
 
 class Definition(NamedTuple):
@@ -63,8 +100,6 @@ class Definition(NamedTuple):
     managed: bool
 
 
-
-
 def definition_of(crd: Object) -> Definition:
     metadata = crd["metadata"]
     return Definition(
@@ -72,14 +107,10 @@ def definition_of(crd: Object) -> Definition:
     )
 
 
-
-
 def platform_of(node: Object) -> str | None:
     labels = node["metadata"].get("labels") or {}
     system, arch = labels.get("kubernetes.io/os"), labels.get("kubernetes.io/arch")
     return f"{system}/{arch}" if system and arch else None
-
-
 
 
 class Discovery(NamedTuple):
@@ -92,10 +123,37 @@ class Discovery(NamedTuple):
         return Facts(self.version, tuple(sorted(self.apis)), ours, tuple(sorted(set(filter(None, platforms)))))
 
 
-
-
 async def discover(kube: Kube) -> Discovery:
     version, kinds = await discovery.discover(kube)
     return Discovery(version, {f"{kind.api_version} {kind.kind}": kind.crd for kind in sorted(kinds)})
 
 
+async def read_state(kube: Kube, catalogs: Catalogs, namespace: str, reporter: Reporter) -> State:
+    """With a user's rights, so namespaces are not listed: a selector matches what it did in the last decision."""
+    extensions = {extension.name: extension for extension in await kube.read_all(ClusterExtension)}
+    bundles = {bundle.name: bundle for bundle in await kube.read_all(Bundle)}
+    definitions = map(definition_of, await kube.items(CRDS, metadata_only=True))
+    platforms = map(platform_of, await kube.items(NODES, metadata_only=True))
+    facts = (await discover(kube)).facts({crd.name for crd in definitions if crd.managed}, platforms)
+    foreign = filter(None, map(provider_of, await items_if_served(kube, CSVS)))
+    policies = await _read_policies(kube, namespace, reporter)
+    state = build_state(catalogs, extensions, bundles, foreign, facts, policies, None, {})
+    for name, fault in state.faults.items():
+        reporter.warn(f"{name} is left out of account. {fault}")
+    return state
+
+
+async def _read_policies(kube: Kube, namespace: str, reporter: Reporter) -> Policies:
+    """A cluster that runs an earlier release has none."""
+    first_seen, policies = FirstSeen(kube, namespace), []
+    try:
+        policies = [read_policy(found) for found in await kube.items(Ref.to(ExtensionPolicy))]
+        if any(policy.spec.minimum_age for policy in policies):
+            await first_seen.load()
+    except KubeError as error:
+        if error.status not in (403, 404):
+            raise
+        if error.status == 403:
+            reporter.warn(f"ExtensionPolicies are left out of account. {error}")
+        policies = []
+    return Policies(policies, first_seen.of, now())

@@ -1,26 +1,18 @@
 """What uninstalling an extension would delete, and what it would keep."""
 
 import asyncio
-import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+
 from clubhaul.api import ClusterExtension
-from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION
 from clubhaul.cluster.crd_safety import stored_objects
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.documents import Object
-from clubhaul.errors import ClubhaulError, InputError
-from clubhaul.install.dependents import dependents
+from clubhaul.errors import ClubhaulError
+from clubhaul.install.ownership import may_hold_data, owner_of
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import CRD, asks_to_be_kept
-from clubhaul_applier.apply.prune import Removal
-from clubhaul.install.ownership import may_hold_data
-from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
-from clubhaul_cli.extension.outcome import Outcome, Telling
-from clubhaul.install.spec import appliers_of, tool_of
-from clubhaul_cli.extension.spec import write_edit
-from clubhaul_cli.extension.waiting import until_removed
-from clubhaul_cli.output import Format, note
 
 # Counting stops here, since a CRD may have very many objects.
 _COUNTED = 1000
@@ -37,6 +29,18 @@ class Forecast:
     warnings: list[str] = field(default_factory=list)
 
 
+async def forecast_uninstall(
+    kube: Kube, namespace: str, extension: ClusterExtension, others: Iterable[ClusterExtension], policy: str
+) -> Forecast:
+    try:
+        forecast = await _from_inventory(kube, namespace, extension, policy)
+    except KubeError as error:
+        forecast = _by_the_rules(policy, str(error))
+    forecast.kept.insert(0, f"the namespace {extension.spec.namespace}")
+    for other in others:
+        if extension.name in other.required_by:
+            forecast.kept.append(f"the extension {other.name}, which was installed as a dependency of it")
+    return forecast
 
 
 def _by_the_rules(policy: str, cause: str) -> Forecast:
@@ -50,20 +54,19 @@ def _by_the_rules(policy: str, cause: str) -> Forecast:
     return forecast
 
 
-
-
-async def _forecast(kube: Kube, extension: ClusterExtension, policy: str) -> Forecast:
-    inventory, spec = await Inventory.load(kube, system_namespace(), extension.name), extension.spec
+async def _from_inventory(kube: Kube, namespace: str, extension: ClusterExtension, policy: str) -> Forecast:
+    inventory, spec = await Inventory.load(kube, namespace, extension.name), extension.spec
     if (inventory.missing or inventory.damaged) and (extension.status.install or extension.status.pivot):
-        return _by_the_rules(policy, f"its inventory was not found in {system_namespace()}.")
+        return _by_the_rules(policy, f"its inventory was not found in {namespace}.")
     account = spec.service_account and Ref("v1", "ServiceAccount", spec.service_account.name, spec.namespace)
     if inventory.orphaned or (account and not await kube.get(account, metadata_only=True)):
         why = "it never took them over" if inventory.orphaned else f"the {account} is gone"
         return Forecast([], [f"all of its {len(inventory.refs)} objects, since {why}"])
     forecast, others = Forecast(), []
-    owned = await Removal(kube, inventory, extension.name).owned_objects()
-    for ref, live in owned.items():
-        if ref == Ref("v1", "Namespace", spec.namespace):
+    refs = inventory.refs
+    found = await asyncio.gather(*(kube.get(ref, metadata_only=(ref.group, ref.kind) != CRD) for ref in refs))
+    for ref, live in zip(refs, found, strict=True):
+        if not live or owner_of(live) != extension.name or ref == Ref("v1", "Namespace", spec.namespace):
             continue
         if asks_to_be_kept(live):
             forecast.kept.append(f"{ref}, as its annotation helm.sh/resource-policy asks")
@@ -79,8 +82,6 @@ async def _forecast(kube: Kube, extension: ClusterExtension, policy: str) -> For
         rest = len(others) - len(workloads)
         forecast.removed[:0] = [*workloads, *([f"{rest} of these kinds: {kinds}"] if rest else [])]
     return forecast
-
-
 
 
 async def _judge_crd(kube: Kube, crd: Object, policy: str, inventory: Inventory, forecast: Forecast) -> None:
@@ -102,8 +103,6 @@ async def _judge_crd(kube: Kube, crd: Object, policy: str, inventory: Inventory,
         )
 
 
-
-
 async def _count(kube: Kube, crd: Object, inventory: Inventory) -> tuple[int, int]:
     """The objects that do not go with the bundle, and those of them that have finalizers."""
     count = guarded = 0
@@ -113,5 +112,3 @@ async def _count(kube: Kube, crd: Object, inventory: Inventory) -> tuple[int, in
         if count == _COUNTED:
             break
     return count, guarded
-
-

@@ -13,16 +13,16 @@ from clubhaul.resolve.support import as_listed, past_highest, removed_apis
 from clubhaul.versions import satisfies
 
 
-class Misfit(msgspec.Struct, frozen=True):
+class Incompatibility(msgspec.Struct, frozen=True):
     why: str
     # The lowest release that upgrade edges lead to and that fits, if there is one.
     upgrade: str | None
     advice: str
 
 
-def misfits(
+def incompatibilities(
     request: Request, snapshots: Snapshots, applied: Mapping[str, Collection[str]], present: str | None = None
-) -> dict[str, Misfit]:
+) -> dict[str, Incompatibility]:
     """The request has the version that is asked about, and `present` is the cluster's own.
 
     `applied` has the APIs of each extension's objects, as `group/version Kind`.
@@ -36,8 +36,8 @@ def misfits(
         if faults := _faults(bundle, request.facts, applied.get(item.name, ())):
             want = wants.get(item.name) or Want(bundle.package)
             packages = [offer[bundle.package] for offer in offers]
-            upgrade, advice = _way_out(item, want, packages, request.facts, present, unseen=faults != declared)
-            found[item.name] = Misfit(f"{bundle.version} {'; it '.join(faults)}", upgrade, advice)
+            upgrade, advice = _upgrade_for(item, want, packages, request.facts, present, unseen=faults != declared)
+            found[item.name] = Incompatibility(f"{bundle.version} {'; it '.join(faults)}", upgrade, advice)
     return found
 
 
@@ -48,7 +48,7 @@ def _faults(bundle: Bundle, facts: Facts, applied: Collection[str] = ()) -> list
     return faults + [f"uses {api}, which Kubernetes {version} no longer serves" for api, version in gone.items()]
 
 
-def _way_out(
+def _upgrade_for(
     item: Installed, want: Want, packages: list[Package], facts: Facts, present: str | None, *, unseen: bool
 ) -> tuple[str | None, str]:
     """With `unseen`, the trouble is in its objects, and a catalog cannot tell which release is free of it."""

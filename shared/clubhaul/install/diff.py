@@ -5,28 +5,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import filterfalse
 from typing import NamedTuple
+
 from clubhaul.api.conditions import clip
 from clubhaul.api.rollout import Changes
 from clubhaul.crds import compare_crds
 from clubhaul.differences import Change, changes
 from clubhaul.documents import Object, mappings_in
 from clubhaul.install.pod_needs import pod_needs
+from clubhaul.install.privileges import privileges_of
 from clubhaul.render.images import images_named, images_run
 from clubhaul.render.manifests import CRD, RBAC, asks_to_be_kept, kind_of
 from clubhaul.render.rules import Permission, allows, permissions_in
 from clubhaul.resolve.selectors import matches, selector_problem
-from clubhaul.api.extension import ExtensionStatus
-from clubhaul.api.rollout import Changes, Revision
-from clubhaul.errors import InputError
-from clubhaul.install.privileges import powers_of
-from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
-from clubhaul_cli.extension import approval
-from clubhaul_cli.output import Format, say, say_json
 
 _EVERYWHERE = "cluster-wide"
 _LISTED = 300
 _CLUSTER_ROLE = (RBAC, "ClusterRole")
-POWERS = "What the new permissions allow"
+PRIVILEGES = "What the new permissions allow"
 _SECTIONS = {
     "permissions_gained": "Permissions gained",
     "needs": "Its pods need",
@@ -50,15 +45,11 @@ class Difference:
     removed: list[str]
 
 
-
-
 class _Grant(NamedTuple):
     subject: str
     place: str
     # With no verb, the resource names a role whose rules are not in the bundle.
     permission: Permission
-
-
 
 
 def changes_between(old: list[Object], new: list[Object], patched: Sequence[str] = ()) -> Changes:
@@ -72,13 +63,9 @@ def changes_between(old: list[Object], new: list[Object], patched: Sequence[str]
     return Changes.model_validate({name: _shortened(lines) for name, lines in lists.items()})
 
 
-
-
 def _shortened(lines: list[str]) -> list[str]:
     more = [f"and {len(lines) - _LISTED} more"] if lines[_LISTED:] else []
     return [clip(line, 1024) for line in lines[:_LISTED]] + more
-
-
 
 
 def difference(old: Sequence[Object], new: Sequence[Object]) -> Difference:
@@ -96,21 +83,15 @@ def difference(old: Sequence[Object], new: Sequence[Object]) -> Difference:
     )
 
 
-
-
 def change_of(old: Object, new: Object) -> str:
     """An object with the fields that differ, or nothing."""
     fields = list(_changed_fields(old, new))
     return f"{_title(new)} ({', '.join(fields[:4])}{', ...' if fields[4:] else ''})" if fields else ""
 
 
-
-
 def _title(obj: Object) -> str:
     metadata = obj["metadata"]
     return f"{obj['kind']} {'/'.join(filter(None, (metadata.get('namespace'), metadata['name'])))}"
-
-
 
 
 def _changed_fields(old: Object, new: Object) -> Iterator[str]:
@@ -120,12 +101,8 @@ def _changed_fields(old: Object, new: Object) -> Iterator[str]:
     return (change.field for change in changes(old, new, whole=whole))
 
 
-
-
 def cluster_permissions(objects: Sequence[Object]) -> list[str]:
     return _lines({grant for grant in _grants(objects) if grant.place == _EVERYWHERE})
-
-
 
 
 def _permissions_gained(old: Sequence[Object], new: Sequence[Object]) -> list[str]:
@@ -140,16 +117,12 @@ def _permissions_gained(old: Sequence[Object], new: Sequence[Object]) -> list[st
     return _lines(set(filterfalse(covered, _grants(new))))
 
 
-
-
 def _lines(grants: set[_Grant]) -> list[str]:
     verbs: dict[str, list[str]] = {}
     for subject, place, p in sorted(grants, key=lambda g: (g.subject, g.place, g.permission[1:], g.permission.verb)):
         target = p.url or ".".join(filter(None, (p.resource, p.group))) + (p.name and f" named {p.name}")
         verbs.setdefault(f"{subject}, {place}: {target}", []).append(p.verb)
     return [f"{target} ({', '.join(found)})" if any(found) else target for target, found in verbs.items()]
-
-
 
 
 def _grants(objects: Sequence[Object]) -> Iterator[_Grant]:
@@ -174,20 +147,14 @@ def _grants(objects: Sequence[Object]) -> Iterator[_Grant]:
                 yield from _spell_out(who, place, role)
 
 
-
-
 def _spell_out(subject: str, place: str, role: Object) -> Iterator[_Grant]:
     return (_Grant(subject, place, permission) for permission in permissions_in(role.get("rules")))
-
-
 
 
 def _with_aggregated_rules(objects: Sequence[Object]) -> list[Object]:
     """What Kubernetes' controller writes into a ClusterRole that has an aggregationRule."""
     roles = [obj for obj in objects if kind_of(obj) == _CLUSTER_ROLE]
     return [obj | {"rules": _rules(obj, roles)} if kind_of(obj) == _CLUSTER_ROLE else obj for obj in objects]
-
-
 
 
 def _rules(role: Object, roles: list[Object]) -> list[Object]:
@@ -202,11 +169,9 @@ def _rules(role: Object, roles: list[Object]) -> list[Object]:
     return [rule for each in reached for rule in mappings_in(each.get("rules"))]
 
 
-
-
 def sections_of(changes: Changes) -> dict[str, list[str]]:
     """By title, the weightiest first. That no permission is gained is worth saying too."""
-    sections = {POWERS: powers_of(changes.permissions_gained)}
+    sections = {PRIVILEGES: privileges_of(changes.permissions_gained)}
     sections |= {title: getattr(changes, field) for field, title in _SECTIONS.items()}
     # A name from a bundle must not be able to pass for a line of ours.
     return {
@@ -214,5 +179,3 @@ def sections_of(changes: Changes) -> dict[str, list[str]]:
         for title, lines in sections.items()
         if lines or title == _SECTIONS["permissions_gained"]
     }
-
-

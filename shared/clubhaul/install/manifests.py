@@ -1,30 +1,17 @@
 """The ClusterExtensions that carry out a decision, its added dependencies included."""
 
 from collections.abc import Mapping
+
+from pydantic import ValidationError
+
 from clubhaul.api import ClusterExtension
-from clubhaul.documents import Object
-from clubhaul.kube import Ref
-from clubhaul.resolve import Decision, Request, Snapshots, Want
-from clubhaul.api import ClusterExtension
+from clubhaul.api.ref import Ref
 from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION
 from clubhaul.catalog.catalog import NAME_LABEL
 from clubhaul.documents import Object
-from clubhaul.kube import Ref
-from clubhaul.resolve import Choice, Decision, Request, Snapshots
-import re
-from dataclasses import dataclass
-from typing import Literal
-from msgspec.structs import replace
-from pydantic import ValidationError
-from clubhaul.api import ClusterExtension
-from clubhaul.documents import Object
 from clubhaul.documents.keys import field_name
 from clubhaul.errors import InputError
-from clubhaul.kube import Ref
-from clubhaul.resolve import Decision, Request, Snapshots, Want, parse_want
-from clubhaul.versions import parse_range
-from clubhaul.install.spec import merge_patch
-
+from clubhaul.resolve import Choice, Decision, Request, Snapshots, Want
 
 
 def manifests_for(
@@ -40,6 +27,9 @@ def manifests_for(
     return list(manifests.values())
 
 
+def catalog_source(want: Want) -> Object:
+    given = {"packageName": want.package, "channels": list(want.channels), "version": want.version}
+    return {"sourceType": "Catalog", "catalog": {key: value for key, value in given.items() if value}}
 
 
 def _wanted(want: Want, written: Object | None) -> Object:
@@ -50,12 +40,9 @@ def _wanted(want: Want, written: Object | None) -> Object:
     spec = written.get("spec") or {"namespace": want.namespace or want.key.replace(".", "-"), "source": {}}
     if want.bundles is None:
         others = {k: v for k, v in (spec["source"].get("catalog") or {}).items() if k not in ("channels", "version")}
-        choice = {"packageName": want.package, "channels": list(want.channels), "version": want.version}
-        catalog = {key: value for key, value in choice.items() if value} | others
-        spec = spec | {"source": {"sourceType": "Catalog", "catalog": catalog}}
+        spec = spec | {"source": catalog_source(want)}
+        spec["source"]["catalog"] |= others
     return manifest | {"spec": spec}
-
-
 
 
 def requesters(added: Choice, decision: Decision) -> list[str]:
@@ -67,8 +54,6 @@ def requesters(added: Choice, decision: Decision) -> list[str]:
         else:
             found.append(name)
     return found
-
-
 
 
 def extension_for(added: Choice, decision: Decision, parent: Object, request: Request, snapshots: Snapshots) -> Object:
@@ -84,8 +69,6 @@ def extension_for(added: Choice, decision: Decision, parent: Object, request: Re
     return extension | {"spec": spec | {"source": {"sourceType": "Catalog", "catalog": source}}}
 
 
-
-
 def as_extension(manifest: Object) -> ClusterExtension:
     try:
         return ClusterExtension.model_validate(manifest)
@@ -95,8 +78,6 @@ def as_extension(manifest: Object) -> ClusterExtension:
         raise InputError(f"{given} cannot be the extension's {field}: {fault['msg']}. Give another.") from None
 
 
-
-
 def added_for(name: str, decision: Decision, parent: Object, request: Request, snapshots: Snapshots) -> list[Object]:
     """The extensions for the dependencies that one lacks. They go into its namespace, as the resolver's would."""
     added = [choice for choice in decision.choices if choice.wanted_by and name in requesters(choice, decision)]
@@ -104,5 +85,3 @@ def added_for(name: str, decision: Decision, parent: Object, request: Request, s
     for manifest in manifests if (parent["spec"].get("install") or {}).get("createNamespace") else ():
         manifest["spec"]["install"] = {"createNamespace": True}
     return manifests
-
-

@@ -2,29 +2,11 @@
 
 import base64
 from collections.abc import Awaitable, Callable
+
 from clubhaul.api.extension import OWNER_KIND_LABEL, OWNER_NAME_LABEL
 from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
 from clubhaul.render.manifests import CRD, kind_of
-from collections.abc import Iterable, Sequence
-from copy import deepcopy
-from typing import Any
-from clubhaul.api.extension import IgnoreFields
-from clubhaul.documents import Object
-from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul.render.manifests import kind_of
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
-from itertools import groupby
-from clubhaul.cluster.crd_safety import in_use, stored_objects
-from clubhaul.cluster.inventory import Inventory
-from clubhaul.crds.upgrade import storage_version
-from clubhaul.documents import Object
-from clubhaul.errors import ClubhaulError
-from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul.render.manifests import CRD, asks_to_be_kept
-from clubhaul_applier.apply.phases import phase_of, together
-from clubhaul_applier.serving_certificates import called_service, clients
 
 _KEPT_METADATA = ("name", "namespace", "annotations")
 # Whether the other extension that a live object names has let go of it.
@@ -32,7 +14,7 @@ Releases = Callable[[Object], Awaitable[bool]]
 HOLD_KEYS = (("", "ConfigMap"), ("", "Secret"))
 # They fill in tokens and certificates, which can be made again.
 _CONTROLLERS = ("kube-controller-manager", "service-ca-operator", "cert-manager-cainjector")
-_HOLD_DATA = {("", "Namespace"), ("", "PersistentVolumeClaim"), ("", "PersistentVolume"), CRD}
+HOLD_DATA = {("", "Namespace"), ("", "PersistentVolumeClaim"), ("", "PersistentVolume"), CRD}
 
 
 def owned(obj: Object, extension: str) -> Object:
@@ -49,19 +31,13 @@ def owned(obj: Object, extension: str) -> Object:
     return sent
 
 
-
-
 def owner_of(live: Object) -> str | None:
     labels: dict[str, str] = live["metadata"].get("labels") or {}
     return labels.get(OWNER_NAME_LABEL) if labels.get(OWNER_KIND_LABEL) == "ClusterExtension" else None
 
 
-
-
 def selector_for(extension: str = "") -> str:
     return f"{OWNER_KIND_LABEL}=ClusterExtension" + (f",{OWNER_NAME_LABEL}={extension}" if extension else "")
-
-
 
 
 def collision(live: Object | None, extension: str, *, applied: bool) -> str:
@@ -88,39 +64,28 @@ def collision(live: Object | None, extension: str, *, applied: bool) -> str:
     )
 
 
-
-
 def identities(components: str, package: str, digest: str) -> tuple[str, str]:
     """By either of these, two extensions are for the same operator. Plain manifests name no package."""
     return f"{components} {package}", f"{components} {digest}"
 
 
-
-
 def holds_users_data(live: Object) -> bool:
     """Whether someone has filled in or added a key of a ConfigMap or Secret. Its metadata is enough to tell."""
     entries = live["metadata"].get("managedFields") or ()
-    return any(_set(entry) for entry in entries if _is_foreign(entry) and entry["manager"] not in _CONTROLLERS)
+    return any(keys_set_by(entry) for entry in entries if is_foreign(entry) and entry["manager"] not in _CONTROLLERS)
 
 
-
-
-def _is_foreign(entry: Object) -> bool:
+def is_foreign(entry: Object) -> bool:
     return not entry.get("manager", "").startswith("clubhaul-")
 
 
-
-
-def _set(entry: Object) -> list[str]:
+def keys_set_by(entry: Object) -> list[str]:
     fields = entry.get("fieldsV1") or {}
     return [
         key[2:] for part in ("f:data", "f:binaryData", "f:stringData") for key in fields.get(part, ()) if key != "."
     ]
 
 
-
-
 def may_hold_data(ref: Ref, live: Object) -> bool:
-    return _kind(ref) in _HOLD_DATA or (_kind(ref) in HOLD_KEYS and holds_users_data(live))
-
-
+    kind = ref.group, ref.kind
+    return kind in HOLD_DATA or (kind in HOLD_KEYS and holds_users_data(live))

@@ -1,44 +1,29 @@
 """A plan for one cluster: what is asked, the decision, and what would not fit another version of Kubernetes."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Container, Mapping
+from dataclasses import dataclass, field
+from itertools import groupby
+
 import msgspec
 from msgspec.structs import replace
+
+from clubhaul.catalog import Package
 from clubhaul.documents import Object
 from clubhaul.documents.text import one_line
-from clubhaul.resolve import Choice, Decision, Request, Snapshots, decide
+from clubhaul.install.compatibility import Incompatibility, incompatibilities
+from clubhaul.resolve import Choice, Decision, Facts, Request, Snapshots, Want, decide
 from clubhaul.resolve.support import past_highest, removed_apis
-from clubhaul.install.compatibility import Misfit, misfits
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING
-from msgspec.structs import replace
-from clubhaul.documents import Document, Object
-from clubhaul.errors import InputError
-from clubhaul.local.catalogs import blame_unread_files, load_catalog
-from clubhaul.resolve import Facts, Request, Snapshots, Want, offline, parse_want
-from clubhaul.resolve.decide import distinct_wants
 from clubhaul.versions import parse_range
-from clubhaul_cli.manifest_files import SUFFIXES, read_resources
-from clubhaul_cli.output import TERMINAL, note
-from collections.abc import Container
-from itertools import groupby
-from msgspec.structs import replace
-from clubhaul.catalog import Package
-from clubhaul.resolve import Request, Snapshots, Want
-from clubhaul.versions import parse_range
-
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Plan:
     request: Request
     snapshots: Snapshots
     # The extensions as their files or the cluster have them.
     written: Mapping[str, Object]
     decision: Decision
-    unfit: Mapping[str, Misfit]
+    unfit: Mapping[str, Incompatibility]
 
     @property
     def ok(self) -> bool:
@@ -52,7 +37,7 @@ class Outcome:
                 lines.append(f"Warning: {choice.name} {new.version} {declared}.")
         return lines
 
-    def troubles(self) -> list[str]:
+    def problems(self) -> list[str]:
         return [choice.reason for choice in self.decision.choices if choice.action == "refuse"] + self.remarks()
 
     def explain(self) -> str:
@@ -70,29 +55,25 @@ class Outcome:
             "versions": self.decision.versions,
             "explanation": self.explain(),
             "choices": [_brief(choice) for choice in self.decision.choices],
-            "unfit": {name: misfit.why for name, misfit in self.unfit.items()},
-            "upgrades": {name: misfit.upgrade for name, misfit in self.unfit.items()},
+            "unfit": {name: found.why for name, found in self.unfit.items()},
+            "upgrades": {name: found.upgrade for name, found in self.unfit.items()},
         }
 
 
-
-
-def work_out(
+def make_plan(
     request: Request,
     snapshots: Snapshots,
     written: Mapping[str, Object],
     applied: Mapping[str, Collection[str]] | None,
     present: str | None = None,
-) -> Outcome:
+) -> Plan:
     """What is installed is judged only with `applied`, which says that a version was asked about."""
     request = on_default_channels(request, snapshots, written)
     if applied is not None and (facts := request.facts).apis:
         gone = removed_apis(facts.apis, facts)
         request = replace(request, facts=replace(facts, apis=tuple(api for api in facts.apis if api not in gone)))
-    unfit = {} if applied is None else misfits(request, snapshots, applied, present)
-    return Outcome(request, snapshots, written, decide(in_full(request), snapshots), unfit)
-
-
+    unfit = {} if applied is None else incompatibilities(request, snapshots, applied, present)
+    return Plan(request, snapshots, written, decide(in_full(request), snapshots), unfit)
 
 
 def path_of(choice: Choice) -> str:
@@ -100,13 +81,9 @@ def path_of(choice: Choice) -> str:
     return " -> ".join(filter(None, (choice.previous_version, version, *choice.then)))
 
 
-
-
 def _brief(choice: Choice) -> Object:
     bundle = {key: getattr(choice.bundle, key) for key in ("name", "version", "image")} if choice.bundle else None
     return dict(msgspec.to_builtins(choice)) | {"bundle": bundle}
-
-
 
 
 @dataclass
@@ -116,8 +93,6 @@ class Asked:
     manifests: dict[str, Object] = field(default_factory=dict)
     # Those that are there for another's sake. As on the cluster, they choose last.
     yielding: set[str] = field(default_factory=set)
-
-
 
 
 def onto_cluster(request: Request, asked: Asked, facts: Facts) -> Request:
@@ -133,17 +108,16 @@ def onto_cluster(request: Request, asked: Asked, facts: Facts) -> Request:
     return replace(request, wants=tuple(wants.values()), facts=changed)
 
 
-
-
 def in_full(request: Request) -> Request:
     """A plan shows the whole step, with the dependencies and approvals that the cluster would wait for."""
     return replace(request, wants=tuple(replace(w, add_dependencies=True, approved=None) for w in request.wants))
 
 
-
-
 def on_default_channel(want: Want, request: Request, snapshots: Snapshots) -> Want:
-    """The catalogs of the highest priority that offer what is wanted decide. If they disagree, the resolver says so."""
+    """The channel that a command writes when the user names none. In a manifest, none means all, previews included.
+
+    The catalogs of the highest priority that offer what is wanted decide. If they disagree, the resolver says so.
+    """
     if want.channels:
         return want
     loaded = sorted((ref for ref in request.catalogs if ref.snapshot), key=lambda ref: -ref.priority)
@@ -154,8 +128,6 @@ def on_default_channel(want: Want, request: Request, snapshots: Snapshots) -> Wa
     return want
 
 
-
-
 def on_default_channels(request: Request, snapshots: Snapshots, written: Container[str]) -> Request:
     """For the wants that are new: those that have no manifest, and whose package is not installed."""
     installed = {each.bundle.package for each in request.installed}
@@ -164,8 +136,6 @@ def on_default_channels(request: Request, snapshots: Snapshots, written: Contain
         for want in request.wants
     ]
     return replace(request, wants=tuple(wants))
-
-
 
 
 def _channel(package: Package, version: str | None) -> str | None:
@@ -183,5 +153,3 @@ def _channel(package: Package, version: str | None) -> str | None:
         key=lambda channel: (channel not in package.deprecated_channels, "stable" in channel, highest[channel]),
         default=None,
     )
-
-

@@ -35,7 +35,7 @@ _CLUSTER_POWERS = (
 )
 
 
-def powers_of(gained: Sequence[str]) -> list[str]:
+def privileges_of(gained: Sequence[str]) -> list[str]:
     """A sentence for each holder and place. It names the well-known dangers, and not every one."""
     targets: dict[tuple[str, str], list[str]] = defaultdict(list)
     for line in filter(None, map(_LINE.fullmatch, gained)):

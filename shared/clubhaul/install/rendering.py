@@ -1,7 +1,9 @@
 """What an extension renders to: its objects and its namespace."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import Configuration, ExtensionSpec, ExtensionStatus
 from clubhaul.content import Files
 from clubhaul.digests import digest_of
@@ -39,6 +41,18 @@ def suggested_namespace(files: Files, name: str) -> Object:
 
 def next_revision(status: ExtensionStatus) -> int:
     return max((revision.number for revision in status.revisions), default=0) + 1
+
+
+def render_options(extension: ClusterExtension, status: ExtensionStatus, watch: Sequence[str] | None) -> Options:
+    """All that the extension itself settles. `watch` is what its namespace selector matches."""
+    spec = extension.spec
+    return replace(
+        Options(spec.namespace, spec.inline, extension.name).as_installed(),
+        user_roles=spec.install.user_roles,
+        selected_namespaces=None if watch is None else tuple(watch),
+        revision=next_revision(status),
+        is_upgrade=bool(status.install),
+    )
 
 
 def objects_of(files: Files, options: Options, configuration: Configuration, helm: Helm) -> Patched:

@@ -1,50 +1,14 @@
 """What a user asks of an extension's spec, as a manifest or a merge patch, and which tools would undo that."""
 
-import re
 from dataclasses import dataclass
-from typing import Literal
-from msgspec.structs import replace
-from pydantic import ValidationError
+from typing import Any, Literal
+
 from clubhaul.api import ClusterExtension
-from clubhaul.install.manifests import extension_for, requesters
+from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
-from clubhaul.documents.keys import field_name
 from clubhaul.errors import InputError
-from clubhaul.kube import Ref
-from clubhaul.resolve import Decision, Request, Snapshots, Want, parse_want
-from clubhaul.versions import parse_range
-from clubhaul.install.manifests import added_for, as_extension
-from clubhaul_cli.arguments import read_want
-from typing import Any
-from clubhaul.api import ClusterExtension
-from clubhaul.documents import Object, dump_yaml
-from clubhaul.errors import InputError
-from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul_cli.connect.cluster import open_kube, read_extension
-from clubhaul_cli.output import Format, note, say, say_json
-import asyncio
-import re
-from contextlib import suppress
-from typing import Any
-from clubhaul.api import ClusterExtension, state
-from clubhaul.api.rollout import Changes
-from clubhaul.documents import Object, dump_yaml
-from clubhaul.errors import ClubhaulError, InputError
-from clubhaul.install.diff import changes_between
-from clubhaul.resolve import Choice, Decision, decide
-from clubhaul_cli.connect.cluster import open_kube, read_extension
-from clubhaul_cli.extension import approval
-from clubhaul_cli.extension.cluster_state import Outlook
-from clubhaul_cli.extension.outcome import Outcome, Telling, create_all
-from clubhaul.local.preview import Previews, rendered
-from clubhaul_cli.extension.cluster_state import outlook_for
-from clubhaul_cli.extension.spec import write_edit
-from clubhaul_cli.extension.waiting import until_ready
-from clubhaul.install.manifests import added_for, as_extension
-from clubhaul_cli.output import Format, note, say, say_json
-from typing import Any
-from clubhaul.api import ClusterExtension
-from clubhaul.documents import Object
+from clubhaul.install.manifests import catalog_source
+from clubhaul.resolve import Want
 
 # By the start of their field manager's name. Argo CD and Helm may write with plain updates.
 _TOOLS = {
@@ -59,7 +23,7 @@ _TOOLS = {
 
 
 @dataclass(frozen=True)
-class Wish:
+class SpecRequest:
     name: str
     want: Want
     namespace: str = ""
@@ -68,11 +32,9 @@ class Wish:
     approval: Literal["Automatic", "Manual"] = "Automatic"
 
     def manifest(self, suggested: str = "") -> Object:
-        want = self.want
-        catalog = {"packageName": want.package, "channels": list(want.channels), "version": want.version}
         spec: Object = {
             "namespace": self.namespace or suggested or self.name.replace(".", "-"),
-            "source": {"sourceType": "Catalog", "catalog": {key: value for key, value in catalog.items() if value}},
+            "source": catalog_source(self.want),
         }
         # An account is in the namespace, which is therefore there.
         account = {"serviceAccount": {"name": self.service_account}}
@@ -117,8 +79,6 @@ class Wish:
             )
 
 
-
-
 def merge_patch(present: Any, wanted: Any) -> Any:
     """The edit that leaves `wanted` and nothing else of `present`."""
     if not isinstance(present, dict) or not isinstance(wanted, dict):
@@ -126,22 +86,16 @@ def merge_patch(present: Any, wanted: Any) -> Any:
     return dict.fromkeys(present) | {key: merge_patch(present.get(key), value) for key, value in wanted.items()}
 
 
-
-
-def _merged(present: Any, patch: Any) -> Any:
+def apply_merge_patch(present: Any, patch: Any) -> Any:
     if not isinstance(patch, dict):
         return patch
     present = present if isinstance(present, dict) else {}
-    merged = present | {key: _merged(present.get(key), value) for key, value in patch.items()}
+    merged = present | {key: apply_merge_patch(present.get(key), value) for key, value in patch.items()}
     return {key: value for key, value in merged.items() if value is not None}
-
-
 
 
 def tool_of(manager: str) -> str:
     return next((tool for start, tool in _TOOLS.items() if manager.startswith(start)), "")
-
-
 
 
 def appliers_of(extension: ClusterExtension, edit: Object | None = None) -> list[str]:
@@ -155,11 +109,7 @@ def appliers_of(extension: ClusterExtension, edit: Object | None = None) -> list
     return list(dict.fromkeys(found))
 
 
-
-
 def _changes(fields: Object, present: Any, wanted: Any) -> bool:
     if not isinstance(wanted, dict) or not isinstance(present, dict) or not fields.keys() - {"."}:
         return bool(wanted != present)
     return any(_changes(fields[f"f:{k}"], present.get(k), value) for k, value in wanted.items() if f"f:{k}" in fields)
-
-

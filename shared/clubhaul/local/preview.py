@@ -1,10 +1,11 @@
 """What a chosen bundle would become, worked out on this machine before the cluster is asked for it."""
 
 import asyncio
-from collections.abc import Iterable
+import re
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+
 from clubhaul.api import ClusterExtension
 from clubhaul.catalog import Bundle
 from clubhaul.catalog.blobs import Blob, scan_blobs
@@ -12,29 +13,19 @@ from clubhaul.catalog.descriptions import metadata_of
 from clubhaul.content import Folder, pack
 from clubhaul.curate.bundle_objects import as_unpacked, embedded
 from clubhaul.digests import digest_of
-from clubhaul.documents import Object
+from clubhaul.documents import Object, mappings_in, parse_documents
 from clubhaul.errors import ClubhaulError, InputError, about
 from clubhaul.install.patches import Patched
-from clubhaul.install.rendering import next_revision, objects_of
-from clubhaul.kube import KubeError
-from clubhaul.local.bundles import cached, checked_bundle, pull_bundle
+from clubhaul.install.rendering import objects_of, render_options
+from clubhaul.local.bundles import cached, checked_bundle, find_blob, pull_bundle
 from clubhaul.local.catalogs import opened
-from clubhaul.local.snapshots import blobs_of
-from clubhaul.render import Options
+from clubhaul.local.snapshots import OpenBus, blobs_of
 from clubhaul.render.formats import REGISTRY, format_of
 from clubhaul.render.pods import mapping_at
 from clubhaul.render.registry.bundle import read_registry_bundle
+from clubhaul.reporter import Reporter
 from clubhaul.resolve import Request
 from clubhaul.sources.helm import template
-from clubhaul_cli.connect.cluster import open_bus
-from clubhaul_cli.extension.cluster_state import Outlook, read_outlook
-from clubhaul_cli.output import TERMINAL, note
-from clubhaul_cli.extension.cluster_state import outlook_for
-import re
-from contextlib import suppress
-from clubhaul.documents import Object, mappings_in, parse_documents
-from clubhaul.errors import InputError
-from clubhaul.render.pods import mapping_at
 
 _PREFIX = "operatorframework.io/"
 
@@ -45,7 +36,9 @@ class Previews:
 
     request: Request
     # The catalogs as the user named them. Without any, they are the cluster's.
-    sources: list[str] | None = None
+    sources: list[str] | None
+    open_bus: OpenBus
+    reporter: Reporter
     _fetched: dict[tuple[str, str], Folder | None] = field(default_factory=dict)
 
     def files(self, bundle: Bundle, catalog: str) -> Folder:
@@ -57,7 +50,9 @@ class Previews:
             try:
                 folder = self._folder(bundle, catalog)
             except ClubhaulError as error:
-                note(f"warning: {bundle.name} cannot be fetched from here, so its permissions are not shown. {error}")
+                self.reporter.warn(
+                    f"{bundle.name} cannot be fetched from here, so its permissions are not shown. {error}"
+                )
                 self._fetched[key] = None
             else:
                 self._fetched[key] = checked_bundle(folder, bundle.name).files
@@ -76,46 +71,34 @@ class Previews:
     def _folder(self, bundle: Bundle, catalog: str) -> Path:
         """File for file what the unpacker would make, so that the digests agree."""
         if bundle.image:
-            return pull_bundle(bundle.image, TERMINAL)
+            return pull_bundle(bundle.image, self.reporter)
         if (blob := self._blob(bundle, catalog)) and (objects := embedded(value := blob.document().value)):
             return cached(as_unpacked(objects, bundle.package), f"unpacked-{digest_of(value).partition(':')[2]}")
         raise InputError(f"The catalog {catalog} has neither an image nor manifests for {bundle.name}.")
 
     def _blob(self, bundle: Bundle, catalog: str) -> Blob | None:
         async def read(snapshot: str) -> list[Blob]:
-            async with open_bus() as bus:
+            async with self.open_bus() as bus:
                 return await blobs_of(bus.store, snapshot, bundle.package)
-
-        def find(blobs: Iterable[Blob]) -> Blob | None:
-            wanted = ("olm.bundle", bundle.package, bundle.name)
-            return next((blob for blob in blobs if (blob.schema, blob.package, blob.name) == wanted), None)
 
         for place, ref in enumerate(self.request.catalogs):
             if ref.name == catalog and self.sources:
-                with opened(self.sources[place], TERMINAL) as root:
-                    return find(scan_blobs(root, lambda problem: None))
+                with opened(self.sources[place], self.reporter) as root:
+                    return find_blob(scan_blobs(root, lambda problem: None), bundle.package, bundle.name)
             if ref.name == catalog and ref.snapshot:
-                return find(asyncio.run(read(ref.snapshot)))
+                return find_blob(asyncio.run(read(ref.snapshot)), bundle.package, bundle.name)
         return None
 
 
-
-
 def rendered(files: Folder, bundle: Bundle, extension: ClusterExtension, watch: tuple[str, ...] | None) -> Patched:
-    spec = extension.spec
-    options = Options(spec.namespace, spec.inline, extension.name).as_installed()
-    options = replace(options, user_roles=spec.install.user_roles, selected_namespaces=watch)
-    options = replace(options, revision=next_revision(extension.status), is_upgrade=bool(extension.status.install))
     with about(bundle.name):
-        return objects_of(files, options, spec.configuration, template)
-
-
+        return objects_of(
+            files, render_options(extension, extension.status, watch), extension.spec.configuration, template
+        )
 
 
 def digest_of_files(files: Folder) -> str:
     return pack(files.root, files, None)
-
-
 
 
 def namespace_in(annotations: Object) -> str:
@@ -125,8 +108,6 @@ def namespace_in(annotations: Object) -> str:
     names.append(annotations.get(f"{_PREFIX}suggested-namespace"))
     label = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
     return next((name for name in names if isinstance(name, str) and re.fullmatch(label, name)), "")
-
-
 
 
 def example_in(annotations: Object, apis: frozenset[str]) -> Object | None:
@@ -139,12 +120,9 @@ def example_in(annotations: Object, apis: frozenset[str]) -> Object | None:
     return None
 
 
-
-
 def _objects(annotations: Object, key: str) -> list[Object]:
+    """An annotation that cannot be read suggests nothing."""
     with suppress(InputError):
         values = [found.value for found in parse_documents(str(annotations.get(key) or "").encode(), key)]
         return [obj for value in values for obj in mappings_in(value if isinstance(value, list) else [value])]
     return []
-
-

@@ -1,11 +1,12 @@
 """What a cluster's catalogs say beside their indexes. It is read from the blobs that their snapshots name."""
 
 import asyncio
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, suppress
 
 import msgspec
 
+from clubhaul.bus import Bus
 from clubhaul.bus.store import Store
 from clubhaul.catalog import Package
 from clubhaul.catalog.blobs import Blob
@@ -14,6 +15,8 @@ from clubhaul.catalog.snapshot import decode_snapshot
 from clubhaul.digests import digest_of, short
 from clubhaul.local.cache import cache_folder, write_atomically
 
+# NATS is reached only if it turns out to be needed.
+OpenBus = Callable[[], AbstractAsyncContextManager[Bus]]
 _AT_ONCE = 8
 
 

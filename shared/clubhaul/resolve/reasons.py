@@ -30,8 +30,8 @@ def losses(pairs: Iterable[tuple[Bundle, tuple[Cause, ...]]]) -> tuple[Loss, ...
 def ruled_out(slot: Slot) -> list[Cause]:
     """Why a slot has no options, or no others."""
     passed_over = ("range", "deprecated", "no-path")
-    misfits = dict.fromkeys(cause for _, cause in slot.excluded if cause.kind not in passed_over)
-    return [*list(misfits)[:3], *slot.limits]
+    incompatibilities = dict.fromkeys(cause for _, cause in slot.excluded if cause.kind not in passed_over)
+    return [*list(incompatibilities)[:3], *slot.limits]
 
 
 class Reasons:

@@ -2,33 +2,22 @@
 
 import asyncio
 from collections import defaultdict
-from pathlib import Path
-import msgspec
-import typer
-from clubhaul.documents.times import end_of_second, parse_time
-from clubhaul.errors import InputError
-from clubhaul_cli.arguments import Archives
-from clubhaul_cli.connect.context_options import several_contexts
-from clubhaul_cli.connect.contexts import read_contexts, say_side_by_side
-from clubhaul.cluster.images import survey_present
-from clubhaul.cluster.images import Survey, narrowed
-from clubhaul_cli.output import Format, note, say, say_json, say_table
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from pydantic import ValidationError
-from clubhaul.api import ClusterExtension
-from clubhaul.audit.history import Envelope
-from clubhaul.audit.state import State, caveats
-from clubhaul.cluster.revisions import LostRevisionError
-from clubhaul.errors import ClubhaulError
-from clubhaul.events.pivot import Images
+
+import msgspec
+import typer
+
+from clubhaul.audit.state import caveats
+from clubhaul.cluster.images import Starts, Survey, fill_in, narrowed, survey_present
+from clubhaul.documents.times import end_of_second, parse_time
+from clubhaul.errors import ClubhaulError, InputError
 from clubhaul_cli.arguments import Archives
-from clubhaul_cli.connect.cluster import open_kube
+from clubhaul_cli.connect.cluster import open_kube, system_namespace
+from clubhaul_cli.connect.context_options import several_contexts
+from clubhaul_cli.connect.contexts import read_contexts, say_side_by_side
 from clubhaul_cli.connect.history import open_history
-from clubhaul.cluster.images import read_uses
-from clubhaul.cluster.images import Survey, uses_of
-from clubhaul.cluster.images import Starts, _UNRECORDED, _fill_in
+from clubhaul_cli.output import Format, note, say, say_json, say_table
 
 # Each cluster's revisions, or its whole history, are read.
 _SECONDS = 60
@@ -40,8 +29,10 @@ def show_images(question: str, at: str | None, export: Path | None, archives: Ar
         raise InputError("--from and --archive hold one cluster's history, so they cannot go with several contexts.")
 
     async def read() -> Survey:
-        past = time or export or archives
-        return narrowed(await (survey_past(time, export, archives) if past else survey_present()), question)
+        if time or export or archives:
+            return narrowed(await _survey_past(time, export, archives), question)
+        async with open_kube() as kube:
+            return narrowed(await survey_present(kube, system_namespace()), question)
 
     if contexts:
         answers = asyncio.run(read_contexts(contexts, read, _SECONDS))
@@ -68,16 +59,12 @@ def show_images(question: str, at: str | None, export: Path | None, archives: Ar
     raise typer.Exit(1 if question and not any(survey.images for survey in surveys.values()) else 0)
 
 
-
-
 def _say_uses(survey: Survey, question: str) -> None:
     if not survey.images:
         say(f"No extension is known to run or name {question or 'an image'}.")
         return
     rows = [(use.extension, use.version, use.use, " ".join([use.image, *use.digests])) for use in survey.images]
     say_table(("EXTENSION", "VERSION", "USE", "IMAGE"), rows)
-
-
 
 
 def _cells(survey: Survey) -> dict[str, str]:
@@ -87,9 +74,7 @@ def _cells(survey: Survey) -> dict[str, str]:
     return {image: ", ".join(found) for image, found in users.items()}
 
 
-
-
-async def survey_past(at: datetime | None, export: Path | None, archives: Archives) -> Survey:
+async def _survey_past(at: datetime | None, export: Path | None, archives: Archives) -> Survey:
     starts, first, sequence = Starts(), None, 0
     async with open_history(export, archives) as history:
         async for entry in history.entries():
@@ -102,9 +87,8 @@ async def survey_past(at: datetime | None, export: Path | None, archives: Archiv
     survey.warnings += caveats(at, sequence, first, history.origin.time if export else None)
     if at and not export:
         try:
-            await _fill_in(survey, at, first)
+            async with open_kube() as kube:
+                await fill_in(kube, system_namespace(), survey, at, first)
         except ClubhaulError as error:
             survey.warnings.append(f"The cluster was not asked for what the history lacks: {error}")
     return survey
-
-

@@ -1,1 +1,0 @@
-"""Which extension runs an image, now or at a past time."""
