@@ -383,8 +383,6 @@ def test_a_token_in_a_query_stays_in_the_spec_and_still_brings_lost_content_back
     said.append(stack.kubectl("get", "clusterextension", "query", "-o", "json").stdout)
     logs = [(stack.folder / f"{name}.log").read_text() for name in SERVICES]
     assert "t0ken" not in str([said, logs, stack.events()])
-    # The archive holds specs too, and finds only the addresses in them that have a scheme.
-    stack.remove(Bundle, bad.pop())
     stack.clubhaul("doctor", "--archive", support := stack.scratch() / "support.zip", expect=None)
     with zipfile.ZipFile(support) as archive:
         assert [name for name in archive.namelist() if b"t0ken" in archive.read(name)] == []
