@@ -16,7 +16,7 @@ def pytest_configure():
     # The control plane's programs trade memory for a sixth of their CPU time.
     os.environ.setdefault("GOGC", "400")
     if not (shutil.which("git") and shutil.which("ssh")):
-        from clubhaul_cli.dev.programs import conda_programs
+        from clubhaul_cli.conda import conda_programs
 
         os.environ["PATH"] += f"{os.pathsep}{conda_programs('git-and-ssh', 'git', 'openssh')}"
 

@@ -13,7 +13,7 @@ from clubhaul.bus.connection import compose
 from clubhaul.digests import digest_of
 from clubhaul.events import Fact
 from clubhaul.events.pivot import AdoptionCompleted, AdoptionStarted
-from clubhaul_cli.dev.contracts import event_schema
+from clubhaul_dev.contracts import event_schema
 from tests.support.data import ROOT
 from tests.support.stack import running_stack
 from tests.support.voyage import meet_every_event, sail

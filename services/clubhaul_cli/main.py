@@ -69,8 +69,13 @@ class _Group(TyperGroup):
     @property
     def sections(self) -> dict[str, list[str]]:
         """The names of its commands, by heading."""
-        sections = {title: names.split() for title, names in commands.SECTIONS.items() if self._groups}
-        rest = sorted(set(self.list_commands(None)).difference(*sections.values()))
+        present = set(self.list_commands(None))
+        sections = {
+            title: [name for name in names.split() if name in present]
+            for title, names in commands.SECTIONS.items()
+            if self._groups
+        }
+        rest = sorted(present.difference(*sections.values()))
         return sections | ({"Commands": rest} if rest else {})
 
     def summary(self, name: str) -> str:
@@ -121,7 +126,7 @@ class _Group(TyperGroup):
 
 
 def _load(name: str) -> ModuleType:
-    return importlib.import_module(f"{commands.__name__}.{name}")
+    return importlib.import_module(commands.GROUPS.get(name, f"{commands.__name__}.{name}"))
 
 
 def root() -> _Group:

@@ -20,7 +20,7 @@ from clubhaul.sources.cosign import policy_fault
 from clubhaul.sources.masking import shown
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.trust import Verifier, describe
-from clubhaul_cli.dev.programs import conda_program
+from clubhaul_cli.conda import conda_program
 from clubhaul_cli.manifest_files import read_resources
 from clubhaul_cli.output import TERMINAL, Format, say_json, say_table
 

@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from clubhaul.api.extension_policy import ExtensionPolicy
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.layout import SERVICES, Layout
+from clubhaul_dev.layout import SERVICES, Layout
 from tests.support import fleet
 from tests.support.data import CHECK
 from tests.support.stack import running_stack

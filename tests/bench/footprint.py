@@ -7,9 +7,9 @@ from pathlib import Path
 
 from clubhaul.api import ClusterCatalog
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.commands import environment_for
-from clubhaul_cli.dev.layout import SERVICES, Layout
-from clubhaul_cli.dev.processes import Process
+from clubhaul_dev.command_lines import environment_for
+from clubhaul_dev.layout import SERVICES, Layout
+from clubhaul_dev.processes import Process
 from tests.support import fleet
 from tests.support.chart import programs
 from tests.support.data import CHECK

@@ -15,7 +15,7 @@ from clubhaul.local.bundles import checked_bundle
 from clubhaul.local.registry import push_folder
 from clubhaul.render.formats import open_bundle
 from clubhaul.versions import parse_version
-from clubhaul_cli.dev.programs import find_programs
+from clubhaul_dev.programs import find_programs
 from tests.support.data import real_data
 from tests.support.mirrors import plain_registry
 from tests.support.programs import clubhaul, run

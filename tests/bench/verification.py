@@ -8,7 +8,7 @@ from pathlib import Path
 
 from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.kube import Ref
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.support.signing import Key, policy
 from tests.support.stack import running_stack
 

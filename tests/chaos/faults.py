@@ -10,7 +10,7 @@ from functools import partial
 
 from clubhaul.bus.streams import EVENTS
 from clubhaul.runtime.lease import lease_ref
-from clubhaul_cli.dev.layout import SERVICES, SYSTEM_NAMESPACE
+from clubhaul_dev.layout import SERVICES, SYSTEM_NAMESPACE
 from tests.chaos.rig import NODES, PATIENCE, crashing
 from tests.support.least_privilege import write_kubeconfig
 from tests.support.waiting import eventually

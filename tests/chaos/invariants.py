@@ -6,7 +6,7 @@ from datetime import datetime
 from clubhaul.bus.history import read_history
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE
+from clubhaul_dev.layout import SYSTEM_NAMESPACE
 from tests.chaos.rig import NODES, PATIENCE
 from tests.chaos.workload import NAMESPACE, OWNER, VERSIONS, lantern
 from tests.support.least_privilege import nats_violations

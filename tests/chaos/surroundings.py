@@ -12,8 +12,8 @@ from functools import partial
 from clubhaul.api import Bundle, ClusterCatalog
 from clubhaul.bus.streams import EVENTS
 from clubhaul.kube import Ref
-from clubhaul_cli.dev import sample
-from clubhaul_cli.dev.layout import SERVICES
+from clubhaul_dev import sample
+from clubhaul_dev.layout import SERVICES
 from tests.chaos.rig import NODES, PATIENCE
 from tests.chaos.workload import NAMESPACE
 from tests.support.stack import CONFIGS_LABEL

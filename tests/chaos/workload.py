@@ -7,7 +7,7 @@ from collections import defaultdict
 from clubhaul.api import ClusterExtension
 from clubhaul.documents import dump_yaml
 from clubhaul.kube import Informer, Ref
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.chaos.rig import PATIENCE
 from tests.support.waiting import eventually
 

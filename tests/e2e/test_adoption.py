@@ -20,7 +20,7 @@ from clubhaul_applier.adoption.takeover import take_over
 from clubhaul_applier.history import History
 from clubhaul_applier.run import Run, SupersededError
 from clubhaul_applier.settings import ApplierSettings
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.support import olm_v0
 from tests.support.rbac import plain, rule
 from tests.support.real_bundles import push_chain, stored_writes

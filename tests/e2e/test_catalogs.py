@@ -15,7 +15,7 @@ from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.api.catalog import REFRESH_ANNOTATION
 from clubhaul.documents import dump_yaml
 from clubhaul.kube import Ref
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.support.curation import chain, names, package, save
 from tests.support.programs import CLUBHAUL
 from tests.support.source_servers import PASSWORD, USER, Trickle

@@ -11,9 +11,9 @@ import sys
 import pytest
 from aiohttp import web
 
-from clubhaul_cli.dev import sample
-from clubhaul_cli.dev.layout import SERVICES, STAND_IN, free_port
-from clubhaul_cli.dev.programs import conda_programs
+from clubhaul_cli.conda import conda_programs
+from clubhaul_dev import sample
+from clubhaul_dev.layout import SERVICES, STAND_IN, free_port
 from tests.support.chart import bare_cluster, programs
 from tests.support.data import ROOT
 from tests.support.programs import CLUBHAUL, clubhaul, run

@@ -42,7 +42,7 @@ def test_down_spares_a_process_that_took_over_a_pid(tmp_path):
 def test_a_program_that_cannot_be_fetched_is_named(tmp_path):
     (tmp_path / "bin").mkdir()
     script = (
-        "from clubhaul_cli.dev.programs import debian_program\n"
+        "from clubhaul_dev.programs import debian_program\n"
         "try: debian_program('no-such-server', 'usr/sbin/no-such-server')\n"
         "except Exception as error: print(error)"
     )

@@ -6,7 +6,7 @@ import pytest
 
 from clubhaul.api import ClusterCatalog
 from clubhaul.documents import read_documents
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.support.curation import save
 from tests.support.data import CHECK, real_data
 from tests.support.mirrors import plain_registry

@@ -17,7 +17,7 @@ from clubhaul.api.model import now
 from clubhaul.cluster.first_seen import FirstSeen
 from clubhaul.documents import dump_yaml
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.layout import Layout
+from clubhaul_dev.layout import Layout
 from tests.support import in_process
 from tests.support.blobs import catalog, package
 from tests.support.objects import config_map, freeze

@@ -22,8 +22,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from yarl import URL
 
 from clubhaul.bus.streams import EVENTS
-from clubhaul_cli.dev.layout import free_port
-from clubhaul_cli.dev.programs import conda_programs
+from clubhaul_cli.conda import conda_programs
+from clubhaul_dev.layout import free_port
 from tests.support.alerts import OF_THE_FORWARDER
 from tests.support.authorities import Issued
 from tests.support.programs import CLUBHAUL

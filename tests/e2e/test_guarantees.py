@@ -10,7 +10,7 @@ from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.bus.streams import DEAD_LETTERS, EVENTS
 from clubhaul.events import Fact
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.sample import bundle_image
+from clubhaul_dev.sample import bundle_image
 from tests.support.stack import running_stack
 from tests.support.waiting import eventually
 

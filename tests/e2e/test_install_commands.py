@@ -10,8 +10,8 @@ import yaml
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.kube import Ref
-from clubhaul_cli.dev import sample
-from clubhaul_cli.dev.processes import Process
+from clubhaul_dev import sample
+from clubhaul_dev.processes import Process
 from tests.support import in_process, olm_v0
 from tests.support.blobs import needs, prop
 from tests.support.histories import printing

@@ -11,7 +11,7 @@ from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.api.extension_policy import ExtensionPolicy
 from clubhaul.api.model import now
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.processes import Process
+from clubhaul_dev.processes import Process
 from tests.support.browser import assert_legible, chromium, marks, texts
 from tests.support.contexts import access, kubeconfig, unanswered
 from tests.support.histories import printing

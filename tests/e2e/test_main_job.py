@@ -6,7 +6,7 @@ import pytest
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.kube import KubeError, Ref
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.support.data import CHECK, real_data
 from tests.support.programs import run
 from tests.support.waiting import eventually

@@ -14,8 +14,8 @@ from clubhaul.api.model import now
 from clubhaul.documents import dump_yaml
 from clubhaul.kube import Ref
 from clubhaul_applier.pivot.faults import GRACE_SECONDS
-from clubhaul_cli.dev.kubelet_stand_in import NAME, pod_status
-from clubhaul_cli.dev.processes import Process
+from clubhaul_dev.kubelet_stand_in import NAME, pod_status
+from clubhaul_dev.processes import Process
 from tests.support.objects import config_map, converted, edit_as, frozen, notices, pods, service, set_status, waiting
 from tests.support.releases import Releases
 from tests.support.waiting import eventually

@@ -10,7 +10,7 @@ from clubhaul.api.model import now
 from clubhaul.kube import Ref
 from clubhaul_applier.apply.prune import STRANDED_ANNOTATION
 from clubhaul_applier.pivot.faults import GRACE_SECONDS
-from clubhaul_cli.dev.kubelet_stand_in import pod_status
+from clubhaul_dev.kubelet_stand_in import pod_status
 from tests.support.objects import backdate, config_map
 from tests.support.releases import Releases
 from tests.support.waiting import eventually

@@ -10,7 +10,7 @@ from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.api.extension_policy import ExtensionPolicy
 from clubhaul.api.model import now
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.layout import Layout
+from clubhaul_dev.layout import Layout
 from tests.support.contexts import access, kubeconfig, leave_route, unanswered
 from tests.support.objects import config_map
 from tests.support.programs import clubhaul, run

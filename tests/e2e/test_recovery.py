@@ -9,7 +9,7 @@ from clubhaul.api.extension_policy import ExtensionPolicy
 from clubhaul.api.model import now
 from clubhaul.kube import Ref
 from clubhaul_applier.pivot.faults import GRACE_SECONDS
-from clubhaul_cli.dev.kubelet_stand_in import NAME, pod_status
+from clubhaul_dev.kubelet_stand_in import NAME, pod_status
 from tests.support.objects import backdate, config_map, freeze, frozen, pods, set_status, waiting
 from tests.support.releases import Releases
 from tests.support.stack import running_stack

@@ -14,9 +14,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.runtime.lease import lease_ref
-from clubhaul_cli.dev.commands import command_for, environment_for
-from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE, Layout, free_port
-from clubhaul_cli.dev.processes import Process
+from clubhaul_dev.command_lines import command_for, environment_for
+from clubhaul_dev.layout import SYSTEM_NAMESPACE, Layout, free_port
+from clubhaul_dev.processes import Process
 from tests.support.alerts import ALERTED, OF_THE_FORWARDER
 from tests.support.chart import programs
 from tests.support.stack import running_stack

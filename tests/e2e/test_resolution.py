@@ -14,7 +14,7 @@ from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.bus.streams import EVENTS
 from clubhaul.documents import dump_yaml, read_documents
 from clubhaul.kube import Informer, Kube, Ref
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.support.blobs import metadata, needs, package, prop
 from tests.support.data import CHECK, real_data
 from tests.support.sources import read, tar_of

@@ -7,8 +7,8 @@ from clubhaul.bus.streams import EVENTS
 from clubhaul.events.catalog import CatalogPublished
 from clubhaul.kube import Ref
 from clubhaul.runtime.lease import lease_ref
-from clubhaul_cli.dev import sample
-from clubhaul_cli.dev.layout import SERVICES, SYSTEM_NAMESPACE, Layout
+from clubhaul_dev import sample
+from clubhaul_dev.layout import SERVICES, SYSTEM_NAMESPACE, Layout
 from tests.support.alerts import RUNBOOKS
 from tests.support.chart import PRIVATE
 from tests.support.programs import run

@@ -12,7 +12,7 @@ from clubhaul.api.admission import required_account_objects
 from clubhaul.kube import KubeError, Ref
 from clubhaul.render.manifests import CRD
 from clubhaul_applier.prepare.permissions import missing_permissions
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.support.rbac import RBAC, binding, role, rule
 from tests.support.real_bundles import push_chain, renamed_copy, stored_writes, watching
 from tests.support.waiting import eventually

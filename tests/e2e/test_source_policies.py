@@ -9,8 +9,8 @@ from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.api.source_policy import SourcePolicy
 from clubhaul.documents import dump_yaml
 from clubhaul.kube import KubeError, Ref
-from clubhaul_cli.dev import sample
-from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE
+from clubhaul_dev import sample
+from clubhaul_dev.layout import SYSTEM_NAMESPACE
 from tests.support.mirrors import plain_registry
 from tests.support.programs import run
 from tests.support.signing import Key, policy

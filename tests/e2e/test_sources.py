@@ -19,8 +19,8 @@ from aiohttp import web
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.bus.store import MissingContentError, Store
 from clubhaul.kube import KubeError, Ref
-from clubhaul_cli.dev import sample
-from clubhaul_cli.dev.layout import SERVICES
+from clubhaul_dev import sample
+from clubhaul_dev.layout import SERVICES
 from tests.support.programs import clubhaul
 from tests.support.source_servers import PASSWORD, USER, docker_config
 from tests.support.sources import CHART, config_map, read, tar_of, write

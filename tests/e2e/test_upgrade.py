@@ -10,7 +10,7 @@ import pytest
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.layout import SERVICES
+from clubhaul_dev.layout import SERVICES
 from tests.support.earlier import RELEASES, unpack_release
 from tests.support.objects import config_map, service
 from tests.support.releases import Releases

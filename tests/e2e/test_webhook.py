@@ -14,7 +14,7 @@ from clubhaul.api import ClusterExtension
 from clubhaul.api.model import now
 from clubhaul.kube import Ref
 from clubhaul.kube.certificates import ensure_certificate
-from clubhaul_cli.dev.processes import Process
+from clubhaul_dev.processes import Process
 from tests.support.releases import Releases
 from tests.support.waiting import eventually
 

@@ -16,7 +16,7 @@ from clubhaul.errors import ClubhaulError
 from clubhaul.sources.fetch import Fetcher
 from clubhaul.sources.settings import SourceSettings
 from clubhaul_catalog_watcher.ingest.load import load
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.support.curation import save
 from tests.support.in_process import clubhaul
 from tests.support.sources import write

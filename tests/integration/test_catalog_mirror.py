@@ -6,8 +6,8 @@ import tomllib
 
 import pytest
 
-from clubhaul_cli.dev import sample
-from clubhaul_cli.dev.programs import find_programs
+from clubhaul_dev import sample
+from clubhaul_dev.programs import find_programs
 from tests.support.curation import chain, package, save
 from tests.support.mirrors import plain_registry
 from tests.support.programs import clubhaul, run

@@ -17,7 +17,7 @@ from clubhaul.api import ClusterExtension
 from clubhaul.api.definitions import definitions
 from clubhaul.bus import Bus, BusSettings
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.layout import SERVICES, SYSTEM_NAMESPACE
+from clubhaul_dev.layout import SERVICES, SYSTEM_NAMESPACE
 from tests.support import argo
 from tests.support.chart import CHART, PRIVATE, bare_cluster, render, rendered
 from tests.support.chart_nats import chart_nats

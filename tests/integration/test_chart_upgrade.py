@@ -3,7 +3,7 @@
 import pytest
 
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE
+from clubhaul_dev.layout import SYSTEM_NAMESPACE
 from tests.support.chart import CHART, PRIVATE, bare_cluster
 from tests.support.earlier import unpack_release
 

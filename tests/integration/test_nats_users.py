@@ -5,9 +5,9 @@ import socket
 import nats
 import pytest
 
-from clubhaul_cli.dev.commands import command_for
-from clubhaul_cli.dev.layout import Layout
-from clubhaul_cli.dev.processes import Process
+from clubhaul_dev.command_lines import command_for
+from clubhaul_dev.layout import Layout
+from clubhaul_dev.processes import Process
 from tests.support.chart import programs
 from tests.support.least_privilege import Privileges
 

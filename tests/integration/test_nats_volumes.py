@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from clubhaul.bus import Bus, BusSettings
 from clubhaul.bus.streams import EVENTS, update_streams
-from clubhaul_cli.dev.layout import free_port
+from clubhaul_dev.layout import free_port
 from tests.support.chart import render
 from tests.support.histories import EXPORT, nats_server
 from tests.support.in_process import clubhaul

@@ -8,8 +8,8 @@ import tarfile
 import pytest
 
 from clubhaul.documents import dump_yaml
-from clubhaul_cli.dev.layout import free_port
-from clubhaul_cli.dev.programs import find_programs
+from clubhaul_dev.layout import free_port
+from clubhaul_dev.programs import find_programs
 from tests.support import programs
 from tests.support.authoring import IMAGES, bundle, crd_file, csv_file, edit, pod_of, retype
 from tests.support.curation import chain, package, save

@@ -20,7 +20,7 @@ from clubhaul.sources.oci import MANIFEST, MANIFEST_TYPES
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.signatures import Signature
 from clubhaul.sources.signing_keys import key_that_signed
-from clubhaul_cli.dev.programs import find_programs
+from clubhaul_dev.programs import find_programs
 from tests.support.curation import chain, package, save
 from tests.support.mirrors import plain_registry
 from tests.support.programs import clubhaul, run

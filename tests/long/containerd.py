@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from clubhaul_cli.dev.programs import find_programs
+from clubhaul_dev.programs import find_programs
 from tests.support.curation import chain, package, save
 from tests.support.mirrors import plain_registry
 from tests.support.programs import clubhaul, run

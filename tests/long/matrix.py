@@ -6,8 +6,9 @@ import pytest
 
 from clubhaul.api import Bundle
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE
-from clubhaul_cli.dev.programs import conda_programs, debian_program, nats_of_suite, nats_version
+from clubhaul_cli.conda import conda_programs
+from clubhaul_dev.layout import SYSTEM_NAMESPACE
+from clubhaul_dev.programs import debian_program, nats_of_suite, nats_version
 from tests.support import argo
 from tests.support.chart import programs, rendered
 from tests.support.releases import Releases

@@ -15,9 +15,9 @@ import msgspec
 
 from clubhaul.api import ClusterCatalog
 from clubhaul.bus.usage import usage
-from clubhaul_cli.dev import sample
-from clubhaul_cli.dev.layout import SERVICES
-from clubhaul_cli.dev.processes import Process
+from clubhaul_dev import sample
+from clubhaul_dev.layout import SERVICES
+from clubhaul_dev.processes import Process
 from tests.support import fleet
 from tests.support.data import CHECK, real_data
 from tests.support.stack import CONFIGS_LABEL, running_stack

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from clubhaul.documents import dump_yaml
-from clubhaul_cli.dev import sample
-from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE
+from clubhaul_dev import sample
+from clubhaul_dev.layout import SYSTEM_NAMESPACE
 from tests.pods import images
 from tests.pods.cluster import provide_volumes
 from tests.pods.sandbox import ADDRESS

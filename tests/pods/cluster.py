@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from clubhaul_cli.dev.programs import conda_programs
+from clubhaul_cli.conda import conda_programs
 from tests.pods.sandbox import ADDRESS, OWNER
 from tests.support.chart import bare_cluster, programs
 from tests.support.programs import run

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE
+from clubhaul_dev.layout import SYSTEM_NAMESPACE
 from tests.pods import images
 from tests.pods.cluster import NATS, PAUSE, real_cluster
 from tests.support.chart import IMAGE

@@ -2,7 +2,7 @@
 
 import json
 
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.pods import images
 from tests.pods.operators import DASK_RELEASES, dask_cluster, dask_image, write_dask_bundle
 from tests.pods.steps import install_with, pods, processes, publish, push, team, wait_ready

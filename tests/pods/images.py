@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from clubhaul_cli.dev.programs import nats_of_suite
+from clubhaul_dev.programs import nats_of_suite
 from tests.support.data import ROOT
 from tests.support.earlier import unpack_release
 

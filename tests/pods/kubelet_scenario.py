@@ -1,6 +1,6 @@
 """A real kubelet holds the same pods as the stand-in, in the same way."""
 
-from clubhaul_cli.dev.kubelet_stand_in import held_status, pod_status
+from clubhaul_dev.kubelet_stand_in import held_status, pod_status
 from tests.pods import images
 from tests.support.pod_specs import WAITING_CASES, container, supplies, workload
 from tests.support.waiting import eventually

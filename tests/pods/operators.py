@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from clubhaul.documents import dump_yaml
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.pods import images
 from tests.support.chart import helm
 

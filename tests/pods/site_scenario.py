@@ -9,8 +9,8 @@ import threading
 import bcrypt
 import pytest
 
-from clubhaul_cli.dev.commands import command_for
-from clubhaul_cli.dev.layout import SERVICES, SYSTEM_NAMESPACE
+from clubhaul_dev.command_lines import command_for
+from clubhaul_dev.layout import SERVICES, SYSTEM_NAMESPACE
 from tests.pods.sandbox import ADDRESS
 from tests.pods.steps import chart_values, offer, pods, wait_ready, wait_well
 from tests.support.certificates import tls_secret

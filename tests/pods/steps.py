@@ -3,7 +3,7 @@
 import json
 
 from clubhaul.documents import dump_yaml
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.pods import images
 from tests.pods.cluster import NATS
 from tests.support.programs import clubhaul

@@ -2,7 +2,7 @@
 
 import pytest
 
-from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE
+from clubhaul_dev.layout import SYSTEM_NAMESPACE
 from tests.pods import images
 from tests.pods.cluster import NATS, provide_volumes
 from tests.pods.steps import WAIT, chart_values, history, offer, processes, wait_ready, wait_well

@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
 
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.pods import images
 from tests.pods.operators import write_lantern_bundle
 from tests.pods.steps import install_with, processes, publish, push, team, wait_ready

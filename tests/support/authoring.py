@@ -2,7 +2,7 @@
 
 from clubhaul.content import list_files, read_files
 from clubhaul.documents import dump_yaml, read_documents
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 
 IMAGES = ("--bundle-image", "registry.example/{package}:{version}")
 ANNOTATION = "operators.operatorframework.io.bundle."

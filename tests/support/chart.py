@@ -10,10 +10,10 @@ from pathlib import Path
 import yaml
 
 from clubhaul.kube.passwords import private_namespace
-from clubhaul_cli.dev.commands import command_for, environment_for
-from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE, Layout
-from clubhaul_cli.dev.processes import Process
-from clubhaul_cli.dev.programs import find_programs
+from clubhaul_dev.command_lines import command_for, environment_for
+from clubhaul_dev.layout import SYSTEM_NAMESPACE, Layout
+from clubhaul_dev.processes import Process
+from clubhaul_dev.programs import find_programs
 from tests.support.data import ROOT
 from tests.support.programs import clubhaul, run
 

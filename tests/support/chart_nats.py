@@ -4,8 +4,8 @@ import re
 import urllib.request
 from contextlib import ExitStack, contextmanager, suppress
 
-from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE, free_port
-from clubhaul_cli.dev.processes import Process
+from clubhaul_dev.layout import SYSTEM_NAMESPACE, free_port
+from clubhaul_dev.processes import Process
 from tests.support.chart import programs
 from tests.support.sources import write
 

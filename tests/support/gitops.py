@@ -5,7 +5,7 @@ import re
 import yaml
 
 from clubhaul.documents import dump_yaml
-from clubhaul_cli.dev.programs import debian_program
+from clubhaul_dev.programs import debian_program
 from tests.support.data import ROOT
 from tests.support.programs import run
 

@@ -12,7 +12,7 @@ from clubhaul.audit.archive import Archive, write_archive
 from clubhaul.audit.history import Entry, History, MissingInputError
 from clubhaul.digests import canonical
 from clubhaul.events import subject_token
-from clubhaul_cli.dev.programs import debian_program
+from clubhaul_dev.programs import debian_program
 from tests.support.data import ROOT
 from tests.support.waiting import eventually
 

@@ -7,7 +7,7 @@ import yaml
 
 from clubhaul.kube import Kube
 from clubhaul.kube.passwords import password_ref
-from clubhaul_cli.dev.layout import SERVICES, SYSTEM_NAMESPACE
+from clubhaul_dev.layout import SERVICES, SYSTEM_NAMESPACE
 from tests.support.chart import rendered
 
 _RBAC = ("ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")

@@ -5,7 +5,7 @@ import subprocess
 from contextlib import contextmanager, suppress
 
 from clubhaul.documents import dump_yaml
-from clubhaul_cli.dev.programs import find_programs
+from clubhaul_dev.programs import find_programs
 from tests.support.waiting import eventually
 
 

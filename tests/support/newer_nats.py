@@ -1,7 +1,7 @@
 import pytest
 
 from clubhaul.errors import ClubhaulError
-from clubhaul_cli.dev.programs import nats_of_suite
+from clubhaul_dev.programs import nats_of_suite
 
 
 def newer_nats():

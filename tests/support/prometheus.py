@@ -6,8 +6,8 @@ import urllib.request
 from contextlib import contextmanager, suppress
 from urllib.parse import urlencode
 
-from clubhaul_cli.dev.layout import free_port
-from clubhaul_cli.dev.programs import conda_programs
+from clubhaul_cli.conda import conda_programs
+from clubhaul_dev.layout import free_port
 from tests.support.alerts import RULES
 
 

@@ -3,7 +3,7 @@
 import yaml
 
 from clubhaul.documents import dump_yaml
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 
 
 class Releases:

@@ -24,7 +24,7 @@ from cryptography.hazmat.primitives.serialization import (
 from clubhaul.api.source_policy import SourcePolicy
 from clubhaul.digests import canonical, digest
 from clubhaul.kube import Ref
-from clubhaul_cli.dev.programs import conda_programs
+from clubhaul_cli.conda import conda_programs
 from tests.support.programs import run
 
 ISSUER = "https://issuer.example"

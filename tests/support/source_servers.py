@@ -18,7 +18,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from clubhaul_cli.dev.programs import debian_program
+from clubhaul_dev.programs import debian_program
 from tests.support.sources import write
 from tests.support.waiting import eventually
 

@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from clubhaul_cli.dev.programs import find_programs
+from clubhaul_dev.programs import find_programs
 
 CHART = {
     "Chart.yaml": "apiVersion: v2\nname: greeter\nversion: 1.2.0\n",

@@ -17,9 +17,9 @@ from clubhaul.documents import dump_yaml
 from clubhaul.kube import Kube, Ref
 from clubhaul.sources.images import Images
 from clubhaul.sources.settings import SourceSettings
-from clubhaul_cli.dev import sample
-from clubhaul_cli.dev.layout import SERVICES
-from clubhaul_cli.dev.processes import Process
+from clubhaul_dev import sample
+from clubhaul_dev.layout import SERVICES
+from clubhaul_dev.processes import Process
 from tests.support.least_privilege import Privileges, nats_violations
 from tests.support.programs import clubhaul, run
 from tests.support.waiting import eventually

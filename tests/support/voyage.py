@@ -7,7 +7,7 @@ from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.api.model import now
 from clubhaul.events import Fact
 from clubhaul.kube import KubeError, Ref
-from clubhaul_cli.dev.sample import catalog_blobs
+from clubhaul_dev.sample import catalog_blobs
 from tests.support.objects import pods, set_status, waiting
 from tests.support.waiting import eventually
 

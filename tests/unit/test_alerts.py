@@ -6,8 +6,8 @@ A new alert needs its rule, a section `### NAME` with a command in docs/guides/o
 import pytest
 import yaml
 
-from clubhaul_cli.dev.layout import SERVICES
-from clubhaul_cli.dev.programs import debian_program
+from clubhaul_dev.layout import SERVICES
+from clubhaul_dev.programs import debian_program
 from tests.support.alerts import ALERTS, RULES, RUNBOOKS
 from tests.support.programs import run
 

@@ -15,7 +15,7 @@ from clubhaul.digests import digest_of, short
 from clubhaul.documents import dump_yaml
 from clubhaul.documents.times import parse_time
 from clubhaul.errors import ClubhaulError, InputError
-from clubhaul_cli.dev.sample import catalog_blobs
+from clubhaul_dev.sample import catalog_blobs
 from tests.support.histories import EXPORT, RELEASES, Copy
 from tests.support.in_process import clubhaul
 

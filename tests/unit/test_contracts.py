@@ -1,6 +1,6 @@
 import sys
 
-from clubhaul_cli.dev.contracts import contracts
+from clubhaul_dev.contracts import contracts
 from tests.support.data import ROOT
 from tests.support.programs import run
 

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from clubhaul_cli.dev import programs
-from clubhaul_cli.dev.layout import nats_sync
+from clubhaul_dev import programs
+from clubhaul_dev.layout import nats_sync
 
 
 @pytest.mark.skipif(shutil.which("nats-server"), reason="a nats-server on the PATH is always taken")

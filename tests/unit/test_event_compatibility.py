@@ -7,7 +7,7 @@ import jsonschema_rs
 import pytest
 
 from clubhaul.events import Event, Fact
-from clubhaul_cli.dev.contracts import event_schema
+from clubhaul_dev.contracts import event_schema
 from tests.support.data import ROOT
 from tests.support.histories import RELEASES, Copy
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.support.programs import clubhaul
 
 EXTENSION = """

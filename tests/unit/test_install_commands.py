@@ -9,8 +9,8 @@ from clubhaul.api.state import progress_towards
 from clubhaul.documents import dump_yaml
 from clubhaul.local.preview import example_in, namespace_in
 from clubhaul_applier.pivot.faults import Reason
-from clubhaul_cli.dev import sample
 from clubhaul_cli.extension.status import changed_lines, overview_of
+from clubhaul_dev import sample
 from tests.support.in_process import clubhaul
 from tests.support.machine import Machine, fault
 from tests.support.sources import write

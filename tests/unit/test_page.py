@@ -20,7 +20,6 @@ from clubhaul.documents import dump_yaml
 from clubhaul.install.diff import PRIVILEGES, changes_between, sections_of
 from clubhaul_applier.pivot.faults import Reason
 from clubhaul_cli.connect.contexts import Answers
-from clubhaul_cli.dev.sample import catalog_blobs
 from clubhaul_cli.ui import rows, views
 from clubhaul_cli.ui.cards import cards_of
 from clubhaul_cli.ui.catalogs import icon_of
@@ -28,6 +27,7 @@ from clubhaul_cli.ui.live import Cluster
 from clubhaul_cli.ui.reader import Reader
 from clubhaul_cli.ui.rendering import Shell, render
 from clubhaul_cli.ui.site import open_site
+from clubhaul_dev.sample import catalog_blobs
 from tests.support.histories import EXPORT, Copy
 from tests.support.in_process import clubhaul
 from tests.support.machine import Machine, fault

@@ -11,7 +11,7 @@ from clubhaul.api.extension import Patch
 from clubhaul.documents import dump_yaml
 from clubhaul.errors import ConfigError
 from clubhaul.install.patches import apply_patches
-from clubhaul_cli.dev.programs import find_programs
+from clubhaul_dev.programs import find_programs
 from tests.support.programs import run
 
 OBJECTS = list(

@@ -5,7 +5,7 @@ import yaml
 
 from clubhaul import ClubhaulError, render_bundle
 from clubhaul.documents import dump_yaml
-from clubhaul_cli.dev.sample import write_bundle
+from clubhaul_dev.sample import write_bundle
 
 HOOK = {
     "type": "ValidatingAdmissionWebhook",

@@ -9,7 +9,7 @@ from clubhaul.install.diff import difference
 from clubhaul.release.content import Content
 from clubhaul.release.edge_checks import check_edges
 from clubhaul.render.formats import open_bundle
-from clubhaul_cli.dev.layout import free_port
+from clubhaul_dev.layout import free_port
 from tests.support.authoring import IMAGES, bundle, crd_file, csv_file, edit, line_of, pod_of, retype
 from tests.support.curation import chain, entry, needs, package, save
 from tests.support.data import real_data

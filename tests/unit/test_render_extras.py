@@ -23,7 +23,7 @@ from clubhaul.render.formats import check_files, open_bundle
 from clubhaul.render.registry.config import NO_NAMESPACE, read_config
 from clubhaul.render.registry.deployments import FOLDER
 from clubhaul.render.rules import Permission, allows, permissions_in
-from clubhaul_cli.dev.sample import write_bundle
+from clubhaul_dev.sample import write_bundle
 from tests.support.self_signed import self_signed
 from tests.unit.test_registry_rendering import HOOK, edit, of_kind
 

@@ -10,10 +10,14 @@ Examples:
 
 from collections import defaultdict
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import NamedTuple, TypeVar
 
 # Each of these modules is a group, such as `clubhaul audit`. The commands of the others stand at the top.
-GROUPS = ("audit", "bundle", "catalog", "crd", "dev", "mirror", "source")
+GROUPS = {name: f"{__name__}.{name}" for name in ("audit", "bundle", "catalog", "crd", "mirror", "source")}
+# The image leaves the local stack out.
+if find_spec("clubhaul_dev"):
+    GROUPS["dev"] = "clubhaul_dev.commands"
 SECTIONS = {
     "For those who install operators": "search install upgrade uninstall status explain plan catalog ui",
     "For those who review and steer upgrades": "diff approve pause resume history rollback",

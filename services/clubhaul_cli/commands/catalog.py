@@ -6,6 +6,7 @@ Examples:
 """
 
 import gc
+import pkgutil
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -36,7 +37,7 @@ from clubhaul_cli.arguments import (
     Sign,
     Words,
 )
-from clubhaul_cli.commands import command
+from clubhaul_cli.commands import GROUPS, command
 from clubhaul_cli.output import TERMINAL, Format, Output, Report, Syntax, note, say, say_json, say_result, say_table
 
 _SIGNS = {"gained": "+", "lost": "-", "changed": "~"}
@@ -109,14 +110,14 @@ def check_command(
     allowed = set(allow or ())
     if unknown := sorted(allowed - set(RULES)):
         raise InputError(f"--allow {unknown[0]} names no rule. Choose from {', '.join(RULES)}.")
+    if upgrade and "dev" not in GROUPS:
+        raise InputError("--upgrade needs the local stack, which the image lacks. Install Clubhaul with pip.")
     release = read_release(old, new, packages or (), TERMINAL)
     catalogs = [load_catalog(source, TERMINAL) for source in others or ()]
     contents = Contents(bundles or (), TERMINAL, pull=pull)
     found = [*check_catalogs(release, catalogs), *check_bundles(release, contents)]
     if upgrade:
-        from clubhaul_cli.dev.upgrade_trial import try_upgrades
-
-        found += try_upgrades(release, catalogs, contents)
+        found += pkgutil.resolve_name("clubhaul_dev.upgrade_trial:try_upgrades")(release, catalogs, contents)
     found = [replace(f, level="warning") if f.rule in allowed else f for f in dict.fromkeys(found)]
     errors = sum(finding.level == "error" for finding in found)
     ok = not errors and not (strict and any(finding.rule not in allowed for finding in found))

@@ -11,7 +11,7 @@ from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.local.registry import spell
 from clubhaul.sources.references import parse_reference
 from clubhaul.sources.settings import SourceSettings
-from clubhaul_cli.dev.programs import conda_program
+from clubhaul_cli.conda import conda_program
 
 # The signature is a tag beside the image, which every verifier reads.
 _OFFLINE = ("--tlog-upload=false", "--use-signing-config=false", "--new-bundle-format=false")

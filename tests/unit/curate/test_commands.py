@@ -11,7 +11,7 @@ from clubhaul.curate.diff import diff
 from clubhaul.curate.package import build_package
 from clubhaul.digests import canonical
 from clubhaul.documents import dump_yaml
-from clubhaul_cli.dev import sample
+from clubhaul_dev import sample
 from tests.support.authoring import IMAGES, csv_file, edit, tree
 from tests.support.curation import chain, entry, index, needs, package, save
 from tests.support.programs import clubhaul

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import yaml
 
-from clubhaul_cli.dev.reference.markdown import page, table
+from clubhaul_dev.reference.markdown import page, table
 
 
 def values_page(text: str) -> str:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from clubhaul.errors import ClubhaulError
-from clubhaul_cli.dev import sample
-from clubhaul_cli.dev.stack import down, up
 from clubhaul_cli.output import say
+from clubhaul_dev import sample
+from clubhaul_dev.stack import down, up
 
 _EXTENSION = f"clusterextension/{sample.PACKAGE}"
 

@@ -11,7 +11,7 @@ from clubhaul.api.definitions import RESOURCES
 from clubhaul.documents import Object
 from clubhaul.events import Event, Fact
 from clubhaul.render.registry.config import Config
-from clubhaul_cli.dev.reference.markdown import page, prose, table
+from clubhaul_dev.reference.markdown import page, prose, table
 
 
 class _Types:

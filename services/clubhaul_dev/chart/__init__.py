@@ -9,9 +9,9 @@ from clubhaul.api.admission import policies
 from clubhaul.api.definitions import definitions
 from clubhaul.doctor.cluster import HANDOVER
 from clubhaul.documents import dump_yaml, read_documents
-from clubhaul_cli.dev.chart.nats_users import nats_permissions
-from clubhaul_cli.dev.chart.removal import deletion_policy, kept
-from clubhaul_cli.dev.chart.schema import values_schema
+from clubhaul_dev.chart.nats_users import nats_permissions
+from clubhaul_dev.chart.removal import deletion_policy, kept
+from clubhaul_dev.chart.schema import values_schema
 
 _HEADER = "# Written by `make generate`.\n"
 

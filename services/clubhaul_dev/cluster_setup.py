@@ -7,7 +7,7 @@ from clubhaul.api.definitions import RESOURCES, definitions
 from clubhaul.errors import UnreachableError
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.passwords import private_namespace
-from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE, Layout
+from clubhaul_dev.layout import SYSTEM_NAMESPACE, Layout
 
 
 async def prepare_cluster(layout: Layout) -> bool:

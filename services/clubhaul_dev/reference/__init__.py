@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from clubhaul_cli.dev.reference.commands import commands_page
-from clubhaul_cli.dev.reference.models import events_page, fields_page
-from clubhaul_cli.dev.reference.settings import settings_page
-from clubhaul_cli.dev.reference.values import values_page
+from clubhaul_dev.reference.commands import commands_page
+from clubhaul_dev.reference.models import events_page, fields_page
+from clubhaul_dev.reference.settings import settings_page
+from clubhaul_dev.reference.values import values_page
 
 
 def reference_pages(checkout: Path) -> dict[Path, str]:

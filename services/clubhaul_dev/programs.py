@@ -1,19 +1,14 @@
 """Find the programs that the local stack runs, and fetch the missing ones into the user's cache."""
 
-import asyncio
-import fcntl
 import getpass
-import os
 import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from clubhaul.errors import ClubhaulError
-from clubhaul.local.cache import cache_folder
+from clubhaul_cli.conda import cached_folder, conda_program, conda_programs
 from clubhaul_cli.output import note
 
 _CONDA_PACKAGES = ("kubernetes-server=1.34", "kubernetes-client=1.34", "kubernetes-helm", "etcd", "crane")
@@ -41,7 +36,7 @@ def _nats() -> Path:
     if found := shutil.which("nats-server"):
         return Path(found)
     # A failure is remembered too, so that a stack does not wait for it, or change its server, at each start.
-    with _cached("nats-server-current") as (folder, complete):
+    with cached_folder("nats-server-current") as (folder, complete):
         if not complete:
             try:
                 current = nats_of_suite("sid")
@@ -55,7 +50,7 @@ def _nats() -> Path:
 
 def nats_of_suite(suite: str) -> Path:
     """nats-server from one release of Debian, whichever this system is."""
-    with _cached(f"nats-server-{suite}") as (folder, complete):
+    with cached_folder(f"nats-server-{suite}") as (folder, complete):
         if not complete:
             note(f"Fetching nats-server from Debian {suite} into {folder} (once)")
             try:
@@ -90,33 +85,6 @@ def _control_plane() -> dict[str, Path]:
     return {name: folder / name for name in _CONDA_PROGRAMS}
 
 
-def conda_programs(name: str, *packages: str) -> Path:
-    """Install packages from conda-forge once, under `name`, and return the folder of their programs."""
-    with _cached(name) as (folder, complete):
-        if not complete:
-            note(f"Fetching {', '.join(packages)} from conda-forge into {folder} (once)")
-            try:
-                asyncio.run(_install(folder, packages))
-            except Exception as error:
-                raise ClubhaulError(f"Fetching from conda-forge failed: {error}. Check the network.") from None
-    return folder / "bin"
-
-
-def conda_program(name: str, package: str, folder: str) -> str:
-    """One program, from the PATH or else from conda-forge."""
-    try:
-        return shutil.which(name) or str(conda_programs(folder, package) / name)
-    except ClubhaulError as error:
-        raise ClubhaulError(f"This needs {name}. {error} Or put {name} on the PATH.") from None
-
-
-async def _install(folder: Path, packages: tuple[str, ...]) -> None:
-    import rattler
-
-    records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
-    await rattler.install(records, target_prefix=folder, show_progress=os.isatty(2))
-
-
 def debian_program(package: str, path: str) -> Path:
     """A program from the PATH, or else from its Debian package, unpacked without root. `path` is inside the package."""
     name = Path(path).name
@@ -125,7 +93,7 @@ def debian_program(package: str, path: str) -> Path:
     advice = f"Install {name} and put it on the PATH."
     if not shutil.which("apt-get"):
         raise ClubhaulError(f"{name} is missing, and can only be fetched on Debian or Ubuntu. {advice}")
-    with _cached(package) as (folder, complete):
+    with cached_folder(package) as (folder, complete):
         if not complete:
             note(f"Fetching {package} with apt-get into {folder} (once)")
             try:
@@ -165,18 +133,3 @@ def _unpack_debian(package: str, folder: Path, suite: str = "") -> None:
                 # A fresh machine has no package lists, or stale ones.
                 download_with_new_lists()
         run("dpkg", "-x", next(Path(scratch).glob("*.deb")), folder)
-
-
-@contextmanager
-def _cached(name: str) -> Iterator[tuple[Path, bool]]:
-    """A cache folder under a lock, and whether an earlier fetch into it finished."""
-    root = cache_folder("programs")
-    folder = root / name
-    with (root / f"{name}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        complete = (folder / ".complete").exists()
-        if not complete:
-            shutil.rmtree(folder, ignore_errors=True)
-            folder.mkdir()
-        yield folder, complete
-        (folder / ".complete").touch()

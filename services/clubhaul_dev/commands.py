@@ -24,7 +24,7 @@ def contracts_command(folder: Annotated[Path, typer.Argument(help="Where to writ
     Examples:
       clubhaul dev contracts contracts
     """
-    from clubhaul_cli.dev.contracts import contracts
+    from clubhaul_dev.contracts import contracts
 
     for name, text in contracts().items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -38,7 +38,7 @@ def demo_command() -> None:
     Examples:
       clubhaul dev demo
     """
-    from clubhaul_cli.dev.demo import run_demo
+    from clubhaul_dev.demo import run_demo
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
@@ -52,7 +52,7 @@ def down_command(folder: Folder = Path(".dev")) -> None:
     Examples:
       clubhaul dev down
     """
-    from clubhaul_cli.dev.stack import down
+    from clubhaul_dev.stack import down
 
     stopped = down(folder)
     note(f"Stopped {stopped} processes. The data stays in {folder}." if stopped else f"Nothing runs in {folder}.")
@@ -65,7 +65,7 @@ def fetch_command(output: Output = Format.text) -> None:
     Examples:
       clubhaul dev fetch
     """
-    from clubhaul_cli.dev.programs import find_programs
+    from clubhaul_dev.programs import find_programs
 
     programs = {name: str(path) for name, path in find_programs().items()}
     if output == Format.json:
@@ -81,8 +81,8 @@ def generate_command(checkout: Annotated[Path, typer.Argument(help="The root of 
     Examples:
       clubhaul dev generate
     """
-    from clubhaul_cli.dev.chart import chart_files
-    from clubhaul_cli.dev.reference import reference_pages
+    from clubhaul_dev.chart import chart_files
+    from clubhaul_dev.reference import reference_pages
 
     chart = checkout / "deploy/helm"
     for name, text in chart_files(chart).items():
@@ -99,7 +99,7 @@ def sample_command(folder: Annotated[Path, typer.Argument(help="A folder that do
     Examples:
       clubhaul dev sample ./sample
     """
-    from clubhaul_cli.dev.sample import write_sample
+    from clubhaul_dev.sample import write_sample
 
     write_sample(folder)
     note(f"Wrote the sample to {folder}.")
@@ -119,7 +119,7 @@ def up_command(
       clubhaul dev up && . .dev/env
       clubhaul dev up --without resolver
     """
-    from clubhaul_cli.dev.stack import up
+    from clubhaul_dev.stack import up
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)

@@ -7,8 +7,8 @@ from clubhaul.api.definitions import definitions
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.events import SUBJECTS, Event, Fact
 from clubhaul_catalog_watcher.serve.api import openapi
-from clubhaul_cli.dev.layout import SYSTEM_NAMESPACE
 from clubhaul_cli.services import SERVICES, service_class
+from clubhaul_dev.layout import SYSTEM_NAMESPACE
 
 
 def contracts() -> dict[str, str]:

@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from clubhaul_cli.dev.layout import ETCD_FILES, SERVICES, STAND_IN, Layout
+from clubhaul_dev.layout import ETCD_FILES, SERVICES, STAND_IN, Layout
 
 
 def command_for(name: str, layout: Layout) -> list[str | Path]:
@@ -12,7 +12,7 @@ def command_for(name: str, layout: Layout) -> list[str | Path]:
     if name in SERVICES:
         return [sys.executable, "-P", "-m", "clubhaul_cli", "serve", name]
     if name == STAND_IN:
-        return [sys.executable, "-P", "-m", "clubhaul_cli.dev.kubelet_stand_in"]
+        return [sys.executable, "-P", "-m", "clubhaul_dev.kubelet_stand_in"]
     if name == "registry" and "docker-registry" in programs:
         return [programs["docker-registry"], "serve", folder / "registry.yaml"]
     if name == "registry":

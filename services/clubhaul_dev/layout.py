@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from clubhaul.documents import dump_yaml
 from clubhaul.kube.certificates import ensure_certificate
-from clubhaul_cli.dev.programs import nats_version
+from clubhaul_dev.programs import nats_version
 
 SYSTEM_NAMESPACE = "clubhaul-system"
 MIRRORED_REGISTRY = "registry.example"

@@ -25,9 +25,9 @@ from clubhaul.release.trial import Trial, catalog_of, examples_of, installed_fir
 from clubhaul.render.formats import open_bundle
 from clubhaul.sources.images import CATALOG_FOLDER, CATALOG_LABEL, Images
 from clubhaul.sources.settings import SourceSettings
-from clubhaul_cli.dev.layout import MIRRORED_REGISTRY, Layout
-from clubhaul_cli.dev.stack import down, up
 from clubhaul_cli.output import TERMINAL, note
+from clubhaul_dev.layout import MIRRORED_REGISTRY, Layout
+from clubhaul_dev.stack import down, up
 
 _SUPPLIED = ("ConfigMap", "PriorityClass", "Secret", "ServiceAccount")
 _IMAGES = f"{MIRRORED_REGISTRY}/trial"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from clubhaul_cli.dev.reference.markdown import page
 from clubhaul_cli.main import root
+from clubhaul_dev.reference.markdown import page
 
 
 def commands_page() -> str:

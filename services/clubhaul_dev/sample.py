@@ -85,7 +85,7 @@ def catalog_blobs(package: str, versions: Sequence[str], *, broken: Sequence[str
 
 
 def _fill(name: str, **values: str) -> str:
-    return Template((files("clubhaul_cli.dev") / "templates" / name).read_text()).substitute(values)
+    return Template((files("clubhaul_dev") / "templates" / name).read_text()).substitute(values)
 
 
 def _write(path: Path, text: str) -> None:

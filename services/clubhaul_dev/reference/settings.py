@@ -10,8 +10,8 @@ from pydantic_settings import BaseSettings
 
 from clubhaul.runtime import Settings
 from clubhaul.sources.settings import SourceSettings
-from clubhaul_cli.dev.reference.markdown import page, table
 from clubhaul_cli.services import OPTIONAL, SERVICES
+from clubhaul_dev.reference.markdown import page, table
 
 _OPENING = """# Settings
 

@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from clubhaul.errors import ClubhaulError, InputError
-from clubhaul_cli.dev.commands import command_for, environment_for
-from clubhaul_cli.dev.layout import SERVICES, STAND_IN, Layout
-from clubhaul_cli.dev.processes import Process
-from clubhaul_cli.dev.programs import find_programs
 from clubhaul_cli.output import note
+from clubhaul_dev.command_lines import command_for, environment_for
+from clubhaul_dev.layout import SERVICES, STAND_IN, Layout
+from clubhaul_dev.processes import Process
+from clubhaul_dev.programs import find_programs
 
 _STAGES = (("etcd", "nats-server", "registry"), ("kube-apiserver",), ("kube-controller-manager", STAND_IN, *SERVICES))
 
@@ -56,7 +56,7 @@ def _start(stage: tuple[str, ...], layout: Layout, started: list[Process]) -> No
     for process, ready in checks:
         process.wait_until(ready)
     if "kube-apiserver" in stage:
-        from clubhaul_cli.dev.cluster_setup import prepare_cluster
+        from clubhaul_dev.cluster_setup import prepare_cluster
 
         processes[0].wait_until(lambda: asyncio.run(prepare_cluster(layout)))
 
