@@ -1,15 +1,15 @@
 """One durable consumer for each sink, with one event under way. So each gets its events in order, at its own pace."""
 
-import asyncio
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 import nats.errors
 import structlog
 from nats.aio.msg import Msg
-from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy
+from nats.js.api import DeliverPolicy
 
 from clubhaul.audit.history import Entry
-from clubhaul.bus.streams import ACK_SECONDS, EVENTS
+from clubhaul.bus.consumer import pull
+from clubhaul.bus.streams import consumer_config
 from clubhaul.errors import UnreachableError
 from clubhaul.events import SUBJECTS
 from clubhaul.runtime import Context, Failed, metrics
@@ -24,35 +24,15 @@ class SinkDelivery:
     def __init__(self, sink: Sink, context: Context) -> None:
         self._sink, self._send, self._bus = sink, sender_for(sink), context.bus
         self._longest_pause, self._durable = context.settings.max_retry_seconds, f"forwarder-{sink.name}"
-        self._known = False
 
     async def run(self) -> None:
-        while True:
-            try:
-                await self._follow()
-            except (nats.errors.Error, TimeoutError) as error:
-                _log.warning("events cannot be pulled", sink=self._sink.name, error=str(error) or repr(error))
-                await asyncio.sleep(1)
-
-    async def _follow(self) -> None:
         # A new sink is spared the past. If NATS has lost a known one's consumer, all that it now holds may be unsent.
-        start = DeliverPolicy.ALL if self._known else DeliverPolicy.NEW
-        config = ConsumerConfig(deliver_policy=start, ack_policy=AckPolicy.EXPLICIT, max_ack_pending=1)
-        config.ack_wait = ACK_SECONDS
-        reader = await self._bus.jetstream.pull_subscribe(f"{SUBJECTS}.>", self._durable, EVENTS, config)
-        self._known = True
-        try:
-            while True:
-                try:
-                    (message,) = await reader.fetch(1, timeout=10)
-                except TimeoutError:
-                    # This fails if NATS has lost the consumer.
-                    await reader.consumer_info()
-                else:
+        config = consumer_config(self._durable, f"{SUBJECTS}.>", max_ack_pending=1)
+        async with aclosing(pull(self._bus, config, if_lost=DeliverPolicy.ALL)) as messages:
+            async for message in messages:
+                # If NATS is away, the message comes again by itself.
+                with suppress(nats.errors.Error, TimeoutError):
                     await self._deliver(message)
-        finally:
-            with suppress(nats.errors.Error):
-                await reader.unsubscribe()
 
     async def _deliver(self, message: Msg) -> None:
         about = message.metadata

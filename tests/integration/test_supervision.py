@@ -3,15 +3,17 @@
 import asyncio
 import itertools
 from collections import Counter
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 
 import nats.errors
 import pytest
 from nats.js import JetStreamContext
+from nats.js.api import DeliverPolicy
 
 from clubhaul.api.model import Cause
 from clubhaul.bus import Bus
-from clubhaul.bus.streams import EVENTS
+from clubhaul.bus.consumer import pull
+from clubhaul.bus.streams import EVENTS, consumer_config, ensure_consumer
 from clubhaul.events.catalog import CatalogFailed
 from clubhaul.runtime import Context, Done, Failed, Service, Settings, delivery
 from clubhaul.runtime.delivery import keep_streams, prepare_streams
@@ -113,9 +115,8 @@ async def serving(address, **settings):
         service = Counting(Context(settings, None, bus, queue.wake))
         events = delivery.Delivery(service, queue, tasks)
         await prepare_streams(bus, events)
-        work = queue.work(service.reconcile), resync(service), keep_streams(service, events)
+        work = queue.work(service.reconcile), resync(service), keep_streams(service, events), events.run()
         running = list(map(tasks.create_task, work))
-        await events.start()
         yield service
         for task in running:
             task.cancel()
@@ -157,7 +158,7 @@ async def test_a_pull_that_fails_is_tried_again_after_a_pause(tmp_path, monkeypa
         return await fetch(self, **options)
 
     monkeypatch.setattr(JetStreamContext.PullSubscription, "fetch", failing)
-    monkeypatch.setattr(delivery, "_PULL_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr("clubhaul.bus.consumer._PAUSE_SECONDS", 0.01)
     with nats_server(tmp_path) as address:
         async with serving(address) as service:
             await publish(service.context.bus, "harbour")
@@ -165,3 +166,18 @@ async def test_a_pull_that_fails_is_tried_again_after_a_pause(tmp_path, monkeypa
             broken = False
             await until(lambda: service.runs["harbour"])
     assert len(set(tries)) <= 2
+
+
+async def test_a_lost_consumer_is_made_again_and_starts_where_its_reader_says(tmp_path, monkeypatch):
+    monkeypatch.setattr("clubhaul.bus.consumer._PULL_SECONDS", 0.1)
+    config = consumer_config("sink", CatalogFailed.subject(), max_ack_pending=1)
+    with nats_server(tmp_path) as address:
+        async with Bus.connect(Settings(nats_url=f"nats://{address}")) as bus, asyncio.timeout(60):
+            await bus.ensure()
+            await publish(bus, "past")
+            await ensure_consumer(bus.jetstream, config)
+            await publish(bus, "new")
+            async with aclosing(pull(bus, config, if_lost=DeliverPolicy.ALL)) as messages:
+                assert (await anext(messages)).subject == CatalogFailed.subject("new")
+                await bus.jetstream.delete_consumer(EVENTS, "sink")
+                assert (await anext(messages)).subject == CatalogFailed.subject("past")

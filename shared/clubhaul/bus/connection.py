@@ -101,10 +101,6 @@ class Bus:
         try:
             yield bus
         finally:
-            # Stopping drains the subscriptions, which only a service has, and is noisy when it is cut short.
-            if bus.broker.running:
-                with suppress(TimeoutError, nats.errors.Error):
-                    await asyncio.wait_for(bus.broker.stop(), 3)
             if bus._is_open:
                 with suppress(OSError, nats.errors.Error):
                     await bus.client.close()
@@ -114,6 +110,11 @@ class Bus:
             with _reaching(self.settings):
                 self._use(await self.broker.connect())
             self._is_open = True
+
+    def closed_error(self) -> UnreachableError:
+        return UnreachableError(
+            f"NATS at {self.settings.address} closed the connection. Check its log and the credentials."
+        )
 
     def _use(self, client: Client) -> None:
         self.client, self.jetstream = client, client.jetstream(timeout=10)

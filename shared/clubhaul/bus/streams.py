@@ -10,6 +10,7 @@ from nats.js import JetStreamContext
 from nats.js.api import (
     AckPolicy,
     ConsumerConfig,
+    ConsumerInfo,
     DeliverPolicy,
     DiscardPolicy,
     ObjectStoreConfig,
@@ -105,20 +106,23 @@ async def _ensure(jetstream: JetStreamContext, config: StreamConfig) -> StreamIn
             return await jetstream.stream_info(str(config.name))
 
 
-async def ensure_consumer(jetstream: JetStreamContext, durable: str, subject: str) -> None:
-    # A new consumer skips the past, because a service looks at every object when it starts.
-    config = ConsumerConfig(
+async def ensure_consumer(jetstream: JetStreamContext, config: ConsumerConfig) -> ConsumerInfo:
+    try:
+        return await jetstream.consumer_info(EVENTS, str(config.durable_name))
+    except NotFoundError:
+        return await jetstream.add_consumer(EVENTS, config)
+
+
+def consumer_config(durable: str, subject: str, *, max_ack_pending: int) -> ConsumerConfig:
+    """A new consumer of this kind skips the past."""
+    return ConsumerConfig(
         durable_name=durable,
         filter_subject=subject,
         deliver_policy=DeliverPolicy.NEW,
         ack_policy=AckPolicy.EXPLICIT,
         ack_wait=ACK_SECONDS,
-        max_ack_pending=4096,
+        max_ack_pending=max_ack_pending,
     )
-    try:
-        await jetstream.consumer_info(EVENTS, durable)
-    except NotFoundError:
-        await jetstream.add_consumer(EVENTS, config)
 
 
 async def drop_events(jetstream: JetStreamContext, through: int) -> None:

@@ -4,27 +4,26 @@ FastStream drops a message whose handler raises, and retries with no delay, so a
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import Any
+from contextlib import aclosing, suppress
+from functools import partial
 
 import nats.errors
 import structlog
-from faststream import AckPolicy
-from faststream.nats import JStream, NatsMessage, PullSub
 from nats.aio.msg import Msg
+from nats.js.api import ConsumerConfig
 from pydantic import ValidationError
 
 from clubhaul.bus import Bus
 from clubhaul.bus.connection import MAX_EVENT_BYTES
-from clubhaul.bus.streams import ACK_SECONDS, DEAD_SUBJECTS, EVENTS, ensure_consumer
+from clubhaul.bus.consumer import pull
+from clubhaul.bus.streams import ACK_SECONDS, DEAD_SUBJECTS, consumer_config, ensure_consumer
 from clubhaul.errors import ClubhaulError
 from clubhaul.events import Event, Fact
 from clubhaul.runtime.outcome import Done
 from clubhaul.runtime.queue import WorkQueue
 from clubhaul.runtime.service import Service, jittered, wake_all
+from clubhaul.runtime.tasks import supervised
 
-_PULL_PAUSE_SECONDS = 1
 _log = structlog.get_logger()
 
 
@@ -37,34 +36,26 @@ class Delivery:
     def __init__(self, service: Service, queue: WorkQueue, tasks: asyncio.TaskGroup) -> None:
         self._service, self._queue, self._tasks = service, queue, tasks
         self._bus = service.context.bus
-        self._durables = durables(type(service))
+        # The past is not needed, because a service looks at every object when it starts.
+        self._consumers = [
+            (consumer_config(durable, kind.subject(), max_ack_pending=4096), kind)
+            for durable, kind in durables(type(service)).items()
+        ]
 
     async def ensure_consumers(self) -> None:
-        for durable, kind in self._durables.items():
-            await ensure_consumer(self._bus.jetstream, durable, kind.subject())
+        for config, _ in self._consumers:
+            await ensure_consumer(self._bus.jetstream, config)
 
-    async def start(self) -> None:
-        subscribers = [self._subscribe(durable, kind) for durable, kind in self._durables.items()]
-        await self._bus.broker.start()
-        for subscriber in subscribers:
-            subscriber.subscription.fetch = _paced(subscriber.subscription.fetch)
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as pulls:
+            for config, kind in self._consumers:
+                pulls.create_task(supervised(str(config.durable_name), partial(self._receive, config, kind)))
 
-    def _subscribe(self, durable: str, kind: type[Fact]) -> Any:
-        async def receive(message: NatsMessage) -> None:
-            # Settling waits for the handler, and a slow object must not hold up the others.
-            self._tasks.create_task(self._settle(message.raw_message, kind))
-
-        subscriber = self._bus.broker.subscriber(
-            kind.subject(),
-            stream=JStream(EVENTS, declare=False),
-            durable=durable,
-            pull_sub=PullSub(batch_size=1, timeout=10),
-            ack_policy=AckPolicy.MANUAL,
-            decoder=_undecoded,
-            no_reply=True,
-        )
-        subscriber(receive)
-        return subscriber
+    async def _receive(self, config: ConsumerConfig, kind: type[Fact]) -> None:
+        async with aclosing(pull(self._bus, config)) as messages:
+            async for message in messages:
+                # Settling waits for the handler, and a slow object must not hold up the others.
+                self._tasks.create_task(self._settle(message, kind))
 
     async def _settle(self, message: Msg, kind: type[Fact]) -> None:
         # If NATS is away, the message comes again by itself.
@@ -89,26 +80,6 @@ class Delivery:
         subject = f"{DEAD_SUBJECTS}.{self._service.NAME}"
         await self._bus.jetstream.publish(subject, message.data[:MAX_EVENT_BYTES], headers=headers)
         await message.term()
-
-
-def _paced(fetch: Callable[..., Awaitable[list[Msg]]]) -> Callable[..., Awaitable[list[Msg]]]:
-    """FastStream restarts a pull that fails at once and in silence, so a lasting fault would spin and leak tasks."""
-
-    async def paced(**options: Any) -> list[Msg]:
-        try:
-            return await fetch(**options)
-        except TimeoutError:
-            return []
-        except Exception as error:
-            _log.warning("events cannot be pulled", error=str(error) or repr(error))
-            await asyncio.sleep(_PULL_PAUSE_SECONDS)
-            return []
-
-    return paced
-
-
-async def _undecoded(message: Any) -> bytes:
-    return b""
 
 
 async def prepare_streams(bus: Bus, delivery: Delivery) -> None:

@@ -10,7 +10,7 @@ import structlog
 from pydantic import SecretStr
 
 from clubhaul.bus import Bus
-from clubhaul.errors import ClubhaulError, UnreachableError
+from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, Ref
 from clubhaul.kube.passwords import read_text
 from clubhaul.runtime.delivery import Delivery, keep_streams, prepare_streams
@@ -105,9 +105,7 @@ class _Process:
                     replica = Replica(kind(Context(settings, kube, bus, queue.wake, lease.last_outage)), queue, lease)
                     tasks.create_task(supervised("start", partial(self._work, replica, tasks), may_return=True))
                     await bus.closed.wait()
-                    raise UnreachableError(
-                        f"NATS at {settings.address} closed the connection. Check its log and the credentials."
-                    )
+                    raise bus.closed_error()
             finally:
                 await lease.release()
 
@@ -148,7 +146,7 @@ class _Process:
         start("resync", partial(resync, service))
         await prepared
         start("streams", partial(keep_streams, service, delivery))
-        await delivery.start()
+        start("events", delivery.run, may_return=True)
 
 
 async def _measure(replica: Replica) -> None:
