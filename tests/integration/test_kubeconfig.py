@@ -31,6 +31,7 @@ def cluster(tmp_path_factory):
     """Its certificate is from an intermediate authority, which is all that the kubeconfigs trust."""
     cluster = BareCluster(folder := tmp_path_factory.mktemp("cluster"))
     authority, server = intermediate(folder)
+    cluster.authority = authority
     cluster.person = Issued(folder, "person", authority)
     cluster.tokens = {line.split(",")[1]: line.split(",")[0] for line in (folder / "tokens.csv").read_text().split()}
     address = cluster.layout.address("kube-apiserver")
@@ -212,13 +213,50 @@ async def test_the_kubernetes_clients_configuration_and_providers_still_serve(cl
     assert (await whoami(path))["username"].endswith(":robot")
 
 
-def test_the_kubernetes_client_is_not_loaded_otherwise(cluster):
+def test_no_typed_api_of_the_kubernetes_client_is_loaded(cluster):
     program = (
-        "import asyncio, sys; from clubhaul.kube import Kube\n"
+        "import asyncio, sys; from clubhaul.kube import Kube; print('kubernetes' in sys.modules)\n"
         "async def main():\n async with Kube.connect() as kube: await kube.call('GET', '/api')\n"
-        "asyncio.run(main()); print('kubernetes' in sys.modules)"
+        "asyncio.run(main()); print([name for name in sys.modules if '.client.api.' in name])"
     )
-    assert run(sys.executable, "-c", program, env=cluster.env).stdout == "False\n"
+    assert run(sys.executable, "-c", program, env=cluster.env).stdout == "False\n[]\n"
+
+
+async def test_a_pod_logs_in_as_its_service_account(cluster, tmp_path, monkeypatch):
+    server, module = URL(cluster.entry["server"]), "kubernetes.aio.config.incluster_config"
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", server.host)
+    monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(server.port))
+    monkeypatch.setattr(f"{module}.SERVICE_TOKEN_FILENAME", str(tmp_path / "token"))
+    monkeypatch.setattr(f"{module}.SERVICE_CERT_FILENAME", cluster.entry["certificate-authority"])
+    with pytest.raises(InputError, match="service account cannot be used"):
+        await Transport.open(str(tmp_path / "absent"))
+    write(tmp_path, {"token": cluster.tokens["applier"]})
+    async with Kube.connect("test", str(tmp_path / "absent")) as kube:
+        assert (await review(kube))["username"] == "applier"
+
+
+async def test_a_plugins_new_certificate_is_used_at_once(cluster, tmp_path):
+    other, marker = Issued(tmp_path, "other", cluster.authority), tmp_path / "rotated"
+    old, new = (
+        {"clientCertificateData": it.crt.read_text(), "clientKeyData": it.key.read_text()}
+        for it in (cluster.person, other)
+    )
+    expired = issuing(**old, expirationTimestamp="2020-01-01T00:00:00Z")
+    user = plugin(tmp_path, f"if [ -e {marker} ]; then {issuing(**new)}; else {expired}; fi")
+    async with Kube.connect("test", saved(tmp_path, cluster.entry, user)) as kube:
+        assert (await review(kube))["username"] == "person"
+        marker.touch()
+        assert (await review(kube))["username"] == "other"
+
+
+async def test_any_text_survives_a_create_and_an_apply(cluster):
+    data = {"text": "\U0001f680 \x85 \u2028 é"}
+    async with Kube.connect("test", cluster.env["KUBECONFIG"]) as kube:
+        for verb in (kube.create, kube.apply):
+            meta = {"name": verb.__name__, "namespace": "kube-system"}
+            assert (await verb({"apiVersion": "v1", "kind": "ConfigMap", "metadata": meta, "data": data}))[
+                "data"
+            ] == data
 
 
 async def test_retry_after_is_waited_out_within_the_time_of_the_request(cluster, tmp_path):

@@ -110,7 +110,8 @@ async def ensure_consumer(jetstream: JetStreamContext, config: ConsumerConfig) -
     try:
         return await jetstream.consumer_info(EVENTS, str(config.durable_name))
     except NotFoundError:
-        return await jetstream.add_consumer(EVENTS, config)
+        created: ConsumerInfo = await jetstream.add_consumer(EVENTS, config)
+        return created
 
 
 def consumer_config(durable: str, subject: str, *, max_ack_pending: int) -> ConsumerConfig:

@@ -55,9 +55,9 @@ async def _request(kube: Kube, address: str, namespace: str, body: Any = None) -
     headers = {TOKEN_HEADER: token}
     async with contextlib.AsyncExitStack() as stack:
         if service:
+            headers |= await kube.transport.credentials()
             session, configuration = kube.transport.session, kube.transport.configuration
             url = URL(f"{configuration.host}/api/v1/namespaces/{service[0]}/services/{service[1]}/proxy{url.path}")
-            headers |= await kube.transport.credentials()
             options = {"proxy": configuration.proxy, "server_hostname": configuration.tls_server_name}
         else:
             session = await stack.enter_async_context(aiohttp.ClientSession())

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -14,7 +14,9 @@ from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
 from clubhaul.kube.errors import KubeError, UnknownKindError
 from clubhaul.kube.sensitive import Sensitive
-from clubhaul.kube.transport import Transport
+
+if TYPE_CHECKING:
+    from clubhaul.kube.transport import Transport
 
 R = TypeVar("R", bound=Resource)
 _METADATA_ONLY = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
@@ -29,7 +31,7 @@ class Served(NamedTuple):
 
 @dataclass(frozen=True)
 class Kube:
-    transport: Transport
+    transport: "Transport"
     # The field manager of every write.
     manager: str
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -40,9 +42,14 @@ class Kube:
     @classmethod
     @asynccontextmanager
     async def connect(cls, manager: str = "clubhaul", kubeconfig: str | None = None) -> AsyncIterator[Self]:
+        # Commands that reach no cluster are spared the time that the Kubernetes client takes to load.
+        from clubhaul.kube.transport import Transport
+
         transport = await Transport.open(kubeconfig)
-        async with transport.session:
+        try:
             yield cls(transport, manager)
+        finally:
+            await transport.close()
 
     def acting_as(self, user: str) -> Self:
         return replace(self, headers={"Impersonate-User": user})

@@ -15,7 +15,6 @@ import msgspec
 from clubhaul.documents import Object, parse_documents
 from clubhaul.errors import InputError
 
-_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATHS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 # The context to use in place of the current one. Each task has its own, so several clusters can be read at once.
 CONTEXT = ContextVar("context", default="")
@@ -116,11 +115,12 @@ def _merged(paths: Iterable[str]) -> tuple[str, dict[tuple[str, str], Object]]:
     return current, entries
 
 
-def read_kubeconfig(paths: Iterable[str], context_name: str = "") -> tuple[Cluster, User]:
+def read_kubeconfig(paths: Iterable[str], context_name: str = "") -> tuple[Cluster, User] | None:
+    """None in a pod that has no kubeconfig, where the service account is used."""
     current, entries = _merged(paths)
     if not (current := context_name or current):
-        if host := os.environ.get("KUBERNETES_SERVICE_HOST"):
-            return _in_cluster(host)
+        if os.environ.get("KUBERNETES_SERVICE_HOST"):
+            return None
         raise InputError("it has no current-context" if entries else "it is absent or empty")
 
     def named(kind: str, name: str) -> Object:
@@ -187,9 +187,3 @@ def _checked(cluster: Cluster, given: Object) -> User:
     if (user.as_uid or user.as_groups or user.as_user_extra) and not user.as_user:
         raise InputError("it sets as-uid, as-groups or as-user-extra without as")
     return user
-
-
-def _in_cluster(host: str) -> tuple[Cluster, User]:
-    port = os.environ.get("KUBERNETES_SERVICE_PORT") or "443"
-    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-    return Cluster(server, str(_ACCOUNT / "ca.crt")), User(token_file=str(_ACCOUNT / "token"))

@@ -56,10 +56,11 @@ class Tunnel:
     async def _carry(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         transport = self._kube.transport
         try:
+            credentials = await transport.credentials()
             async with transport.session.ws_connect(
                 f"{transport.configuration.host}{await self._kube.path(self._pod)}/portforward?ports={self._remote}",
                 protocols=["v4.channel.k8s.io"],
-                headers=await transport.credentials(),
+                headers=credentials,
                 proxy=transport.configuration.proxy,
                 server_hostname=transport.configuration.tls_server_name,
                 max_msg_size=0,
