@@ -125,3 +125,11 @@ def test_a_watch_prints_only_what_changed():
     assert list(changed_lines(before, before)) == []
     assert next(changed_lines(before, after)).startswith("extension lantern: 1.0.0 -> 1.1.0, not ready.")
     assert list(changed_lines(after, overview_of([], []))) == ["extension lantern: removed"]
+
+
+def test_a_wait_may_name_a_bundle_as_run_does():
+    machine = Machine().install("1.0.0")
+    assert state(machine, machine.status.install.target.bundle) == "done"
+    wanted = machine.decide("1.1.0").status.resolution.target.bundle
+    assert state(machine.reconcile(faults=[fault(Reason.NOT_READY)]), wanted) == "going"
+    assert state(machine.reconcile(), wanted) == "done"
