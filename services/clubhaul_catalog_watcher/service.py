@@ -32,7 +32,7 @@ from clubhaul.runtime.queue import without_worker
 from clubhaul.runtime.service import wake_all
 from clubhaul.runtime.settings import load_settings
 from clubhaul.sources.settings import SourceSettings
-from clubhaul.sources.trusted_fetch import TrustedFetcher
+from clubhaul.sources.trust import TrustedFetcher
 from clubhaul.sources.web import ThrottledError
 from clubhaul_catalog_watcher.ingest.curated import BlockedError, CuratedFeed, followed, followed_name
 from clubhaul_catalog_watcher.ingest.feeds import OutdatedError, PatientFeed, RemoteFeed, Validators

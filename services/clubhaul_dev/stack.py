@@ -9,10 +9,14 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from clubhaul.errors import ClubhaulError, InputError
+from clubhaul.api.admission import policies
+from clubhaul.api.definitions import RESOURCES, definitions
+from clubhaul.errors import ClubhaulError, InputError, UnreachableError
+from clubhaul.kube import Kube, KubeError, Ref
+from clubhaul.kube.passwords import private_namespace
 from clubhaul_cli.output import note
 from clubhaul_dev.command_lines import command_for, environment_for
-from clubhaul_dev.layout import SERVICES, STAND_IN, Layout
+from clubhaul_dev.layout import SERVICES, STAND_IN, SYSTEM_NAMESPACE, Layout
 from clubhaul_dev.processes import Process
 from clubhaul_dev.programs import find_programs
 
@@ -56,8 +60,6 @@ def _start(stage: tuple[str, ...], layout: Layout, started: list[Process]) -> No
     for process, ready in checks:
         process.wait_until(ready)
     if "kube-apiserver" in stage:
-        from clubhaul_dev.cluster_setup import prepare_cluster
-
         processes[0].wait_until(lambda: asyncio.run(prepare_cluster(layout)))
 
 
@@ -109,3 +111,26 @@ def _alone(folder: Path) -> Iterator[None]:
         except BlockingIOError:
             raise ClubhaulError(f"Another `dev up` is starting {folder}. Wait for it.") from None
         yield
+
+
+async def prepare_cluster(layout: Layout) -> bool:
+    """Returns False while the API server is not ready."""
+    async with Kube.connect("clubhaul-dev", layout.variables()["KUBECONFIG"]) as kube:
+        try:
+            async with kube.transport.send("GET", "/readyz"):
+                pass
+        except (UnreachableError, KubeError):
+            await asyncio.sleep(0.2)
+            return False
+        namespaces = (SYSTEM_NAMESPACE, private_namespace(SYSTEM_NAMESPACE))
+        for obj in (*(Ref("v1", "Namespace", name).stub() for name in namespaces), *definitions()):
+            await kube.apply(obj)
+        try:
+            for resource in RESOURCES:
+                await kube.items(Ref.to(resource))
+        except KubeError:
+            return False
+        # A policy whose parameter CRD is missing denies all that it matches, so these come last.
+        for obj in policies(SYSTEM_NAMESPACE):
+            await kube.apply(obj)
+    return True

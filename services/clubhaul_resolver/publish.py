@@ -17,7 +17,7 @@ from clubhaul.bus.connection import compose
 from clubhaul.digests import canonical, digest, digest_of, short
 from clubhaul.errors import UnreachableError
 from clubhaul.events.resolution import Link, ResolutionDecided, SpecChange
-from clubhaul.kube.anchor import AnchorStore
+from clubhaul.kube.audit import AnchorStore
 from clubhaul.resolve import Choice, Decision, Request
 from clubhaul.runtime import Context
 from clubhaul_resolver.history.signer import Signer

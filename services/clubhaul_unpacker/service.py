@@ -23,8 +23,7 @@ from clubhaul.runtime.queue import without_worker
 from clubhaul.runtime.service import wake_all
 from clubhaul.runtime.settings import load_settings
 from clubhaul.sources.settings import SourceSettings
-from clubhaul.sources.trust import require
-from clubhaul.sources.trusted_fetch import TrustedFetcher
+from clubhaul.sources.trust import TrustedFetcher, require
 from clubhaul.sources.web import ThrottledError
 from clubhaul_unpacker.contents import Content, Contents, scratch_folder
 from clubhaul_unpacker.http import ContentServer

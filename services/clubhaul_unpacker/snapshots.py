@@ -22,7 +22,7 @@ from clubhaul.errors import InputError
 from clubhaul.runtime import Context
 from clubhaul.sources.limits import Budget
 from clubhaul.sources.settings import SourceSettings
-from clubhaul.sources.trusted_fetch import TrustedFetcher
+from clubhaul.sources.trust import TrustedFetcher
 
 
 async def fetch_from_snapshot(

@@ -13,9 +13,9 @@ import nats.errors
 import yaml
 
 from clubhaul.errors import ClubhaulError
-from clubhaul_dev.cluster_setup import prepare_cluster
 from clubhaul_dev.command_lines import command_for, environment_for
 from clubhaul_dev.layout import SERVICES, STAND_IN, Layout, free_port, nats_sync
+from clubhaul_dev.stack import prepare_cluster
 from tests.chaos.links import Link
 from tests.support.chart import programs, render
 from tests.support.data import ROOT

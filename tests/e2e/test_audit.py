@@ -13,7 +13,7 @@ from clubhaul.api import ClusterExtension
 from clubhaul.api.model import Cause
 from clubhaul.bus import Bus
 from clubhaul.bus.streams import EVENTS
-from clubhaul.kube.anchor import AnchorStore
+from clubhaul.kube.audit import AnchorStore
 from clubhaul.resolve import RULES, Request, Want, decide
 from clubhaul.runtime.settings import Settings
 from clubhaul_resolver.publish import Publisher

@@ -18,8 +18,7 @@ from clubhaul.documents import dump_yaml
 from clubhaul.sources.images import Images
 from clubhaul.sources.oci import MANIFEST, MANIFEST_TYPES
 from clubhaul.sources.settings import SourceSettings
-from clubhaul.sources.signatures import Signature
-from clubhaul.sources.signing_keys import key_that_signed
+from clubhaul.sources.signatures import Signature, key_that_signed
 from clubhaul_dev.programs import find_programs
 from tests.support.curation import chain, package, save
 from tests.support.mirrors import plain_registry

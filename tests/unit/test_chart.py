@@ -10,7 +10,7 @@ from clubhaul.addresses import proxy_for
 from clubhaul_cli.conda import conda_programs
 from clubhaul_cli.services import SERVICES
 from clubhaul_dev.chart import chart_files
-from clubhaul_dev.reference.settings import settings_of, variables
+from clubhaul_dev.reference import settings_of, variables
 from clubhaul_forwarder.config import ForwarderSettings
 from tests.support.chart import CHART, helm, render, rendered
 from tests.support.data import ROOT

@@ -16,8 +16,7 @@ from clubhaul.documents import parse_documents
 from clubhaul.local.cache import cache_folder
 from clubhaul_cli.conda import conda_programs
 from clubhaul_cli.main import root
-from clubhaul_dev.reference import reference_pages
-from clubhaul_dev.reference.settings import settings_page
+from clubhaul_dev.reference import reference_pages, settings_page
 from tests.support.data import ROOT
 from tests.support.examples import BLOCK, check_step, steps_in
 from tests.support.mirrors import plain_registry

@@ -43,7 +43,7 @@ async def open_history(
 @asynccontextmanager
 async def _open_stream(anchored: bool) -> AsyncIterator["History"]:
     from clubhaul.bus.history import StreamHistory
-    from clubhaul.kube.anchor import AnchorStore
+    from clubhaul.kube.audit import AnchorStore
     from clubhaul_cli.connect.cluster import open_bus, open_kube, system_namespace
 
     async with open_bus() as bus, AsyncExitStack() as exits:

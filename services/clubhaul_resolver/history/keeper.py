@@ -13,7 +13,7 @@ from clubhaul.bus.history import StreamHistory
 from clubhaul.bus.streams import drop_events, reopen
 from clubhaul.events import SUBJECTS
 from clubhaul.kube import Informer, Ref
-from clubhaul.kube.trim_request import LABEL, NAME, request_in
+from clubhaul.kube.audit import TRIM_LABEL, TRIM_NAME, request_in
 from clubhaul.runtime import Context, metrics
 from clubhaul.runtime.service import jittered
 from clubhaul.runtime.settings import load_settings
@@ -33,7 +33,9 @@ class Keeper:
         self._collector = Collector(context, self._collect_seconds)
         self._unsigned, self._trimmed = asyncio.Event(), asyncio.Event()
         config_maps = Ref("v1", "ConfigMap", namespace=context.settings.system_namespace)
-        self._requests = Informer(context.kube, config_maps, request_in, lambda *_: self._unsigned.set(), labels=LABEL)
+        self._requests = Informer(
+            context.kube, config_maps, request_in, lambda *_: self._unsigned.set(), labels=TRIM_LABEL
+        )
 
     async def run(self) -> None:
         async def stored(message: Msg) -> None:
@@ -53,7 +55,7 @@ class Keeper:
                 if failed:
                     await reopen(self._context.bus.jetstream)
                 history = await self._signer.sign()
-                if request := self._requests.items.get(f"{settings.system_namespace}/{NAME}"):
+                if request := self._requests.items.get(f"{settings.system_namespace}/{TRIM_NAME}"):
                     await self._trim(request, history)
                 failed = False
             except FAULTS as error:

@@ -17,8 +17,7 @@ from clubhaul.bus.history import StreamHistory, each_entry
 from clubhaul.bus.streams import EVENTS, first_sequence, history_id
 from clubhaul.digests import canonical
 from clubhaul.errors import ClubhaulError, UnreachableError
-from clubhaul.kube.anchor import AnchorStore
-from clubhaul.kube.audit_key import KeyStore
+from clubhaul.kube.audit import AnchorStore, KeyStore
 from clubhaul.runtime import Context
 
 FAULTS = (ClubhaulError, nats.errors.Error, TimeoutError)

@@ -108,10 +108,10 @@ async def _ensure(jetstream: JetStreamContext, config: StreamConfig) -> StreamIn
 
 async def ensure_consumer(jetstream: JetStreamContext, config: ConsumerConfig) -> ConsumerInfo:
     try:
-        return await jetstream.consumer_info(EVENTS, str(config.durable_name))
+        found: ConsumerInfo = await jetstream.consumer_info(EVENTS, str(config.durable_name))
     except NotFoundError:
-        created: ConsumerInfo = await jetstream.add_consumer(EVENTS, config)
-        return created
+        found = await jetstream.add_consumer(EVENTS, config)
+    return found
 
 
 def consumer_config(durable: str, subject: str, *, max_ack_pending: int) -> ConsumerConfig:

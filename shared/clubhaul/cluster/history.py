@@ -5,8 +5,7 @@ from clubhaul.bus import Bus
 from clubhaul.bus.restore import restore
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube
-from clubhaul.kube.anchor import AnchorStore
-from clubhaul.kube.audit_key import KeyStore
+from clubhaul.kube.audit import AnchorStore, KeyStore
 
 _UNSIGNED = "Nothing is signed yet. The resolver makes the key when it starts: run `clubhaul doctor`."
 

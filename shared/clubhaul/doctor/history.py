@@ -11,7 +11,7 @@ from clubhaul.bus.streams import DEAD_LETTERS, EVENTS
 from clubhaul.bus.usage import TRIM, Usage, usage
 from clubhaul.doctor.cluster import Finding
 from clubhaul.kube import Kube, Ref
-from clubhaul.kube.anchor import AnchorStore
+from clubhaul.kube.audit import AnchorStore
 
 OpenBus = Callable[[], AbstractAsyncContextManager[Bus]]
 _SOON_DAYS = 30

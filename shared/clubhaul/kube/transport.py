@@ -18,10 +18,9 @@ from yarl import URL
 
 from clubhaul.addresses import proxy_for
 from clubhaul.errors import InputError, UnreachableError
-from clubhaul.kube.access import TOKEN_KEY, Login
 from clubhaul.kube.errors import KubeError
 from clubhaul.kube.kubeconfig import CONTEXT, default_kubeconfig, read_kubeconfig
-from clubhaul.kube.plugin import PluginError
+from clubhaul.kube.login import TOKEN_KEY, Login, PluginError
 
 # What YAML, which apply patches are parsed as, does not take raw.
 _NOT_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")

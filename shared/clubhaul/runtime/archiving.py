@@ -13,8 +13,7 @@ from clubhaul.bus.history import StreamHistory
 from clubhaul.bus.streams import EVENTS
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.kube import Kube
-from clubhaul.kube.anchor import AnchorStore
-from clubhaul.kube.trim_request import request_object, request_ref
+from clubhaul.kube.audit import AnchorStore, request_object, request_ref
 from clubhaul.kube.wait import wait_for
 
 _DROP_SECONDS = 90

@@ -5,7 +5,10 @@ No clocks are compared to elect: a standby times how long the Lease has stayed t
 """
 
 import asyncio
+import json
+import os
 import secrets
+import signal
 import socket
 import time
 from contextlib import suppress
@@ -16,7 +19,6 @@ import structlog
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul.runtime.fence import Fence
 from clubhaul.runtime.settings import Settings
 
 # Shares of the Lease's duration. The holder is gone well before a standby may take over.
@@ -26,6 +28,42 @@ _CALM = timedelta(minutes=1)
 # By default, an operator gives up its own Lease after this long.
 _LATE_SECONDS = 10
 _log = structlog.get_logger()
+
+
+class Fence:
+    """End the process when a Lease that it holds runs out.
+
+    A timer in the event loop would come too late: after a freeze or a long computation, handlers would run before it.
+    An alarm signal is handled before the next line of Python.
+    """
+
+    def __init__(self) -> None:
+        self._deadlines: dict[str, float] = {}
+        signal.signal(signal.SIGALRM, self._check)
+
+    def allow(self, lease: str, *, until: float) -> None:
+        self._deadlines[lease] = until
+        self._check()
+
+    def lift(self, lease: str) -> None:
+        self._deadlines.pop(lease, None)
+        self._check()
+
+    def _check(self, *_: object) -> None:
+        if not self._deadlines:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            return
+        lease = min(self._deadlines, key=self._deadlines.__getitem__)
+        if (left := self._deadlines[lease] - time.monotonic()) > 0:
+            signal.setitimer(signal.ITIMER_REAL, max(left, 0.001))
+            return
+        # The signal may have interrupted the logger while it held its lock.
+        event = "exiting, because the Lease could not be renewed in time"
+        line = {"event": event, "lease": lease, "level": "error", "timestamp": datetime.now(UTC).isoformat()}
+        try:
+            os.write(2, f"{json.dumps(line)}\n".encode())
+        finally:
+            os._exit(1)
 
 
 class LeaseLostError(ClubhaulError):

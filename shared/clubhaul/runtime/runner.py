@@ -1,6 +1,9 @@
 """Wire services to NATS and the API server, and keep them running until a signal."""
 
 import asyncio
+import asyncio.sslproto
+import ctypes
+import gc
 import signal
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
@@ -14,9 +17,7 @@ from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, Ref
 from clubhaul.kube.passwords import read_text
 from clubhaul.runtime.delivery import Delivery, keep_streams, prepare_streams
-from clubhaul.runtime.fence import Fence
-from clubhaul.runtime.lease import Lease
-from clubhaul.runtime.memory import economize, return_memory
+from clubhaul.runtime.lease import Fence, Lease
 from clubhaul.runtime.queue import WorkQueue
 from clubhaul.runtime.replica import Replica
 from clubhaul.runtime.service import Context, Service, resync
@@ -30,6 +31,8 @@ _GRACE_SECONDS = 4
 _MEASURE_SECONDS = 60
 # How long a service that works without NATS waits for it all the same.
 _NATS_SECONDS = 3
+_LIBC = ctypes.CDLL(None)
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 
 async def with_nats_login(kube: Kube, settings: Settings) -> Settings:
@@ -153,3 +156,30 @@ async def _measure(replica: Replica) -> None:
     while True:
         await replica.measure()
         await asyncio.sleep(_MEASURE_SECONDS)
+
+
+def economize(*, streaming: bool) -> None:
+    """Call it once the modules are loaded, and before the event loop starts."""
+    # Modules live for ever, so collections need not walk them.
+    gc.freeze()
+    # Decoding one large object allocates thousands of containers, and would start several collections.
+    gc.set_threshold(5000)
+    # Every TLS connection holds a buffer of this size, 256 KiB by default, and every watch holds a connection.
+    asyncio.sslproto.SSLProtocol.max_size = 2**15
+    if mallopt := getattr(_LIBC, "mallopt", None):
+        # glibc would give threads arenas of their own, whose free ends `malloc_trim` does not return.
+        mallopt(_M_ARENA_MAX, 1)
+        # It would also move large buffers into the heap, and what lasts gets scattered among their holes.
+        # Mapping each one anew prevents that, and makes reading a catalog twice as slow.
+        if not streaming:
+            mallopt(_M_MMAP_THRESHOLD, 2**17)
+
+
+async def return_memory(seconds: float) -> None:
+    """Python rarely looks for cycles among older objects, and glibc keeps what is freed unless it is asked."""
+    trim = getattr(_LIBC, "malloc_trim", None)
+    while True:
+        await asyncio.sleep(seconds)
+        gc.collect()
+        if trim:
+            trim(0)

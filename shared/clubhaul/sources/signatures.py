@@ -1,4 +1,4 @@
-"""Find what is attached to an image, and read cosign's signatures out of it. Nothing here believes them.
+"""Find what is attached to an image, read cosign's signatures out of it, and check one against public keys.
 
 cosign 2 keeps signatures as the layers of a tag beside the image, and cosign 3 as referrers that each hold a Sigstore
 bundle. The first kind is put into such a bundle too, so that one check serves both.
@@ -9,11 +9,18 @@ import contextlib
 import hashlib
 import re
 from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, padding, rsa
+from cryptography.hazmat.primitives.serialization import load_der_public_key
 
+from clubhaul.api.source_policy import SourcePolicySpec
+from clubhaul.digests import digest
 from clubhaul.documents import Object
 from clubhaul.sources import oci
 from clubhaul.sources.registry import Repository
@@ -27,6 +34,8 @@ _SIGNATURE_PREDICATE = "https://sigstore.dev/cosign/sign/v1"
 _UNTYPED = ("", "application/vnd.oci.empty.v1+json")
 _CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----([^-]+)-----END")
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+# cosign 2 hashes with SHA-256 on every curve, and cosign 3 with the curve's own hash.
+_CURVE_HASHES = {384: hashes.SHA384(), 521: hashes.SHA512()}
 
 
 @dataclass(frozen=True)
@@ -75,8 +84,8 @@ def _signatures_among(referrers: Sequence[oci.Descriptor]) -> list[str]:
 
 async def read_signatures(repository: Repository, listing: Sequence[str]) -> AsyncGenerator[Signature]:
     """Each is fetched when it is asked for. What is malformed or attests something else is passed over."""
-    for digest in reversed(listing):
-        listed = await read_manifest(repository, digest)
+    for attached in reversed(listing):
+        listed = await read_manifest(repository, attached)
         for member in (None, *reversed(_signatures_among(listed.manifests or ()))):
             manifest = await read_manifest(repository, member) if member else listed
             for layer in reversed(manifest.layers or ()):
@@ -145,3 +154,35 @@ def _log_entry(promise: Any) -> Object:
 
 def _base64(data: bytes) -> str:
     return base64.b64encode(data).decode()
+
+
+def key_that_signed(spec: SourcePolicySpec, signature: Signature) -> str:
+    """The name of the policy's key that made the signature, or nothing.
+
+    cosign cannot do that here: given a bundle, it refuses its own signatures by P-384 and P-521 keys.
+    """
+    for pem in spec.public_keys or ():
+        with suppress(ValueError, UnsupportedAlgorithm):
+            # A key that was folded or indented on its way into YAML is the same key.
+            der = base64.b64decode("".join(pem.split("-----")[2].split()))
+            key = load_der_public_key(der)
+            algorithms = (hashes.SHA256(), _CURVE_HASHES.get(getattr(key, "key_size", 0)))
+            if any(_verifies(key, signature, algorithm) for algorithm in algorithms if algorithm):
+                return f"the key {digest(der)}"
+    return ""
+
+
+def _verifies(key: object, signature: Signature, algorithm: hashes.HashAlgorithm) -> bool:
+    try:
+        match key:
+            case ec.EllipticCurvePublicKey():
+                key.verify(signature.value, signature.message, ec.ECDSA(algorithm))
+            case rsa.RSAPublicKey():
+                key.verify(signature.value, signature.message, padding.PKCS1v15(), algorithm)
+            case ed25519.Ed25519PublicKey():
+                key.verify(signature.value, signature.message)
+            case _:
+                return False
+    except InvalidSignature:
+        return False
+    return True
