@@ -34,10 +34,10 @@ class History:
         with self._answering():
             return await self._bus.publish(fact, name, cause=cause, identity=identity)
 
-    async def check_room(self) -> None:
+    async def check_free_space(self) -> None:
         """Raises unless NATS would store an event now."""
         with self._answering():
-            await self._bus.check_room()
+            await self._bus.check_free_space()
 
     async def catch_up(self, name: str, events: Iterable[Unpublished], *, last_chance: bool = False) -> tuple[str, ...]:
         """Publish kept events in order, and return the ids that are stored. The last chance ignores the size limit."""
@@ -57,7 +57,7 @@ class History:
     async def _send(self, name: str, kept: Unpublished, last_chance: bool) -> None:
         fact = Fact.KINDS[kept.type].model_validate(kept.data)
         if fact.TOPIC not in OUTCOMES and not last_chance:
-            await self._bus.check_room()
+            await self._bus.check_free_space()
         with caused_by(kept.cause, fact.TOPIC):
             event = compose(fact, name, kept.cause, kept.id)
             await self._bus.append(fact, event.model_copy(update={"time": kept.time}))

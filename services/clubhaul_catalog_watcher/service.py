@@ -35,7 +35,7 @@ from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.trust import TrustedFetcher
 from clubhaul.sources.web import ThrottledError
 from clubhaul_catalog_watcher.ingest.curated import BlockedError, CuratedFeed, followed, followed_name
-from clubhaul_catalog_watcher.ingest.feeds import OutdatedError, PatientFeed, RemoteFeed, Validators
+from clubhaul_catalog_watcher.ingest.feeds import InterruptibleFeed, OutdatedError, RemoteFeed, Validators
 from clubhaul_catalog_watcher.ingest.publish import Memory, Publisher, step
 from clubhaul_catalog_watcher.serve.api import application
 from clubhaul_catalog_watcher.serve.cache import Cache
@@ -118,8 +118,10 @@ class CatalogWatcher(Service):
         finally:
             del self._outdated[key]
 
-    def _feed(self, name: str, source: Model, downloads: list[tuple[object, Origin]]) -> PatientFeed:
-        return PatientFeed(self._remote(Source.model_validate(source.to_object()), downloads), self._outdated[name])
+    def _feed(self, name: str, source: Model, downloads: list[tuple[object, Origin]]) -> InterruptibleFeed:
+        return InterruptibleFeed(
+            self._remote(Source.model_validate(source.to_object()), downloads), self._outdated[name]
+        )
 
     async def _reconcile(self, key: str) -> Outcome:
         catalog = await self.context.kube.read(ClusterCatalog, key)

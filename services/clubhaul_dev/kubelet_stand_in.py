@@ -19,7 +19,7 @@ from clubhaul.runtime.queue import WorkQueue
 from clubhaul.runtime.telemetry import configure_telemetry
 
 NAME = "kubelet-stand-in"
-_NOTICE = f"Set by {NAME}; no container really runs."
+_MESSAGE = f"Set by {NAME}; no container really runs."
 _HELD = f"Held by {NAME}:"
 _CLAIM = "PersistentVolumeClaim"
 _AWAITED = ("ConfigMap", "Secret", _CLAIM)
@@ -42,7 +42,7 @@ def pod_status(pod: Object) -> Object:
     ready = not job and not broken
     return {
         "phase": ("Failed" if broken else "Succeeded") if job else "Running",
-        "message": _NOTICE,
+        "message": _MESSAGE,
         "conditions": [{"type": "Ready", "status": str(ready), "lastTransitionTime": time}],
         "initContainerStatuses": [_container(c, _ended(0)) for c in spec.get("initContainers", ())] or None,
         "containerStatuses": [_container(c, state) for c in spec["containers"]],
@@ -135,7 +135,7 @@ async def _register(kube: Kube) -> None:
     labels = {"kubernetes.io/hostname": NAME, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64"}
     await kube.apply(node.stub() | {"metadata": {"name": NAME, "labels": labels}})
     await kube.patch(node, {"spec": {"taints": None}})
-    ready = {"type": "Ready", "status": "True", "reason": "StandIn", "message": _NOTICE}
+    ready = {"type": "Ready", "status": "True", "reason": "StandIn", "message": _MESSAGE}
     status = {"conditions": [ready], "nodeInfo": {"operatingSystem": "linux", "architecture": "amd64"}}
     await kube.patch(node, {"status": status}, subresource="status")
 

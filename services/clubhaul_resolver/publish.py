@@ -38,7 +38,7 @@ class Publisher:
     async def publish(self, extension: ClusterExtension, request: Request, choice: Choice, cause: Cause) -> Cause:
         await self.signer.begin()
         async with self._turn:
-            history = await self._bus.check_room()
+            history = await self._bus.check_free_space()
             if history != self._bus.history:
                 self._bus.reconnected.set()
                 raise UnreachableError("NATS has begun a new history. The decision is made again in a moment.")

@@ -35,7 +35,7 @@ from clubhaul_unpacker.status import NATS_FAULTS, StatusWriter, describe, is_out
 # The key under which stored content is collected. No Bundle can have this name.
 _CONTENT = "/content"
 # A fetch that takes longer is reported as under way, and goes on in the background.
-_PATIENCE_SECONDS = 3
+_WAIT_SECONDS = 3
 _MAX_THROTTLE_SECONDS = 3600
 _Fetch = asyncio.Task[tuple[Content, Source, Trust | None]]
 
@@ -152,7 +152,7 @@ class Unpacker(Service):
             lost = "The content was lost. Upload the same again" if status.digest else "Upload the content"
             await writer.pending("AwaitingUpload", f"{lost}, with clubhaul run or to status.contentUrl.")
             # A standby replica that takes a repeated upload changes nothing that would wake this one.
-            return Done(_PATIENCE_SECONDS if status.digest else None)
+            return Done(_WAIT_SECONDS if status.digest else None)
         if (left := self._throttled_until.get(bundle.name, 0) - time.monotonic()) > 0:
             await writer.unchanged()
             return Done(left)
@@ -164,7 +164,7 @@ class Unpacker(Service):
             task = asyncio.create_task(self._download(bundle, writer.cause))
             self._fetches[bundle.name] = bundle.metadata.uid, task
             async with without_worker():
-                await asyncio.wait([task], timeout=_PATIENCE_SECONDS)
+                await asyncio.wait([task], timeout=_WAIT_SECONDS)
             if not task.done():
                 task.add_done_callback(lambda _: self.context.wake(bundle.name))
         if not (task := self._fetches[bundle.name][1]).done():

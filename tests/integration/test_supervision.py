@@ -111,7 +111,7 @@ async def test_all_objects_are_due_at_first_and_then_take_turns(monkeypatch):
 async def serving(address, **settings):
     settings = Settings(nats_url=f"nats://{address}", **settings)
     queue = WorkQueue(settings)
-    async with Bus.connect(settings, Counting.NAME, patient=True) as bus, asyncio.TaskGroup() as tasks:
+    async with Bus.connect(settings, Counting.NAME, reconnect=True) as bus, asyncio.TaskGroup() as tasks:
         service = Counting(Context(settings, None, bus, queue.wake))
         events = delivery.Delivery(service, queue, tasks)
         await prepare_streams(bus, events)

@@ -76,7 +76,7 @@ class Stack:
         try:
             self.kube = self.run(exits.enter_async_context(Kube.connect("test", self.env["KUBECONFIG"])))
             settings = BusSettings(nats_url=self.env["CLUBHAUL_NATS_URL"])
-            self.bus = self.run(exits.enter_async_context(Bus.connect(settings, "test", patient=True)))
+            self.bus = self.run(exits.enter_async_context(Bus.connect(settings, "test", reconnect=True)))
             yield
         finally:
             self.run(exits.aclose())

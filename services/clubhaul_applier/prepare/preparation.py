@@ -102,7 +102,7 @@ class Preparation:
         run, plan, resolution = self._run, action.plan, self._run.extension.decided
         assert resolution
         _, rendering = await self._rendered(plan)
-        await run.history.check_room()
+        await run.history.check_free_space()
         await run.check_decision()
         await take_over(run, resolution, self._objects)
         await run.revisions.save(action.revision, rendering)

@@ -86,7 +86,7 @@ class OutdatedError(Exception):
 
 
 @dataclass
-class PatientFeed:
+class InterruptibleFeed:
     feed: Feed
     outdated: asyncio.Event
 

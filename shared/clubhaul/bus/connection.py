@@ -51,13 +51,13 @@ class Bus:
     store: Store
     bundles: Store
 
-    def __init__(self, settings: BusSettings, name: str, *, patient: bool, security: BaseSecurity | None) -> None:
+    def __init__(self, settings: BusSettings, name: str, *, reconnect: bool, security: BaseSecurity | None) -> None:
         self.settings = settings
         self.name = name
         self.history = ""
         self.reconnected = asyncio.Event()
         self.closed = asyncio.Event()
-        self._patient, self._is_open = patient, False
+        self._reconnect, self._is_open = reconnect, False
         self._logged: dict[str, float] = {}
         self.broker = NatsBroker(
             settings.servers,
@@ -66,9 +66,9 @@ class Bus:
             security=security,
             inbox_prefix=BUNDLE_INBOX if name in BUNDLE_USERS else "_INBOX",
             # By default nats-py gives up after two minutes, and FastStream then spins.
-            max_reconnect_attempts=-1 if patient else 1,
+            max_reconnect_attempts=-1 if reconnect else 1,
             # Through a tunnel, the other addresses that a server advertises lead nowhere.
-            allow_reconnect=patient,
+            allow_reconnect=reconnect,
             reconnect_time_wait=1,
             # A server that has gone silent is given up after twenty seconds.
             ping_interval=5,
@@ -81,22 +81,22 @@ class Bus:
     @classmethod
     @asynccontextmanager
     async def connect(
-        cls, settings: BusSettings, name: str = "cli", *, patient: bool = False, tls_hostname: str | None = None
+        cls, settings: BusSettings, name: str = "cli", *, reconnect: bool = False, tls_hostname: str | None = None
     ) -> AsyncIterator[Self]:
-        """A patient connection, as services have, waits for NATS for ever."""
-        async with cls.unopened(settings, name, patient=patient, tls_hostname=tls_hostname) as bus:
+        """With `reconnect`, as for services, it waits for NATS for ever."""
+        async with cls.unopened(settings, name, reconnect=reconnect, tls_hostname=tls_hostname) as bus:
             await bus.open()
             yield bus
 
     @classmethod
     @asynccontextmanager
     async def unopened(
-        cls, settings: BusSettings, name: str, *, patient: bool, tls_hostname: str | None = None
+        cls, settings: BusSettings, name: str, *, reconnect: bool, tls_hostname: str | None = None
     ) -> AsyncIterator[Self]:
         """Until `open` has returned, its client says that it is not connected."""
         security = security_for(settings, tls_hostname)
         with _reaching(settings):
-            bus = cls(settings, name, patient=patient, security=security)
+            bus = cls(settings, name, reconnect=reconnect, security=security)
         bus._use(Client())
         try:
             yield bus
@@ -139,10 +139,10 @@ class Bus:
         """
         event_id = identity if isinstance(identity, str) else digest_of([fact.event_type(), name, identity])
         if fact.TOPIC not in OUTCOMES:
-            await self.check_room()
+            await self.check_free_space()
         return await self.append(fact, compose(fact, name, cause, event_id))
 
-    async def check_room(self) -> str:
+    async def check_free_space(self) -> str:
         """Refuse to go on when the history is at its limit. Returns the id that the history has now."""
         stream = await self.jetstream.stream_info(EVENTS)
         if stream.state.bytes >= (limit := self.settings.history_max_bytes):
@@ -169,7 +169,7 @@ class Bus:
         text, moment = str(error) or repr(error), time.monotonic()
         # Every server is tried once a second, so an outage would flood the log.
         self._logged = {said: at for said, at in self._logged.items() if moment - at < _REPEAT_SECONDS}
-        if self._patient and text not in self._logged:
+        if self._reconnect and text not in self._logged:
             self._logged[text] = moment
             _log.warning("NATS connection trouble", address=self.settings.address, error=text)
 

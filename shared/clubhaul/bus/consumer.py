@@ -79,7 +79,7 @@ async def consume(
     config = ConsumerConfig(
         durable_name=durable, filter_subject=kind.subject(), ack_policy=AckPolicy.EXPLICIT, max_ack_pending=1
     )
-    async with Bus.connect(settings or BusSettings(), f"consumer-{durable}", patient=True) as bus:
+    async with Bus.connect(settings or BusSettings(), f"consumer-{durable}", reconnect=True) as bus:
         if (found := (await ensure_consumer(bus.jetstream, config)).config.filter_subject) != kind.subject():
             raise InputError(f"The consumer {durable} already reads {found}. Choose another name for {kind.TOPIC}.")
         async with aclosing(pull(bus, config)) as messages:

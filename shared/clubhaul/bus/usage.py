@@ -14,7 +14,7 @@ from clubhaul.errors import ClubhaulError
 
 TRIM = "Run `clubhaul audit trim --before TIME --to FILE`, which archives old events and frees what only they need"
 # JetStream's codes for an account or a server that has no room, and for a stream that could not store.
-_NO_ROOM = (10002, 10023, 10047, 10077)
+_NO_SPACE = (10002, 10023, 10047, 10077)
 # The first installs and the first load of a catalog come all at once, and are no daily rate.
 _SHORTEST_DAYS = 7
 
@@ -36,7 +36,7 @@ def storing() -> Iterator[None]:
     try:
         yield
     except APIError as error:
-        if error.err_code not in _NO_ROOM:
+        if error.err_code not in _NO_SPACE:
             raise
         raise HistoryFullError(
             f"NATS has no room ({error.description}), so nothing new is decided or started. "

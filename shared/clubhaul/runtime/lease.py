@@ -30,7 +30,7 @@ _LATE_SECONDS = 10
 _log = structlog.get_logger()
 
 
-class Fence:
+class RenewDeadlines:
     """End the process when a Lease that it holds runs out.
 
     A timer in the event loop would come too late: after a freeze or a long computation, handlers would run before it.
@@ -41,11 +41,11 @@ class Fence:
         self._deadlines: dict[str, float] = {}
         signal.signal(signal.SIGALRM, self._check)
 
-    def allow(self, lease: str, *, until: float) -> None:
+    def extend(self, lease: str, *, until: float) -> None:
         self._deadlines[lease] = until
         self._check()
 
-    def lift(self, lease: str) -> None:
+    def clear(self, lease: str) -> None:
         self._deadlines.pop(lease, None)
         self._check()
 
@@ -75,8 +75,8 @@ def lease_ref(service: str, namespace: str) -> Ref:
 
 
 class Lease:
-    def __init__(self, kube: Kube, service: str, settings: Settings, fence: Fence) -> None:
-        self._kube, self._fence, self._seconds = kube, fence, settings.lease_seconds
+    def __init__(self, kube: Kube, service: str, settings: Settings, deadlines: RenewDeadlines) -> None:
+        self._kube, self._deadlines, self._seconds = kube, deadlines, settings.lease_seconds
         self._ref = lease_ref(service, settings.system_namespace)
         self._replica = settings.replica_name
         self._holder = f"{self._replica or socket.gethostname()}_{secrets.token_hex(4)}"
@@ -108,7 +108,7 @@ class Lease:
             try:
                 async with asyncio.timeout(self._seconds / 3):
                     if await self._claim():
-                        self._fence.allow(self._ref.name, until=began + self._seconds * _HOLD)
+                        self._deadlines.extend(self._ref.name, until=began + self._seconds * _HOLD)
                         self._note_renewal()
                         self.held.set()
                 self.trouble = ""
@@ -135,7 +135,7 @@ class Lease:
                 found = await self._kube.get(self._ref) if self.held.is_set() else None
                 if found and found["spec"].get("holderIdentity") == self._holder:
                     await self._write(found, {"holderIdentity": None})
-        self._fence.lift(self._ref.name)
+        self._deadlines.clear(self._ref.name)
 
     async def _claim(self) -> bool:
         written, self._written = self._written, None

@@ -17,7 +17,7 @@ from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, Ref
 from clubhaul.kube.passwords import read_text
 from clubhaul.runtime.delivery import Delivery, keep_streams, prepare_streams
-from clubhaul.runtime.lease import Fence, Lease
+from clubhaul.runtime.lease import Lease, RenewDeadlines
 from clubhaul.runtime.queue import WorkQueue
 from clubhaul.runtime.replica import Replica
 from clubhaul.runtime.service import Context, Service, resync
@@ -72,7 +72,7 @@ class _Process:
     def __init__(self, kinds: Sequence[type[Service]], settings: Settings) -> None:
         self._kinds, self._settings = kinds, settings
         self._replicas: dict[str, Replica | None] = dict.fromkeys(kind.NAME for kind in kinds)
-        self._fence = Fence()
+        self._deadlines = RenewDeadlines()
 
     async def run(self) -> None:
         stop = asyncio.Event()
@@ -98,11 +98,11 @@ class _Process:
         structlog.contextvars.bind_contextvars(service=kind.NAME)
         async with (
             Kube.connect(f"clubhaul-{kind.NAME}") as kube,
-            Bus.unopened(settings := await with_nats_login(kube, self._settings), kind.NAME, patient=True) as bus,
+            Bus.unopened(settings := await with_nats_login(kube, self._settings), kind.NAME, reconnect=True) as bus,
         ):
             if not kind.WORKS_WITHOUT_NATS:
                 await bus.open()
-            queue, lease = WorkQueue(settings, kind.NAME), Lease(kube, kind.NAME, settings, self._fence)
+            queue, lease = WorkQueue(settings, kind.NAME), Lease(kube, kind.NAME, settings, self._deadlines)
             try:
                 async with asyncio.TaskGroup() as tasks:
                     replica = Replica(kind(Context(settings, kube, bus, queue.wake, lease.last_outage)), queue, lease)
@@ -118,14 +118,14 @@ class _Process:
 
         service, lease = replica.service, replica.lease
         delivery = Delivery(service, replica.queue, tasks)
-        bus, patience = service.context.bus, _NATS_SECONDS if service.WORKS_WITHOUT_NATS else None
+        bus, timeout = service.context.bus, _NATS_SECONDS if service.WORKS_WITHOUT_NATS else None
 
         async def prepare() -> None:
             await bus.open()
             await prepare_streams(bus, delivery)
 
         prepared = tasks.create_task(prepare())
-        await asyncio.wait([prepared], timeout=patience)
+        await asyncio.wait([prepared], timeout=timeout)
         for informer in service.informers:
             start("watch", informer.run)
         for informer in service.informers:
@@ -142,7 +142,7 @@ class _Process:
             # NATS may have been wiped while this replica stood by.
             if prepared.done():
                 prepared = tasks.create_task(prepare_streams(bus, delivery))
-                await asyncio.wait([prepared], timeout=patience)
+                await asyncio.wait([prepared], timeout=timeout)
         _log.info("active")
         start("reconcile", partial(replica.queue.work, service.reconcile), may_return=True)
         start("lead", service.lead, may_return=True)

@@ -20,7 +20,7 @@ from clubhaul.sources.archive import read_archive
 from clubhaul.sources.tree import Parts, Tree, split_path
 
 # `kubectl apply` copies an object, as JSON, into an annotation of at most 256 KiB.
-_ROOM = 240_000
+_MAX_DATA_BYTES = 240_000
 _KEY = re.compile(r"(?!\.\.)[-._a-zA-Z0-9]{1,253}")
 
 
@@ -69,16 +69,16 @@ async def fetch_config_maps(
 
 
 def _as_text(files: Folder, name: str) -> tuple[str, int] | None:
-    """A file that a ConfigMap can hold readably, and the room that it takes."""
-    if size_of(files, name) > _ROOM or not _KEY.fullmatch(name.rpartition("/")[2]):
+    """A file that a ConfigMap can hold readably, and the bytes that it takes."""
+    if size_of(files, name) > _MAX_DATA_BYTES or not _KEY.fullmatch(name.rpartition("/")[2]):
         return None
     try:
         text = files[name].decode()
     except UnicodeDecodeError:
         return None
     # Go writes each of these as six characters.
-    room = len(json.dumps([name, text])) + 5 * sum(map(text.count, "<>&"))
-    return (text, room) if room <= _ROOM else None
+    size = len(json.dumps([name, text])) + 5 * sum(map(text.count, "<>&"))
+    return (text, size) if size <= _MAX_DATA_BYTES else None
 
 
 def _groups(files: Folder) -> Iterator[tuple[str | None, Object]]:
@@ -91,7 +91,7 @@ def _groups(files: Folder) -> Iterator[tuple[str | None, Object]]:
             if (found := _as_text(files, name)) is None:
                 rest.append(name)
                 continue
-            if used + found[1] > _ROOM:
+            if used + found[1] > _MAX_DATA_BYTES:
                 yield folder, {"data": data}
                 data, used = {}, 0
             data[name.rpartition("/")[2]] = found[0]
@@ -103,8 +103,8 @@ def _groups(files: Folder) -> Iterator[tuple[str | None, Object]]:
         with gzip.GzipFile("", "wb", 9, packed, mtime=0) as compressed:
             pack(files.root, rest, cast(IO[bytes], compressed))
         encoded = base64.b64encode(packed.getvalue()).decode()
-        for start in range(0, len(encoded), _ROOM):
-            yield None, {"binaryData": {"piece": encoded[start : start + _ROOM]}}
+        for start in range(0, len(encoded), _MAX_DATA_BYTES):
+            yield None, {"binaryData": {"piece": encoded[start : start + _MAX_DATA_BYTES]}}
 
 
 def to_config_maps(files: Folder, stem: str, namespace: str) -> tuple[list[Object], list[ConfigMapMount]]:

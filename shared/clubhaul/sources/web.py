@@ -126,7 +126,7 @@ class Web:
         self, method: str, url: URL, headers: dict[str, str], body: bytes | Path | None
     ) -> aiohttp.ClientResponse:
         for _ in range(_MAX_REDIRECTS):
-            response = await self._patiently(method, url, headers, body)
+            response = await self._with_retries(method, url, headers, body)
             if response.status not in (301, 302, 303, 307, 308) or "Location" not in response.headers:
                 return response
             response.release()
@@ -142,7 +142,7 @@ class Web:
             url = following
         raise InputError(f"{url.host} redirects more than {_MAX_REDIRECTS} times. Correct the server.")
 
-    async def _patiently(
+    async def _with_retries(
         self, method: str, url: URL, headers: dict[str, str], body: bytes | Path | None
     ) -> aiohttp.ClientResponse:
         check_address(url.host or "", self.settings.blocked_networks)
