@@ -22,8 +22,10 @@ records = asyncio.run(rattler.solve(['conda-forge'], ['kubernetes-helm=4', 'cosi
 virtual_packages=rattler.VirtualPackage.detect())); \
 asyncio.run(rattler.install(records, target_prefix='/opt/programs', show_progress=False))"
 COPY pyproject.toml .
+# The image leaves out the local stack (see .dockerignore), and never fetches a program.
 RUN python3 -m venv --without-pip /opt/clubhaul \
-    && /opt/tools/bin/uv pip install --python /opt/clubhaul --compile-bytecode -c requirements.lock -r pyproject.toml
+    && /opt/tools/bin/uv pip install --python /opt/clubhaul --compile-bytecode -c requirements.lock -r pyproject.toml \
+    && /opt/tools/bin/uv pip uninstall --python /opt/clubhaul psutil py-rattler
 
 FROM dependencies AS build
 COPY README.md .

@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 from clubhaul.errors import ClubhaulError
@@ -27,8 +28,14 @@ def conda_programs(name: str, *packages: str) -> Path:
 
 def conda_program(name: str, package: str, folder: str) -> str:
     """One program, from the PATH or else from conda-forge."""
+    if found := shutil.which(name):
+        return found
+    if not find_spec("rattler"):
+        raise ClubhaulError(
+            f"This needs {name}, which the image lacks. Put it on the PATH, or install Clubhaul with pip."
+        )
     try:
-        return shutil.which(name) or str(conda_programs(folder, package) / name)
+        return str(conda_programs(folder, package) / name)
     except ClubhaulError as error:
         raise ClubhaulError(f"This needs {name}. {error} Or put {name} on the PATH.") from None
 
