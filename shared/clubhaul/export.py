@@ -33,7 +33,7 @@ from clubhaul.cluster.revisions import Revisions
 from clubhaul.cluster.state import load_catalogs
 from clubhaul.curate import curate
 from clubhaul.curate.inputs import curated_rules
-from clubhaul.curate.selection import NoMatchError
+from clubhaul.curate.rules import NoMatchError
 from clubhaul.digests import fit_name
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, about

@@ -5,7 +5,7 @@ import json
 import pytest
 from kubernetes import client
 
-from clubhaul.release.field_types import TYPES
+from clubhaul.release.bundle_checks import TYPES
 from tests.support.authoring import ANNOTATION, bundle, crd_file, csv_file, edit, line_of, pod_of, retype, tree
 from tests.support.in_process import clubhaul
 

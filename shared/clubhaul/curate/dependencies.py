@@ -12,8 +12,7 @@ from msgspec.structs import replace
 from clubhaul.catalog import Bundle, Catalog, Package
 from clubhaul.catalog.constraints import traits_of
 from clubhaul.catalog.providers import providers_in
-from clubhaul.curate.rules import Rules
-from clubhaul.curate.selection import Kept
+from clubhaul.curate.rules import Kept, Rules
 from clubhaul.resolve import Decision, Want, dependencies_of, resolve
 
 

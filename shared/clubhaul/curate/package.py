@@ -13,11 +13,22 @@ from clubhaul.catalog.model import Record
 from clubhaul.curate.bundle_blob import Described
 from clubhaul.curate.channels import heads, reached_from
 from clubhaul.curate.diff import default_channel_gap
-from clubhaul.curate.package_files import REPLACES, SEMVER, SKIP_PATCH, Placement
-from clubhaul.curate.semver import LEVELS, semver_channels
+from clubhaul.curate.templates import LEVELS, Streams, semver_channels
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.versions import Version, parse_range, parse_version
+
+REPLACES, SEMVER, SKIP_PATCH = MODES = ("replaces-mode", "semver-mode", "semver-skippatch")
+
+
+@dataclass
+class Placement:
+    """Where release-config.yaml puts a bundle."""
+
+    # By channel. The entries have no name yet.
+    entries: dict[str, Entry] = field(default_factory=dict)
+    # By level of a semver template.
+    levels: dict[str, Streams] = field(default_factory=dict)
 
 
 class LeftOut(Record, frozen=True):

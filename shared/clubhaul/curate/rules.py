@@ -1,14 +1,22 @@
-"""What to keep of a catalog."""
+"""What to keep of a catalog, and the entries that this selects before anything is added."""
 
 import re
+from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
 
-from clubhaul.catalog import Bundle
+from msgspec.structs import replace
+
+from clubhaul.catalog import Bundle, Entry, Package
 from clubhaul.catalog.model import Record
+from clubhaul.curate.channels import heads
 from clubhaul.errors import InputError
+from clubhaul.versions import parse_range
 
 # As the name of a package to keep: all of them.
 EVERY = "*"
 _UNDECLARED = ("linux/amd64",)
+# The names of the kept entries, by package and channel.
+Kept = dict[str, dict[str, set[str]]]
 
 
 class Keep(Record, frozen=True):
@@ -72,3 +80,86 @@ class Rules(Record, frozen=True):
 
     def suits(self, bundle: Bundle) -> bool:
         return not self.platforms or not set(self.platforms).isdisjoint(bundle.platforms or _UNDECLARED)
+
+
+class NoMatchError(InputError):
+    """The rules ask for something that the catalog does not have."""
+
+
+def entries_of(package: Package, channel: str) -> dict[str, Entry]:
+    return {entry.name: entry for entry in package.channels[channel] if entry.name in package.bundles}
+
+
+def top_of(package: Package, channel: str, names: set[str]) -> str:
+    """The head of some entries of a channel, or the highest if they have several."""
+    return max(heads(entries_of(package, channel), names) or names, key=lambda n: (package.bundles[n].order, n))
+
+
+def select(packages: Mapping[str, Package], rules: Rules) -> tuple[Kept, list[str]]:
+    """Also return a sentence for each rule that keeps nothing."""
+    kept: Kept = {}
+    faults: list[str] = []
+    passed_over: list[str] = []
+    for rule in rules.keep or (Keep(EVERY),):
+        for keep in [replace(rule, package=name) for name in packages] if rule.package == EVERY else [rule]:
+            try:
+                for channel, names in _select(packages, keep, rules):
+                    kept.setdefault(keep.package, {}).setdefault(channel, set()).update(names)
+            except NoMatchError as error:
+                (passed_over if rule.package == EVERY else faults).append(str(error))
+    if not kept:
+        causes = faults or passed_over[:1] or ["The catalog has no packages."]
+        raise NoMatchError(" ".join(["Nothing would be kept.", *dict.fromkeys(causes)]))
+    return kept, list(dict.fromkeys(faults))
+
+
+def _select(packages: Mapping[str, Package], keep: Keep, rules: Rules) -> Iterator[tuple[str, set[str]]]:
+    wanted = parse_range(keep.version)
+    if (package := packages.get(keep.package)) is None:
+        raise NoMatchError(f"The catalog has no package {keep.package}. {_suggest(keep.package, packages)}")
+    if package.problem:
+        raise NoMatchError(f"{package.name} cannot be read from the catalog. {package.problem}")
+    channels = keep.channels or ((package.default_channel,) if keep.default_channel_only else tuple(package.channels))
+    if missing := [channel for channel in channels if channel not in package.channels]:
+        raise NoMatchError(f"{package.name} has no channel {missing[0]}. Choose from {', '.join(package.channels)}.")
+    offered = {channel: [package.bundles[name] for name in entries_of(package, channel)] for channel in channels}
+    offered = _by_name(package, offered, keep)
+    everything = sorted((bundle for bundles in offered.values() for bundle in bundles), key=lambda b: b.order)
+    if not everything:
+        raise NoMatchError(f"{package.name} has no bundles in its channels. Correct the catalog.")
+    if not any(bundle.order in wanted for bundle in everything):
+        raise NoMatchError(
+            f"{package.name} has no version in {keep.version}. "
+            f"Its versions there go from {everything[0].version} to {everything[-1].version}: change the range."
+        )
+    if not any(bundle.order in wanted and rules.suits(bundle) for bundle in everything):
+        raise NoMatchError(
+            f"No kept version of {package.name} supports {' or '.join(rules.platforms)}. "
+            "Add a platform, or leave the package out."
+        )
+    for channel, bundles in offered.items():
+        if names := {bundle.name for bundle in bundles if bundle.order in wanted and rules.suits(bundle)}:
+            if keep.heads_only or rules.heads_only:
+                names &= {top_of(package, channel, names), keep.also}
+            yield channel, names
+
+
+def _by_name(package: Package, offered: dict[str, list[Bundle]], keep: Keep) -> dict[str, list[Bundle]]:
+    for name in filter(None, (*keep.bundles, keep.min_bundle)):
+        if name not in package.bundles:
+            raise NoMatchError(f"{package.name} has no bundle {name}. {_suggest(name, package.bundles)}")
+
+    def wanted(bundle: Bundle) -> bool:
+        high_enough = not keep.min_bundle or bundle.order >= package.bundles[keep.min_bundle].order
+        return high_enough and (not keep.bundles or bundle.name in keep.bundles)
+
+    left = {channel: list(filter(wanted, bundles)) for channel, bundles in offered.items()}
+    if any(offered.values()) and not any(left.values()):
+        named = ", ".join(keep.bundles) or f"{keep.min_bundle} or later"
+        raise NoMatchError(f"{package.name} does not have {named} in {', '.join(offered)}. Name another channel.")
+    return left
+
+
+def _suggest(name: str, known: Iterable[str]) -> str:
+    close = get_close_matches(name, list(known), 1)
+    return f"Did you mean {close[0]}?" if close else "Check its name."

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from clubhaul import Catalog
 from clubhaul.curate import Curation, Rules, curate
 from clubhaul.curate.folder import FILE, check_replaceable, replace_folder, split
-from clubhaul.curate.rules import EVERY
-from clubhaul.curate.selection import NoMatchError
+from clubhaul.curate.rules import EVERY, NoMatchError
 from clubhaul.curate.subset import images_in, write_curated
 from clubhaul.errors import InputError, RejectedError
 from clubhaul.local.catalogs import blame_unread_files, opened

@@ -2,7 +2,7 @@ import pytest
 
 from clubhaul.catalog.validate import validate_blobs
 from clubhaul.curate import Keep, Rules, Running
-from clubhaul.curate.selection import NoMatchError
+from clubhaul.curate.rules import NoMatchError
 from tests.support.curation import api, chain, curated, entry, names, needs, package, runs_on
 
 LINE = package("a", stable=chain("a", "1.0.0", "2.0.0", "3.0.0", "4.0.0"))

@@ -10,7 +10,7 @@ from clubhaul import Want, resolve, satisfies
 from clubhaul.catalog.validate import validate_blobs
 from clubhaul.curate import Keep, Rules, Running
 from clubhaul.curate.channels import reconnect
-from clubhaul.curate.selection import NoMatchError, entries_of
+from clubhaul.curate.rules import NoMatchError, entries_of
 from tests.support.curation import api, curated, entry, index, needs, package, runs_on
 
 PACKAGES = "abcd"

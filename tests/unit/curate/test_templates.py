@@ -10,7 +10,7 @@ from clubhaul.catalog.validate import validate_blobs
 from clubhaul.curate.bundle_blob import describe, describe_briefly
 from clubhaul.curate.channels import is_whole
 from clubhaul.curate.diff import changed_fields
-from clubhaul.curate.semver import Streams, semver_channels
+from clubhaul.curate.templates import Streams, semver_channels
 from clubhaul.documents import parse_documents, read_documents
 from tests.support.authoring import IMAGES, bundle, tree
 from tests.support.curation import chain, package, save
