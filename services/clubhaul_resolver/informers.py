@@ -32,7 +32,8 @@ from clubhaul.documents import Object
 from clubhaul.errors import UnreachableError
 from clubhaul.kube import Informer, Kube, Ref
 from clubhaul.kube.informer import OnDemand
-from clubhaul.olm_v0.providers import CSVS, ORIGINALS, provider_of
+from clubhaul.olm_v0.marks import CSVS, ORIGINALS
+from clubhaul.olm_v0.providers import provider_of
 from clubhaul.runtime.settings import Settings, load_settings
 from clubhaul.runtime.tasks import supervised
 

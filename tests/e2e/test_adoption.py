@@ -14,6 +14,7 @@ from clubhaul.install.permissions import installer_objects, lifetime_permissions
 from clubhaul.kube import Ref
 from clubhaul.olm_v0 import marks
 from clubhaul.render.manifests import ADMISSION, RBAC
+from clubhaul.render.pods import at
 from clubhaul.render.rules import permissions_in
 from clubhaul.runtime import Context, Settings
 from clubhaul_applier.adoption.takeover import take_over
@@ -58,7 +59,7 @@ def wait_adopted(stack, name):
 
 
 def problem(stack, namespace, name):
-    return marks.dig(stack.get(*marks.SUBSCRIPTIONS, name, namespace), "metadata", "annotations", marks.PROBLEM)
+    return at(stack.get(*marks.SUBSCRIPTIONS, name, namespace), "metadata", "annotations", marks.PROBLEM)
 
 
 @pytest.mark.slow

@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from clubhaul.install.diff import difference
 from clubhaul.release.content import Content
 from clubhaul.release.edge_checks import check_edges
 from clubhaul.render.formats import open_bundle
@@ -166,5 +165,5 @@ def test_permissions_that_become_cluster_wide_are_a_gain(tmp_path):
 def test_what_an_aggregated_role_gave_is_no_gain():
     versions = [real_data() / "bundles/kube-green" / version for version in ("0.6.0", "0.7.1")]
     old, new = (Content(open_bundle(folder)) for folder in versions)
-    found = check_edges("new", new, {"0.6.0": old}, lambda a, b: difference(a, b).permissions_gained)
+    found = check_edges("new", new, {"0.6.0": old})
     assert [finding.message for finding in found if finding.rule == "permissions"] == []

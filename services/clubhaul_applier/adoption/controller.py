@@ -22,7 +22,8 @@ from clubhaul.events.pivot import AdoptionCompleted
 from clubhaul.kube import KubeError, Ref
 from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.convert import Cluster, Conversion, convert
-from clubhaul.olm_v0.marks import Adopting, dig
+from clubhaul.olm_v0.marks import Adopting
+from clubhaul.render.pods import at
 from clubhaul.runtime import Context, caused_by
 from clubhaul.runtime.settings import load_settings
 from clubhaul_applier.adoption.takeover import delete_replaced
@@ -60,7 +61,7 @@ async def _begin_all(context: Context, settings: AdoptionSettings) -> None:
                 if isinstance(error, KubeError) and error.status == 409:
                     continue
                 problem = clip(str(error), 1024)
-        if problem != dig(subscription, "metadata", "annotations", marks.PROBLEM):
+        if problem != at(subscription, "metadata", "annotations", marks.PROBLEM):
             await kube.patch(Ref.of(subscription), {"metadata": {"annotations": {marks.PROBLEM: problem}}})
 
 
@@ -97,7 +98,7 @@ async def _begin(context: Context, settings: AdoptionSettings, subscription: Obj
 
 def _pinned(extension: Object, conversion: Conversion, subscription: Object) -> Object:
     """The patch that holds an extension to the running version, in whichever channel that is."""
-    spec, wanted = extension["spec"], dig(extension, "spec", "source", "catalog") or {}
+    spec, wanted = extension["spec"], at(extension, "spec", "source", "catalog") or {}
     package, namespace = subscription["spec"]["name"], subscription["metadata"]["namespace"]
     if (wanted.get("packageName"), spec["namespace"]) != (package, namespace):
         raise InputError(
@@ -107,7 +108,7 @@ def _pinned(extension: Object, conversion: Conversion, subscription: Object) -> 
     channels = wanted.get("channels") or ([] if subscription["spec"].get("channel") else None)
     mark = marks.adopting(extension["metadata"]["annotations"]) or Adopting("", "", wanted.get("version"), channels)
     changes: Object = {"source": {"catalog": {"version": conversion.version, "channels": None}}}
-    if mark.pin and dig(spec, "approval", "approved") == mark.pin:
+    if mark.pin and at(spec, "approval", "approved") == mark.pin:
         changes["approval"] = {"approved": conversion.version}
     mark = msgspec.structs.replace(mark, csv=conversion.csv, pin=conversion.version)
     return {"metadata": {"annotations": {marks.ADOPTING: canonical(mark).decode()}}, "spec": changes}

@@ -14,7 +14,8 @@ from clubhaul.events.pivot import AdoptionStarted
 from clubhaul.install.permissions import Needs, on_object
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.olm_v0 import marks
-from clubhaul.olm_v0.marks import GENERATED_KINDS, Adopting, dig, handed_over, replaced
+from clubhaul.olm_v0.marks import GENERATED_KINDS, Adopting, handed_over, replaced
+from clubhaul.render.pods import at
 from clubhaul.runtime import caused_by
 from clubhaul.runtime.settings import load_settings
 from clubhaul_applier.pivot.faults import FaultError, Reason
@@ -59,7 +60,7 @@ class _Takeover:
         own = self.run.context.kube
         if csv := await own.get(self.csv):
             subscription = await own.get(self.subscription) if self.subscription.name else None
-            begun = dig(csv, "metadata", "annotations", marks.ADOPTED_BY) == self.run.extension.metadata.uid
+            begun = at(csv, "metadata", "annotations", marks.ADOPTED_BY) == self.run.extension.metadata.uid
             if subscription or not begun:
                 self._check_consent(subscription)
             taken, generated = await self._survey()
@@ -83,7 +84,7 @@ class _Takeover:
                 f"Annotate it with {marks.ADOPT}=true, or delete this extension.",
                 Reason.DENIED,
             )
-        runs = dig(subscription, "spec", "name"), dig(subscription, "status", "installedCSV"), self.mark.pin
+        runs = at(subscription, "spec", "name"), at(subscription, "status", "installedCSV"), self.mark.pin
         if not target or (target.package, self.mark.csv, target.version) != runs:
             raise FaultError(
                 f"The {self.subscription} runs {runs[1]}, and a takeover keeps the running version. "

@@ -10,7 +10,8 @@ from clubhaul.bus import Bus, BusSettings
 from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
-from clubhaul.olm_v0.marks import SUBSCRIPTIONS, dig, key_of
+from clubhaul.olm_v0.marks import SUBSCRIPTIONS, key_of
+from clubhaul.render.pods import at
 from clubhaul.runtime.settings import Settings, load_settings
 from clubhaul_cli.connect.nats_route import connect_through_cluster, is_elsewhere
 
@@ -58,7 +59,7 @@ async def read_extension(kube: Kube, name: str) -> ClusterExtension:
 async def _in_its_place(kube: Kube, name: str) -> str:
     with suppress(KubeError):
         for found in await kube.items(Ref(*SUBSCRIPTIONS)):
-            if name in (found["metadata"]["name"], dig(found, "spec", "name")):
+            if name in (found["metadata"]["name"], at(found, "spec", "name")):
                 return f" It belongs to OLM v0. Take it over with `clubhaul adopt {key_of(found)} --apply`."
     return f"{did_you_mean(name, await names_of(kube, Ref.to(ClusterExtension)))} `clubhaul status` lists them."
 

@@ -24,7 +24,8 @@ from clubhaul.install.spec import SpecRequest
 from clubhaul.kube import KubeError, Ref
 from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.local.preview import Previews, digest_of_files, example_in, namespace_in, rendered
-from clubhaul.olm_v0.marks import SUBSCRIPTIONS, dig, key_of
+from clubhaul.olm_v0.marks import SUBSCRIPTIONS, key_of
+from clubhaul.render.pods import at
 from clubhaul.resolve import Choice, Decision, Facts, Request, Snapshots, Want, decide
 from clubhaul_cli.connect.cluster import open_bus, open_kube
 from clubhaul_cli.extension.approval import caller
@@ -134,7 +135,7 @@ async def _subscription_to(package: str) -> str:
     async with open_kube() as kube:
         with suppress(KubeError):
             found = await kube.items(Ref(*SUBSCRIPTIONS))
-            return next((key_of(each) for each in found if dig(each, "spec", "name") == package), "")
+            return next((key_of(each) for each in found if at(each, "spec", "name") == package), "")
     return ""
 
 

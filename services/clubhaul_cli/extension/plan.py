@@ -85,24 +85,19 @@ def _extension(document: Document, obj: Object) -> "ClusterExtension":
     from pydantic import ValidationError
 
     from clubhaul.api import ClusterExtension
+    from clubhaul.render.pods import at
 
-    def at(*keys: str) -> object:
-        value: object = obj
-        for key in keys:
-            value = value.get(key) if isinstance(value, dict) else None
-        return value
-
-    document.keep_text(at("metadata"), "name")
-    document.keep_text(at("spec"), "namespace")
-    document.keep_text(at("spec", "approval"), "approved")
-    document.keep_text(at("spec", "approval", "override"), "version")
-    document.keep_text(at("spec", "rollback"), "to")
-    document.keep_text(at("spec", "rollback", "avoid"))
-    document.keep_text(at("spec", "source", "catalog"), "packageName", "version")
+    document.keep_text(at(obj, "metadata"), "name")
+    document.keep_text(at(obj, "spec"), "namespace")
+    document.keep_text(at(obj, "spec", "approval"), "approved")
+    document.keep_text(at(obj, "spec", "approval", "override"), "version")
+    document.keep_text(at(obj, "spec", "rollback"), "to")
+    document.keep_text(at(obj, "spec", "rollback", "avoid"))
+    document.keep_text(at(obj, "spec", "source", "catalog"), "packageName", "version")
     for texts in (("channels",), ("selector", "matchLabels")):
-        document.keep_text(at("spec", "source", "catalog", *texts))
-    document.keep_text(at("metadata", "annotations"))
-    metadata = {"name": at("metadata", "name"), "annotations": at("metadata", "annotations") or {}}
+        document.keep_text(at(obj, "spec", "source", "catalog", *texts))
+    document.keep_text(at(obj, "metadata", "annotations"))
+    metadata = {"name": at(obj, "metadata", "name"), "annotations": at(obj, "metadata", "annotations") or {}}
     try:
         return ClusterExtension.model_validate({"metadata": metadata, "spec": obj.get("spec")})
     except ValidationError as error:

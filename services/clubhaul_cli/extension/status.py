@@ -23,8 +23,7 @@ from clubhaul.kube import KubeError, Ref
 from clubhaul.kube.informer import Informer
 from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.kube.wait import is_outage
-from clubhaul.olm_v0.marks import ADOPTED_FROM
-from clubhaul.olm_v0.providers import CSVS
+from clubhaul.olm_v0.marks import ADOPTED_FROM, CSVS
 from clubhaul_cli.connect.cluster import open_kube, read_extension
 from clubhaul_cli.connect.context_options import several_contexts
 from clubhaul_cli.connect.contexts import read_contexts, say_side_by_side

@@ -11,7 +11,8 @@ from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.wait import wait_for
 from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.convert import KINDS, Cluster, convert
-from clubhaul.olm_v0.marks import CSVS, ORIGINALS, dig, key_of
+from clubhaul.olm_v0.marks import CSVS, ORIGINALS, key_of
+from clubhaul.render.pods import at
 from clubhaul.reporter import Reporter
 
 
@@ -71,7 +72,7 @@ async def adopt(kube: Kube, names: list[str], namespace: str, seconds: float | N
 def _choose(names: list[str], namespace: str, cluster: Cluster, reporter: Reporter) -> list[str]:
     present = {key_of(subscription): subscription for subscription in cluster.subscriptions}
     # A takeover that is under way or done has no Subscription any more, and may still be asked about.
-    gone = {dig(extension, "metadata", "annotations", marks.ADOPTED_FROM) for extension in cluster.extensions} - {None}
+    gone = {at(extension, "metadata", "annotations", marks.ADOPTED_FROM) for extension in cluster.extensions} - {None}
     known = sorted(key for key in {*present, *gone} if not namespace or key.startswith(f"{namespace}/"))
     where = f"in {namespace}" if namespace else "in this cluster"
     if not names:
@@ -113,7 +114,7 @@ async def _follow(kube: Kube, keys: list[str], plan: Plan, seconds: float, repor
 async def _state(kube: Kube, key: str, extension: ClusterExtension | None) -> str:
     namespace, _, name = key.partition("/")
     subscription = await kube.get(Ref(*marks.SUBSCRIPTIONS, name, namespace), metadata_only=True)
-    if problem := dig(subscription, "metadata", "annotations", marks.PROBLEM):
+    if problem := at(subscription, "metadata", "annotations", marks.PROBLEM):
         return str(problem)
     if extension and extension.status.install:
         return "Deleting the roles and webhooks that OLM v0 generated."

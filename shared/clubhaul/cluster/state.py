@@ -21,7 +21,8 @@ from clubhaul.cluster.request import Namespaces, request_for, want_of
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube, KubeError, Ref, discovery
-from clubhaul.olm_v0.providers import CSVS, provider_of
+from clubhaul.olm_v0.marks import CSVS
+from clubhaul.olm_v0.providers import provider_of
 from clubhaul.reporter import Reporter
 from clubhaul.resolve import CatalogRef, Facts, Installed, Request
 

@@ -88,7 +88,7 @@ class _Curator:
             if size == len(self.added):
                 for bundle in self.providers.together():
                     self._add_provider(bundle, "the kept packages need it to be installed together")
-        self.warnings.update(self._leftovers())
+        self.warnings.update(self._remaining_problems())
         kept = {name: self._finish(name) for name in sorted(self.kept)}
         return Curation(kept, tuple(self.added), tuple(sorted(self.warnings)))
 
@@ -125,7 +125,7 @@ class _Curator:
         self.goals.setdefault(package.name, set()).add(Place(channel, bundle.name))
         self._add(package.name, Place(channel, bundle.name), "dependency", reason)
 
-    def _price(self, package: Package, place: Place) -> int:
+    def _step_cost(self, package: Package, place: Place) -> int:
         kept = self.kept[package.name]
         if place.bundle in kept.get(place.channel, ()):
             return 0
@@ -144,7 +144,7 @@ class _Curator:
         @lru_cache(8)
         def search(channels: tuple[str, ...], added: int) -> dict[str, tuple[Place, ...]]:
             """Prices change only with an addition."""
-            return cheapest_paths(package, channels, start, partial(self._price, package))
+            return cheapest_paths(package, channels, start, partial(self._step_cost, package))
 
         walked: dict[tuple[str, ...], set[Place]] = defaultdict(set)
         for goal in goals:
@@ -164,12 +164,12 @@ class _Curator:
         for name in sorted(self.kept):
             package = self.packages[name]
             for channel, names in sorted(self.kept[name].items()):
-                extra = reconnect(entries_of(package, channel), names, partial(self._burden, package))
+                extra = reconnect(entries_of(package, channel), names, partial(self._reconnect_cost, package))
                 for bundle in sorted(extra or ()):
                     reason = f"it reconnects the channel {channel}, which would have more than one head without it"
                     self._add(name, Place(channel, bundle), "connection", reason)
 
-    def _burden(self, package: Package, names: Set[str]) -> tuple[object, ...]:
+    def _reconnect_cost(self, package: Package, names: Set[str]) -> tuple[object, ...]:
         bundles = [package.bundles[name] for name in names]
         highest = max(package.bundles[goal.bundle].order for goal in self.goals[package.name])
         return (
@@ -178,7 +178,7 @@ class _Curator:
             sum(bundle.order > highest for bundle in bundles),
         )
 
-    def _leftovers(self) -> Iterator[str]:
+    def _remaining_problems(self) -> Iterator[str]:
         """What could not be put right."""
         for name, channels in self.kept.items():
             for channel, names in channels.items():

@@ -24,7 +24,7 @@ def dropped(old: Packages, new: Packages) -> list[str]:
     return sorted(name for (_, name), _ in lost) or sorted(_entries(old) - _entries(new))
 
 
-def setbacks(old: Packages, new: Packages) -> list[str]:
+def regressions(old: Packages, new: Packages) -> list[str]:
     """A later edition may leave old bundles behind. An earlier one, or another catalog, shows in what else it lacks."""
     found = [lost for name, package in old.items() for lost in _heads_lost(package, new.get(name) or Package(name))]
     before, after = _bundles(old), _bundles(new)
@@ -110,7 +110,7 @@ def default_channel_gap(old: Package, new: Package) -> str:
     was, now = old.default_channel, new.default_channel
     # The old channel may have grown since.
     head = head_of(new, was) or head_of(old, was)
-    if was == now or now not in new.channels or head is None or _has_future(new, head, [now]):
+    if was == now or now not in new.channels or head is None or _reaches_head(new, head, [now]):
         return ""
     return (
         f"The default channel of {new.name} moves from {was} to {now}, and nothing in {now} upgrades from {head.name}, "
@@ -158,7 +158,7 @@ def _facts(package: Package) -> dict[_Fact, None]:
 
 def _stranded(old: Package, new: Package | None, bundle: Bundle, channels: Sequence[str]) -> Iterator[Stranded]:
     """A version is stranded when it could get to the newest bundle, or was it, and now gets to no channel's end."""
-    if (new and _has_future(new, bundle, channels)) or not _has_future(old, bundle, channels):
+    if (new and _reaches_head(new, bundle, channels)) or not _reaches_head(old, bundle, channels):
         return
     if new is None:
         reason = "its package is gone"
@@ -171,7 +171,7 @@ def _stranded(old: Package, new: Package | None, bundle: Bundle, channels: Seque
     yield Stranded(old.name, bundle.version, reason)
 
 
-def _has_future(package: Package, bundle: Bundle, channels: Sequence[str]) -> bool:
+def _reaches_head(package: Package, bundle: Bundle, channels: Sequence[str]) -> bool:
     graph = graph_of(package, channels)
     return bool(graph.only(bundle) & graph.newest or graph.after(bundle) & graph.leading_to_newest)
 

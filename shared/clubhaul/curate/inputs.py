@@ -12,6 +12,7 @@ from clubhaul.documents import Document, Object
 from clubhaul.documents.keys import check_keys, keys, keys_beside, steps_in
 from clubhaul.documents.resources import resource_shape, resources_in
 from clubhaul.errors import InputError
+from clubhaul.render.pods import at
 from clubhaul.render.registry.csv import without_nulls
 from clubhaul.versions import parse_range, parse_version
 
@@ -179,12 +180,12 @@ def read_rules(documents: Iterable[Document], catalog: str = "") -> Rules:
 def rules_of(obj: Object, catalog: str = "") -> Rules | None:
     """None for an object that says nothing about catalogs."""
     match obj.get("kind"):
-        case "ClusterCatalog" if (curated := _at(obj, "spec", "source", "curated")) is not None:
+        case "ClusterCatalog" if (curated := at(obj, "spec", "source", "curated")) is not None:
             rules = curated_rules(curated)
-        case "ClusterExtension" if (source := _at(obj, "spec", "source", "catalog")) is not None:
-            rules = _extension(source, _at(obj, "status", "install", "bundle"))
+        case "ClusterExtension" if (source := at(obj, "spec", "source", "catalog")) is not None:
+            rules = _extension(source, at(obj, "status", "install", "bundle"))
         case "Subscription" if _is_ours(obj):
-            rules = _subscription(obj.get("spec"), _at(obj, "status", "installedCSV"))
+            rules = _subscription(obj.get("spec"), at(obj, "status", "installedCSV"))
         case "ImageSetConfiguration":
             rules = image_set_rules(obj, catalog)
         case _:
@@ -242,12 +243,6 @@ def _keep_text(document: Document, value: Any) -> None:
         document.keep_text(value.get("channels"))
     for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
         _keep_text(document, item)
-
-
-def _at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def _sentence(error: Exception) -> str:

@@ -46,12 +46,6 @@ class Built:
     warnings: list[str] = field(default_factory=list)
 
 
-def build_package(bundles: Sequence[Described]) -> tuple[list[Object], list[str]]:
-    """Return the package's blobs, and a sentence for each edge that its bundles did not declare."""
-    built = add_bundles(bundles)
-    return built.blobs, built.linked
-
-
 def add_bundles(
     bundles: Sequence[Described],
     published: Sequence[Object] = (),

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from difflib import get_close_matches
 
 from msgspec.structs import replace
 
 from clubhaul.catalog import Bundle, Entry, Package
 from clubhaul.catalog.model import Record
 from clubhaul.curate.channels import heads
+from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError
 from clubhaul.versions import parse_range
 
@@ -161,5 +161,4 @@ def _by_name(package: Package, offered: dict[str, list[Bundle]], keep: Keep) -> 
 
 
 def _suggest(name: str, known: Iterable[str]) -> str:
-    close = get_close_matches(name, list(known), 1)
-    return f"Did you mean {close[0]}?" if close else "Check its name."
+    return did_you_mean(name, known).strip() or "Check its name."

@@ -42,7 +42,7 @@ _READ, _WRITE = "get list watch", "create update patch"
 _SECRETS, _PODS = "read every Secret", "run pods as any service account"
 _OF_ROLES = {"cluster-admin": [_EVERYTHING], "admin": [_SECRETS, _PODS], "edit": [_SECRETS, _PODS]}
 # What it can do, given any of these verbs on any of these resources of this group.
-_POWERS = (
+_PRIVILEGES = (
     (_EVERYTHING, "*", "*", "*"),
     (_SECRETS, _READ, "", "secrets"),
     ("write Secrets", _WRITE, "", "secrets"),
@@ -55,7 +55,7 @@ _POWERS = (
     ("run commands in any pod", "create get", "", "pods/exec"),
 )
 # These resources are in no namespace, so a RoleBinding does not grant them.
-_CLUSTER_POWERS = (
+_CLUSTER_PRIVILEGES = (
     ("run commands in any pod", "create get", "", "nodes/proxy"),
     ("change what others write", _WRITE, "admissionregistration.k8s.io", "mutatingwebhookconfigurations"),
 )
@@ -223,8 +223,8 @@ def privileges_of(gained: Sequence[str]) -> list[str]:
 def _privileges(targets: Sequence[str], *, everywhere: bool) -> Iterator[str]:
     rules = filter(None, map(_RULE.fullmatch, targets))
     held = {Permission(verb, rule[2], rule[1]) for rule in rules for verb in rule[3].split(", ")}
-    for power, verbs, group, resources in _POWERS + _CLUSTER_POWERS * everywhere:
+    for privilege, verbs, group, resources in _PRIVILEGES + _CLUSTER_PRIVILEGES * everywhere:
         if any(allows(held, Permission(verb, group, name)) for verb in verbs.split() for name in resources.split()):
-            yield power
+            yield privilege
     for role in filter(None, map(_ROLE.fullmatch, targets)):
         yield from _OF_ROLES[role[1]]

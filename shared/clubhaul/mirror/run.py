@@ -9,7 +9,7 @@ from pathlib import Path
 
 from clubhaul.catalog import Catalog
 from clubhaul.catalog.model import Record
-from clubhaul.curate.diff import setbacks
+from clubhaul.curate.diff import regressions
 from clubhaul.curate.subset import images_in
 from clubhaul.errors import InputError, about
 from clubhaul.local.catalogs import opened
@@ -92,7 +92,7 @@ def _check_replaced(catalog: _Catalog, target: Layout | str, reporter: Reporter)
     else:
         place, other = f"{target}/{catalog.name}", "give it a --name of its own"
         there = published_at(place, reporter, without_mirrors(SourceSettings.from_environment()))
-    if there and (lost := setbacks(there, Catalog.load(catalog.root).packages)):
+    if there and (lost := regressions(there, Catalog.load(catalog.root).packages)):
         raise InputError(
             f"{place} has {listing(lost)}, which this catalog lacks, so it is an older one or another one. "
             f"Nothing was copied. For another catalog, {other}. To replace what is there, add --overwrite."

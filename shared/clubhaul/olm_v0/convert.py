@@ -9,8 +9,9 @@ from clubhaul.digests import fit_name
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.olm_v0 import marks
-from clubhaul.olm_v0.marks import ADOPTED_FROM, dig, key_of
+from clubhaul.olm_v0.marks import ADOPTED_FROM, key_of
 from clubhaul.olm_v0.providers import provider_of
+from clubhaul.render.pods import at
 from clubhaul.render.registry.config import read_config
 from clubhaul.resolve.request import Installed
 
@@ -23,14 +24,14 @@ CATALOG_NAME_LABEL = "olm.operatorframework.io/metadata.name"
 
 
 def image_of(source: Object) -> str:
-    image = str(dig(source, "spec", "image") or "")
+    image = str(at(source, "spec", "image") or "")
     return image if not image or re.search(r"@|:[^/]+$", image) else f"{image}:latest"
 
 
 def find_catalog(source: Object, catalogs: list[Object]) -> str | None:
     """The name of a ClusterCatalog that was made from this source, or that pulls the same image."""
-    made = (c for c in catalogs if dig(c, "metadata", "annotations", ADOPTED_FROM) == key_of(source))
-    same = (c for c in catalogs if dig(c, "spec", "source", "image", "ref") == image_of(source))
+    made = (c for c in catalogs if at(c, "metadata", "annotations", ADOPTED_FROM) == key_of(source))
+    same = (c for c in catalogs if at(c, "spec", "source", "image", "ref") == image_of(source))
     return next((catalog["metadata"]["name"] for catalog in (*made, *same)), None)
 
 
@@ -40,16 +41,16 @@ def convert_catalog(source: Object, taken: set[str]) -> Object:
     if name in taken or len(name) > 63:
         name = fit_name(name, key_of(source))
     image: Object = {"ref": image_of(source)}
-    interval = dig(source, "spec", "updateStrategy", "registryPoll", "interval")
+    interval = at(source, "spec", "updateStrategy", "registryPoll", "interval")
     if interval and "@" not in image["ref"]:
         image["pollIntervalMinutes"] = _minutes(str(interval))
-    if secrets := dig(source, "spec", "secrets"):
+    if secrets := at(source, "spec", "secrets"):
         image["pullSecret"] = secrets[0]
     return {
         "apiVersion": API_VERSION,
         "kind": "ClusterCatalog",
         "metadata": {"name": name, "annotations": {ADOPTED_FROM: key_of(source)}},
-        "spec": {"priority": dig(source, "spec", "priority") or 0, "source": {"type": "Image", "image": image}},
+        "spec": {"priority": at(source, "spec", "priority") or 0, "source": {"type": "Image", "image": image}},
     }
 
 
@@ -72,7 +73,7 @@ class Cluster:
     extensions: list[Object] = field(default_factory=list)
 
     def extension_from(self, subscription: str) -> Object | None:
-        made = (e for e in self.extensions if dig(e, "metadata", "annotations", ADOPTED_FROM) == subscription)
+        made = (e for e in self.extensions if at(e, "metadata", "annotations", ADOPTED_FROM) == subscription)
         return next(made, None)
 
 
@@ -108,7 +109,7 @@ def convert(subscription: Object, cluster: Cluster) -> Conversion:
     if not (package := spec.get("name")):
         raise InputError("It names no package. Set spec.name.")
     existing = cluster.extension_from(key)
-    if existing and dig(existing, "status", "install"):
+    if existing and at(existing, "status", "install"):
         raise InputError(
             f"The extension {existing['metadata']['name']} has already taken its place. Delete the Subscription, "
             "and whatever makes it again."
@@ -123,7 +124,7 @@ def convert(subscription: Object, cluster: Cluster) -> Conversion:
     else:
         notes.append("It follows the default channel. The takeover writes today's default into the extension.")
     new: Object = {"namespace": namespace, "source": {"sourceType": "Catalog", "catalog": wanted}}
-    if account := dig(group, "spec", "serviceAccountName"):
+    if account := at(group, "spec", "serviceAccountName"):
         new["serviceAccount"] = {"name": account}
     if inline := _inline(watched, spec.get("config")):
         new["config"] = {"configType": "Inline", "inline": inline}
@@ -142,13 +143,13 @@ def convert(subscription: Object, cluster: Cluster) -> Conversion:
 
 
 def _running(subscription: Object, cluster: Cluster) -> Installed:
-    name = dig(subscription, "status", "installedCSV")
+    name = at(subscription, "status", "installedCSV")
     csv = next((c for c in cluster.csvs if key_of(c) == f"{subscription['metadata']['namespace']}/{name}"), None)
     if csv is None:
         raise InputError("It has no installed CSV, so nothing runs. Let OLM v0 finish, or delete it and install anew.")
-    phase = dig(csv, "status", "phase")
+    phase = at(csv, "status", "phase")
     # A CSV that is already being taken over may have noticed that its objects are changing hands.
-    if phase not in (None, "Succeeded") and not dig(csv, "metadata", "annotations", marks.ADOPTED_BY):
+    if phase not in (None, "Succeeded") and not at(csv, "metadata", "annotations", marks.ADOPTED_BY):
         raise InputError(f"Its CSV {name} is {phase}. Let it reach Succeeded first.")
     if (running := provider_of(csv)) is None or not running.bundle.version:
         raise InputError(f"Its CSV {name} has no readable version, or is being deleted. Check the CSV.")
@@ -164,10 +165,10 @@ def _group(namespace: str, cluster: Cluster) -> Object:
 
 def _watched(group: Object) -> Object:
     """As keys of `config.inline`. There are none for all namespaces."""
-    if targets := dig(group, "spec", "targetNamespaces"):
+    if targets := at(group, "spec", "targetNamespaces"):
         names = sorted(set(filter(None, targets)))
         return {"watchNamespaces": names} if names[1:] else {"watchNamespace": names[0]} if names else {}
-    selector = dig(group, "spec", "selector") or {}
+    selector = at(group, "spec", "selector") or {}
     return {"watchNamespaceSelector": selector} if any(selector.values()) else {}
 
 
@@ -184,7 +185,7 @@ def _catalog(spec: Object, namespace: str, cluster: Cluster, notes: list[str]) -
         )
     if found := find_catalog(source, cluster.catalogs):
         return found, None
-    if secrets := dig(source, "spec", "secrets"):
+    if secrets := at(source, "spec", "secrets"):
         notes.append(f"Copy the pull secret {secrets[0]} of the CatalogSource {key} into Clubhaul's namespace.")
     catalog = convert_catalog(source, taken)
     return catalog["metadata"]["name"], catalog
@@ -204,12 +205,10 @@ def _apis_are_anothers(
 ) -> bool:
     """Of several installs of one package, the highest keeps the APIs."""
     for extension in cluster.extensions:
-        if extension is not existing and dig(extension, "spec", "source", "catalog", "packageName") == package:
-            components = dig(extension, "spec", "install", "components")
-            adopted = dig(extension, "metadata", "annotations", ADOPTED_FROM)
-            if components == "APIs" or (
-                components != "Controller" and (adopted or dig(extension, "status", "install"))
-            ):
+        if extension is not existing and at(extension, "spec", "source", "catalog", "packageName") == package:
+            components = at(extension, "spec", "install", "components")
+            adopted = at(extension, "metadata", "annotations", ADOPTED_FROM)
+            if components == "APIs" or (components != "Controller" and (adopted or at(extension, "status", "install"))):
                 return True
     twins = (other for other in others if other.bundle.package == running.bundle.package)
     return any((twin.bundle.order, twin.name) > (running.bundle.order, running.name) for twin in twins)

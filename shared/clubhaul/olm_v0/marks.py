@@ -1,7 +1,6 @@
 """The names, labels and annotations by which OLM v0 and an adoption know their objects."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import msgspec
 
@@ -10,6 +9,7 @@ from clubhaul.documents import Object, mappings_in
 from clubhaul.install.permissions import role_of
 from clubhaul.render.components import BINDINGS
 from clubhaul.render.manifests import ADMISSION, RBAC, kind_of
+from clubhaul.render.pods import at
 
 GROUP = "operators.coreos.com"
 CSVS = (f"{GROUP}/v1alpha1", "ClusterServiceVersion")
@@ -55,7 +55,7 @@ def adopting(annotations: Mapping[str, str]) -> Adopting | None:
 
 
 def opted_in(subscription: Object, *, by_default: bool) -> bool:
-    said = str(dig(subscription, "metadata", "annotations", ADOPT) or "").lower()
+    said = str(at(subscription, "metadata", "annotations", ADOPT) or "").lower()
     return said == "true" or (by_default and not said)
 
 
@@ -72,13 +72,6 @@ def owning_csvs(obj: Object) -> set[str]:
 
 def key_of(obj: Object) -> str:
     return f"{obj['metadata'].get('namespace')}/{obj['metadata']['name']}"
-
-
-def dig(value: Any, *path: str) -> Any:
-    """What lies at a path of keys, or None."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def replaced(generated: list[Object]) -> list[Object]:

@@ -8,10 +8,9 @@ import msgspec
 from clubhaul.catalog.csv import bundle_from_csv
 from clubhaul.documents import Object, mappings_in
 from clubhaul.errors import InputError
-from clubhaul.olm_v0.marks import CSVS, GROUP, ORIGINALS, adopting, dig, key_of
+from clubhaul.olm_v0.marks import GROUP, adopting, key_of
+from clubhaul.render.pods import at
 from clubhaul.resolve.request import Installed
-
-__all__ = ["CSVS", "MANAGER", "ORIGINALS", "not_adopted", "package_of", "provider_of"]
 
 MANAGER = "OLM v0"
 
@@ -19,14 +18,14 @@ MANAGER = "OLM v0"
 def provider_of(csv: Object) -> Installed | None:
     """None for a copy, for a CSV on its way out, and for one that cannot be read."""
     metadata = csv["metadata"]
-    leaving = metadata.get("deletionTimestamp") or dig(csv, "status", "phase") in ("Replacing", "Deleting")
+    leaving = metadata.get("deletionTimestamp") or at(csv, "status", "phase") in ("Replacing", "Deleting")
     if leaving or "olm.copiedFrom" in (metadata.get("labels") or {}):
         return None
     try:
         bundle = bundle_from_csv(csv, package=package_of(csv), properties=_properties(csv))
     except InputError:
         return None
-    targets = str(dig(metadata, "annotations", "olm.targetNamespaces") or "").split(",")
+    targets = str(at(metadata, "annotations", "olm.targetNamespaces") or "").split(",")
     return Installed(key_of(csv), bundle, components="All", watch=tuple(sorted(filter(None, targets))), manager=MANAGER)
 
 
@@ -40,7 +39,7 @@ def package_of(csv: Object) -> str:
     """A CSV has no field for its package. OLM v0 notes it in an annotation and a label; the name is a last resort."""
     metadata = csv["metadata"]
     for item in _properties(csv):
-        if item.get("type") == "olm.package" and (name := dig(item, "value", "packageName")):
+        if item.get("type") == "olm.package" and (name := at(item, "value", "packageName")):
             return str(name)
     for label in sorted(metadata.get("labels") or ()):
         if found := re.fullmatch(rf"{re.escape(GROUP)}/(.+)\.[^.]+", label):
@@ -49,8 +48,8 @@ def package_of(csv: Object) -> str:
 
 
 def _properties(csv: Object) -> list[Object]:
-    text = dig(csv, "metadata", "annotations", "operatorframework.io/properties")
+    text = at(csv, "metadata", "annotations", "operatorframework.io/properties")
     try:
-        return mappings_in(dig(msgspec.json.decode(text or "{}"), "properties"))
+        return mappings_in(at(msgspec.json.decode(text or "{}"), "properties"))
     except (msgspec.MsgspecError, RecursionError):
         return []

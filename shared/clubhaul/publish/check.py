@@ -15,7 +15,6 @@ from clubhaul.curate.diff import changed_fields
 from clubhaul.documents import Object, UnreadableError
 from clubhaul.errors import ClubhaulError, InputError, about
 from clubhaul.folders import run_helm
-from clubhaul.install.diff import difference
 from clubhaul.local.bundles import folder_in, pull_bundles
 from clubhaul.local.catalogs import opened
 from clubhaul.publish.folders import bundle_folders
@@ -167,7 +166,7 @@ def check_bundles(release: Release, contents: Contents) -> Iterator[Finding]:
         try:
             found += content(new).faults() if new in release.added else ()
             found += check_pods(content(new), list(earlier.values()))
-            found += check_edges(new.name, content(new), earlier, lambda a, b: difference(a, b).permissions_gained)
+            found += check_edges(new.name, content(new), earlier)
         except InputError as error:
             found.append(finding_of("invalid", "error", str(error), "manifests"))
         yield from (_placed(finding, new, release, contents) for finding in found)

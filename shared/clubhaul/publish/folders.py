@@ -11,7 +11,7 @@ from clubhaul.catalog import Entry
 from clubhaul.catalog.model import Record
 from clubhaul.content import Folder
 from clubhaul.curate.bundle_blob import Described, describe
-from clubhaul.curate.package import MODES, Placement
+from clubhaul.curate.package import MODES, SKIP_PATCH, Placement
 from clubhaul.curate.templates import LEVELS, Streams, Template, read_template
 from clubhaul.documents import Document, UnreadableError, mappings_in, read_documents
 from clubhaul.documents.keys import check_keys, convert, keys, nearest, stray_keys

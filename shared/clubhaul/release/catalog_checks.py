@@ -30,7 +30,7 @@ def check_catalogs(release: Release, others: Sequence[Catalog] = ()) -> Iterator
             message, _, fix = gap.rpartition(". ")
             yield release.at(name, "olm.package", name, "default-channel", "warning", f"{message}.", fix)
     yield from _uninstallable(release, others)
-    yield from _abandoned(release, others)
+    yield from _no_longer_met(release, others)
 
 
 def _stranded(release: Release, old: Package, new: Package) -> Iterator[Finding]:
@@ -76,7 +76,7 @@ def _uninstallable(release: Release, others: Sequence[Catalog]) -> Iterator[Find
             yield release.at(bundle.package, "olm.bundle", bundle.name, "dependency", "error", decision.explain(), fix)
 
 
-def _abandoned(release: Release, others: Sequence[Catalog]) -> Iterator[Finding]:
+def _no_longer_met(release: Release, others: Sequence[Catalog]) -> Iterator[Finding]:
     """The needs of published bundles, of any package, that only what the release removes had met."""
     if all(
         release.new.package(n).bundles.get(b.name) == b

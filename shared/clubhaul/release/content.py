@@ -85,7 +85,7 @@ class Content:
             with shapes_checked(self.registry.csv_source):
                 yield from check_registry_bundle(self.files, self.registry, self.csv)
 
-    def tell(self, need: Need, level: Level) -> Finding:
+    def finding_for(self, need: Need, level: Level) -> Finding:
         kind, _, name = need.workloads[0].partition(" ")
         names = [entry.name for entry in self.registry.spec.install.spec.deployments] if self.registry else []
         steps: Steps = ()
@@ -110,7 +110,7 @@ def validate_bundle(
         content = Content(files, config, helm)
         found += content.faults()
         if not any(finding.level == "error" for finding in found):
-            found += [content.tell(need, "warning") for need in content.needs]
+            found += [content.finding_for(need, "warning") for need in content.needs]
         if config is None and least_config(facts.install_modes):
             reporter.note("note: it needs configuration, since it can only watch other namespaces. Set watchNamespace.")
     except InputError as error:

@@ -1,7 +1,7 @@
 """What the bundles' own files tell of a release: its new bundles, and each new edge."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from clubhaul import crds
@@ -9,14 +9,12 @@ from clubhaul.crds.findings import Each
 from clubhaul.documents import Object
 from clubhaul.documents.document import Steps
 from clubhaul.errors import InputError
+from clubhaul.install.diff import difference
 from clubhaul.install.pod_needs import Need
 from clubhaul.release.bundle_checks import found_at, lines_of_crd, rules_of
 from clubhaul.release.content import NAMESPACE, WATCHED, Content
 from clubhaul.release.findings import Finding, listing
 from clubhaul.render.manifests import CRD, kind_of
-
-# What `clubhaul diff` shows between two renderings, one line for each resource.
-PermissionsGained = Callable[[Sequence[Object], Sequence[Object]], Sequence[str]]
 
 
 def check_pods(new: Content, earlier: Sequence[Content]) -> Iterator[Finding]:
@@ -28,18 +26,16 @@ def check_pods(new: Content, earlier: Sequence[Content]) -> Iterator[Finding]:
 
     for need in new.needs:
         if need.kind != "Namespace":
-            yield new.tell(need, "error" if need.blocking and not is_old(need) else "warning")
+            yield new.finding_for(need, "error" if need.blocking and not is_old(need) else "warning")
         elif earlier and not is_old(need) and not _is_relaxed(need, earlier):
-            yield new.tell(need, "warning")
+            yield new.finding_for(need, "warning")
 
 
 def _is_relaxed(need: Need, earlier: Sequence[Content]) -> bool:
     return need.keys[0].endswith("=baseline") and all(any(n.kind == "Namespace" for n in old.needs) for old in earlier)
 
 
-def check_edges(
-    name: str, new: Content, earlier: Mapping[str, Content], gained: PermissionsGained
-) -> Iterator[Finding]:
+def check_edges(name: str, new: Content, earlier: Mapping[str, Content]) -> Iterator[Finding]:
     """`earlier` is by version. What holds for several edges into one bundle is told once."""
     changes: dict[crds.Finding, list[str]] = {}
     dropped: dict[str, list[str]] = {}
@@ -53,7 +49,7 @@ def check_edges(
             elif was != now[crd] and not was["apiVersion"].endswith("v1beta1"):
                 for change in crds.compare_crds(was, now[crd]).findings:
                     changes.setdefault(change, []).append(version)
-        for line in _gains(old, new, gained):
+        for line in _gains(old, new):
             permissions.setdefault(line, []).append(version)
 
     def along(versions: list[str]) -> str:
@@ -72,16 +68,16 @@ def check_edges(
         yield found_at(new.csv, _rule_for(line, new), "permissions", "warning", message, fix)
 
 
-def _gains(old: Content, new: Content, gained: PermissionsGained) -> list[str]:
+def _gains(old: Content, new: Content) -> list[str]:
     """With AllNamespaces, `permissions` hold cluster-wide, so only a narrower mode shows that one became so."""
-    lines = list(gained(old.objects, new.objects))
+    lines = difference(old.objects, new.objects).permissions_gained
     shared = {*old.install_modes} & {*new.install_modes}
     if shared & {"OwnNamespace", "SingleNamespace"}:
         namespace = NAMESPACE if "OwnNamespace" in shared else WATCHED
         # Some bundles declare a mode that their webhooks rule out.
         with suppress(InputError):
-            before, after = old.watching(namespace), new.watching(namespace)
-            lines += [line for line in gained(before, after) if ", cluster-wide: " in line and line not in lines]
+            gained = difference(old.watching(namespace), new.watching(namespace)).permissions_gained
+            lines += [line for line in gained if ", cluster-wide: " in line and line not in lines]
     return lines
 
 

@@ -8,7 +8,7 @@ from clubhaul.catalog.validate import validate_blobs
 from clubhaul.curate import Running
 from clubhaul.curate.bundle_blob import describe
 from clubhaul.curate.diff import diff
-from clubhaul.curate.package import build_package
+from clubhaul.curate.package import add_bundles
 from clubhaul.digests import canonical
 from clubhaul.documents import dump_yaml
 from clubhaul_dev import sample
@@ -112,7 +112,7 @@ def test_build_names_every_bad_bundle_and_writes_nothing(tmp_path):
 
 def test_with_no_image_the_manifests_go_into_the_catalog(tmp_path):
     sample.write_bundle(tmp_path, "lantern", "1.0.0")
-    blobs, _ = build_package([describe(tree(tmp_path), "")])
+    blobs = add_bundles([describe(tree(tmp_path), "")]).blobs
     assert not validate_blobs(blobs).errors
     objects = [p["value"]["data"] for p in blobs[-1]["properties"] if p["type"] == "olm.bundle.object"]
     kinds = [json.loads(base64.b64decode(data))["kind"] for data in objects]
@@ -122,7 +122,7 @@ def test_with_no_image_the_manifests_go_into_the_catalog(tmp_path):
 @pytest.mark.parametrize("name", ["kube-green", "kuadrant-operator"])
 def test_real_bundles_get_the_properties_that_the_real_catalog_has(data, name):
     described = [describe(tree(folder), IMAGES[1]) for folder in (data / "bundles" / name).iterdir()]
-    blobs, _ = build_package(described)
+    blobs = add_bundles(described).blobs
     assert not validate_blobs(blobs).errors
     with (data / "community/catalog.json").open() as lines:
         real = index(json.loads(line) for line in lines if f'"{name}"' in line[:200]).packages[name]
