@@ -76,7 +76,9 @@ def test_a_dry_run_prints_what_git_can_apply_and_git_keeps_the_last_word(stack, 
 
 def test_with_no_channel_given_the_default_one_is_written(stack, clubhaul):
     def written(*arguments):
-        return yaml.safe_load(clubhaul(*arguments).stdout)["spec"]["source"]["catalog"].get("channels")
+        # A plan also prints the extensions that other tests have left on the stack.
+        (jib,) = (m for m in yaml.safe_load_all(clubhaul(*arguments).stdout) if m["metadata"]["name"] == "jib")
+        return jib["spec"]["source"]["catalog"].get("channels")
 
     def with_channels(default, **channels):
         listed = [
