@@ -10,9 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from itertools import chain, combinations, islice
 from typing import Any, NamedTuple
 
-from clubhaul.catalog import Bundle, Catalog, Entry, Package
-from clubhaul.curate.rules import Running
-from clubhaul.resolve import find_installed
+from clubhaul.catalog import Bundle, Entry, Package
 from clubhaul.resolve.graph import graph_of, places
 
 Channel = Mapping[str, Entry]
@@ -123,17 +121,6 @@ def _reach_by_skips(channel: Channel, walk: Set[str], kept: Set[str]) -> set[str
 class Place(NamedTuple):
     channel: str
     bundle: str
-
-
-def installed_bundle(package: Package, running: Running) -> Bundle | None:
-    """The installed bundle, or a stand-in for one that has left the catalog. None when its version is unknown."""
-    if running.bundle in package.bundles:
-        return package.bundles[running.bundle]
-    if not running.version:
-        return None
-    if running.bundle:
-        return Bundle(package.name, running.bundle, running.version)
-    return find_installed([Catalog("source", {package.name: package})], package.name, running.version)
 
 
 def successors(package: Package, channels: Sequence[str], bundle: Bundle) -> Iterator[Place]:

@@ -11,9 +11,9 @@ from typing import Literal
 
 from clubhaul.catalog import Bundle, Package
 from clubhaul.catalog.model import Record
-from clubhaul.curate.channels import Place, cheapest_paths, installed_bundle, reconnect
+from clubhaul.curate.channels import Place, cheapest_paths, reconnect
 from clubhaul.curate.dependencies import Providers
-from clubhaul.curate.rules import Kept, NoMatchError, Rules, Running, entries_of, select, top_of
+from clubhaul.curate.rules import Kept, NoMatchError, Rules, Running, entries_of, installed_bundle, select, top_of
 from clubhaul.resolve.graph import graph_of
 
 Why = Literal["dependency", "upgradePath", "connection"]

@@ -7,8 +7,8 @@ from clubhaul.catalog import Bundle, Package
 from clubhaul.catalog.descriptions import head_of
 from clubhaul.catalog.model import Record
 from clubhaul.curate.bundle_objects import METADATA, OBJECT, embedded, summarised
-from clubhaul.curate.channels import installed_bundle, successors
-from clubhaul.curate.rules import Running
+from clubhaul.curate.channels import successors
+from clubhaul.curate.rules import Running, installed_bundle
 from clubhaul.curate.subset import related_images
 from clubhaul.differences import changes
 from clubhaul.digests import canonical

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from clubhaul.catalog import Bundle, Entry, Package
+from clubhaul.catalog import Bundle, Catalog, Entry, Package
 from clubhaul.catalog.model import Record
 from clubhaul.curate.channels import heads
 from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError
+from clubhaul.resolve import find_installed
 from clubhaul.versions import parse_range
 
 # As the name of a package to keep: all of them.
@@ -162,3 +163,14 @@ def _by_name(package: Package, offered: dict[str, list[Bundle]], keep: Keep) -> 
 
 def _suggest(name: str, known: Iterable[str]) -> str:
     return did_you_mean(name, known).strip() or "Check its name."
+
+
+def installed_bundle(package: Package, running: Running) -> Bundle | None:
+    """The installed bundle, or a stand-in for one that has left the catalog. None when its version is unknown."""
+    if running.bundle in package.bundles:
+        return package.bundles[running.bundle]
+    if not running.version:
+        return None
+    if running.bundle:
+        return Bundle(package.name, running.bundle, running.version)
+    return find_installed([Catalog("source", {package.name: package})], package.name, running.version)
