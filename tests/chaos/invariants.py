@@ -3,12 +3,12 @@
 import json
 from datetime import datetime
 
-from clubhaul.bus.history import read_history
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.kube import Ref
 from clubhaul_dev.layout import SYSTEM_NAMESPACE
 from tests.chaos.rig import NODES, PATIENCE
 from tests.chaos.workload import NAMESPACE, OWNER, VERSIONS, lantern
+from tests.support.histories import read_history
 from tests.support.least_privilege import nats_violations
 from tests.support.waiting import eventually
 

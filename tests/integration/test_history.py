@@ -11,14 +11,14 @@ import pytest
 from clubhaul.api.model import Cause
 from clubhaul.bus import Bus, BusSettings, HistoryFullError
 from clubhaul.bus.consumer import consume
-from clubhaul.bus.history import StreamHistory, read_history
+from clubhaul.bus.history import StreamHistory
 from clubhaul.bus.permissions import reader_permissions
 from clubhaul.bus.streams import EVENTS, ensure_streams
 from clubhaul.digests import canonical
 from clubhaul.events.catalog import CatalogFailed
 from clubhaul.events.pivot import ExtensionRemoved, PivotFailed
 from tests.support.data import ROOT
-from tests.support.histories import EXPORT, Copy, address, nats_server, printing
+from tests.support.histories import EXPORT, Copy, address, nats_server, printing, read_history
 from tests.support.in_process import clubhaul
 from tests.support.newer_nats import newer_nats
 from tests.support.programs import CLUBHAUL

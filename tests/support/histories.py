@@ -8,10 +8,13 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from clubhaul.audit.archive import Archive, write_archive
 from clubhaul.audit.history import Entry, History, MissingInputError
+from clubhaul.bus.history import StreamHistory
 from clubhaul.digests import canonical
-from clubhaul.events import subject_token
+from clubhaul.events import Event, subject_token
 from clubhaul_dev.programs import debian_program
 from tests.support.data import ROOT
 from tests.support.waiting import eventually
@@ -103,3 +106,13 @@ def printing(folder, *command, env):
                 yield lines
             finally:
                 process.terminate()
+
+
+async def read_history(bus):
+    """Yield each stored event with its sequence number, or None for a message that is no event."""
+    async for entry in (await StreamHistory.open(bus)).entries():
+        try:
+            event = Event.model_validate_json(entry.body)
+        except ValidationError:
+            event = None
+        yield entry.sequence, event

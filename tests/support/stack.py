@@ -11,7 +11,6 @@ import yaml
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.bus import Bus, BusSettings
-from clubhaul.bus.history import read_history
 from clubhaul.content import list_files
 from clubhaul.documents import dump_yaml
 from clubhaul.kube import Kube, Ref
@@ -20,6 +19,7 @@ from clubhaul.sources.settings import SourceSettings
 from clubhaul_dev import sample
 from clubhaul_dev.layout import SERVICES
 from clubhaul_dev.processes import Process
+from tests.support.histories import read_history
 from tests.support.least_privilege import Privileges, nats_violations
 from tests.support.programs import clubhaul, run
 from tests.support.waiting import eventually

@@ -28,8 +28,7 @@ from clubhaul.bus.streams import (
     history_id,
     update_streams,
 )
-from clubhaul.bus.usage import TRIM, storing
-from clubhaul.bus.usage import HistoryFullError as HistoryFullError
+from clubhaul.bus.usage import TRIM, HistoryFullError, storing
 from clubhaul.digests import canonical, digest_of
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.events import Event, Fact

@@ -10,7 +10,6 @@ import nats.errors
 from nats.aio.msg import Msg
 from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, StreamInfo
 from nats.js.errors import NotFoundError
-from pydantic import ValidationError
 
 from clubhaul.audit.anchor import Anchor
 from clubhaul.audit.history import Entry, History, MissingInputError, Origin
@@ -19,7 +18,7 @@ from clubhaul.bus.store import MissingContentError
 from clubhaul.bus.streams import EVENTS, first_sequence, history_id
 from clubhaul.digests import canonical
 from clubhaul.errors import ClubhaulError, UnreachableError
-from clubhaul.events import SUBJECTS, Event, subject_token
+from clubhaul.events import SUBJECTS, subject_token
 
 _BATCH = 512
 _BATCH_BYTES = 8 * 2**20
@@ -181,14 +180,3 @@ async def each_entry(bus: Bus, after: int, topic: str = "") -> AsyncIterator[Ent
             return
         after = message.seq or 0
         yield Entry.read(after, message.subject or "", message.data or b"")
-
-
-async def read_history(bus: Bus, subject: str = f"{SUBJECTS}.>") -> AsyncIterator[tuple[int, Event | None]]:
-    """Yield each stored event with its sequence number, or None for a message that is no event."""
-    stream = await _stream(bus)
-    async for entry in StreamHistory(bus, stream)._read(subject, 0, stream.state.last_seq):
-        try:
-            event = Event.model_validate_json(entry.body)
-        except ValidationError:
-            event = None
-        yield entry.sequence, event

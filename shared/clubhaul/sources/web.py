@@ -19,7 +19,7 @@ from clubhaul.addresses import check_address, proxy_for
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.sources.credentials import AccessError
 from clubhaul.sources.limits import CHUNK, Budget, LimitError, least_speed
-from clubhaul.sources.masking import shown as shown
+from clubhaul.sources.masking import shown
 from clubhaul.sources.settings import SourceSettings
 
 FORM = "application/x-www-form-urlencoded"
