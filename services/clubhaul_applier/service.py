@@ -14,8 +14,7 @@ from clubhaul.api.extension_policy import ExtensionPolicy, read_policy
 from clubhaul.api.model import now
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
-from clubhaul.events import Event
-from clubhaul.events.bundle import BundleFailed, BundleUnpacked
+from clubhaul.events import CONSUMERS, Event
 from clubhaul.kube import Informer, Ref
 from clubhaul.kube.status import set_finalizer, write_status
 from clubhaul.runtime import Context, Done, Outcome, Service
@@ -49,7 +48,7 @@ class _HeldBundle(NamedTuple):
 
 class Applier(Service):
     NAME = "applier"
-    CONSUMES = (BundleUnpacked, BundleFailed)
+    CONSUMES = CONSUMERS[NAME]
     WORKS_WITHOUT_NATS = True
 
     def __init__(self, context: Context) -> None:

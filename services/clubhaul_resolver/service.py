@@ -24,9 +24,7 @@ from clubhaul.cluster.request import matching, target_of
 from clubhaul.cluster.state import State
 from clubhaul.digests import digest_of
 from clubhaul.errors import ClubhaulError, UnreachableError
-from clubhaul.events import Event
-from clubhaul.events.catalog import CatalogPublished, CatalogRemoved
-from clubhaul.events.pivot import PivotCompleted, PivotFailed
+from clubhaul.events import CONSUMERS, Event
 from clubhaul.install.manifests import extension_for, requesters
 from clubhaul.kube import KubeError
 from clubhaul.kube.events import record_event
@@ -51,7 +49,7 @@ _log = structlog.get_logger()
 
 class Resolver(Service):
     NAME = "resolver"
-    CONSUMES = (CatalogPublished, CatalogRemoved, PivotCompleted, PivotFailed)
+    CONSUMES = CONSUMERS[NAME]
     READS_FILES = False
 
     def __init__(self, context: Context) -> None:

@@ -14,9 +14,8 @@ from clubhaul.api.source import ImageSource, Source
 from clubhaul.api.source_policy import Trust
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, about
-from clubhaul.events import Event
+from clubhaul.events import CONSUMERS, Event
 from clubhaul.events.bundle import BundleCollected
-from clubhaul.events.resolution import ResolutionDecided
 from clubhaul.kube import Informer, Ref
 from clubhaul.runtime import Context, Done, Failed, Outcome, Service, Wait, caused_by
 from clubhaul.runtime.queue import without_worker
@@ -42,7 +41,7 @@ _Fetch = asyncio.Task[tuple[Content, Source, Trust | None]]
 
 class Unpacker(Service):
     NAME = "unpacker"
-    CONSUMES = (ResolutionDecided,)
+    CONSUMES = CONSUMERS[NAME]
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

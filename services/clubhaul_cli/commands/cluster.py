@@ -34,17 +34,14 @@ def doctor_command(
     from clubhaul.doctor.cluster import Finding, try_policies
     from clubhaul.doctor.support_archive import write_archive
     from clubhaul.kube import Kube
-    from clubhaul.runtime.delivery import durables
     from clubhaul_cli.connect.cluster import open_bus, system_namespace
-    from clubhaul_cli.services import SERVICES, service_class
     from clubhaul_cli.source_policies import judge, read_policies
 
     async def check() -> list[Finding]:
         async with Kube.connect() as kube:
             if tried:
                 return await try_policies(kube, tried, judge)
-            consumers = {durable: name for name in SERVICES for durable in durables(service_class(name))}
-            return await examine(kube, open_bus, system_namespace(), consumers)
+            return await examine(kube, open_bus, system_namespace())
 
     if archive and archive.exists():
         raise InputError(f"{archive} exists. Choose another file.")

@@ -20,7 +20,7 @@ from nats.js.api import (
 from nats.js.errors import BadRequestError, NotFoundError
 
 from clubhaul.bus.settings import BusSettings
-from clubhaul.events import SUBJECTS
+from clubhaul.events import SUBJECTS, Fact
 
 EVENTS = "CLUBHAUL"
 DEAD_LETTERS = "CLUBHAUL_DEAD"
@@ -153,3 +153,8 @@ async def reopen(jetstream: JetStreamContext) -> None:
         max_bytes = -1 if config.max_bytes == 1 else config.max_bytes
         config = replace(config, max_msg_size=-1, max_msgs=-1, max_bytes=max_bytes, discard=DiscardPolicy.NEW)
         await jetstream.update_stream(config)
+
+
+def durable_name(service: str, kind: type[Fact]) -> str:
+    """A service has one consumer for each topic, since NATS 2.9 knows only one filter a consumer."""
+    return f"{service}-{kind.TOPIC.replace('.', '-')}"

@@ -1,22 +1,19 @@
 """Check an installation, and say what to mend. A check that cannot run is a finding too, and stops no other."""
 
-from collections.abc import Mapping
-
 from clubhaul.doctor import cluster, history
 from clubhaul.doctor.cluster import Finding
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, KubeError
 
 
-async def examine(kube: Kube, open_bus: history.OpenBus, namespace: str, consumers: Mapping[str, str]) -> list[Finding]:
-    """`consumers` names the service behind each durable consumer that must exist."""
+async def examine(kube: Kube, open_bus: history.OpenBus, namespace: str) -> list[Finding]:
     checks = {
         "kubernetes": cluster.kubernetes(kube),
         "crds": cluster.crds(kube),
         "admission": cluster.admission(kube, namespace),
         "services": cluster.services(kube, namespace),
         "pods": cluster.pods(kube, namespace),
-        "nats": history.nats(open_bus, consumers),
+        "nats": history.nats(open_bus),
         "history": history.history(kube, open_bus, namespace),
         "sources": cluster.sources(kube),
         "catalogs": cluster.catalogs(kube),

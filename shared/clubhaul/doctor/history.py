@@ -1,15 +1,16 @@
 """The checks of NATS: its streams and consumers, its free space, and whether the history is signed."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
 
 from nats.js.errors import NotFoundError
 
 from clubhaul.bus import Bus, BusSettings
 from clubhaul.bus.history import StreamHistory
-from clubhaul.bus.streams import DEAD_LETTERS, EVENTS
+from clubhaul.bus.streams import DEAD_LETTERS, EVENTS, durable_name
 from clubhaul.bus.usage import TRIM, Usage, usage
 from clubhaul.doctor.cluster import Finding
+from clubhaul.events import CONSUMERS
 from clubhaul.kube import Kube, Ref
 from clubhaul.kube.audit import AnchorStore
 
@@ -57,7 +58,7 @@ async def _limits(kube: Kube, namespace: str, settings: BusSettings) -> BusSetti
     return settings.model_copy(update=given)
 
 
-async def nats(open_bus: OpenBus, expected: Mapping[str, str]) -> AsyncIterator[Finding]:
+async def nats(open_bus: OpenBus) -> AsyncIterator[Finding]:
     async with open_bus() as bus:
         try:
             stream = await bus.jetstream.stream_info(EVENTS)
@@ -78,6 +79,7 @@ async def nats(open_bus: OpenBus, expected: Mapping[str, str]) -> AsyncIterator[
                 f"The sink {name.removeprefix('forwarder-')} takes no events, and {consumer.num_pending} more wait."
             )
             yield Finding("nats", "warning", stalled, "Read the forwarder's log.")
+    expected = {durable_name(service, kind): service for service, kinds in CONSUMERS.items() for kind in kinds}
     for durable, service in expected.items():
         if durable not in consumers:
             yield Finding("nats", "fault", f"The consumer {durable} is missing.", f"Restart the {service}.")

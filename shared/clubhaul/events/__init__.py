@@ -7,10 +7,10 @@ from clubhaul.events import bundle, catalog, pivot, resolution
 from clubhaul.events.envelope import SUBJECTS, Event, Fact, subject_token, topics_named
 
 __all__ = [
+    "CONSUMERS",
     "SUBJECTS",
     "Event",
     "Fact",
-    "adoption",
     "bundle",
     "catalog",
     "pivot",
@@ -18,3 +18,10 @@ __all__ = [
     "subject_token",
     "topics_named",
 ]
+
+# The events that wake each service.
+CONSUMERS: dict[str, tuple[type[Fact], ...]] = {
+    "resolver": (catalog.CatalogPublished, catalog.CatalogRemoved, pivot.PivotCompleted, pivot.PivotFailed),
+    "unpacker": (resolution.ResolutionDecided,),
+    "applier": (bundle.BundleUnpacked, bundle.BundleFailed),
+}

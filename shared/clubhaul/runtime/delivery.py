@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from clubhaul.bus import Bus
 from clubhaul.bus.connection import MAX_EVENT_BYTES
 from clubhaul.bus.consumer import pull
-from clubhaul.bus.streams import ACK_SECONDS, DEAD_SUBJECTS, consumer_config, ensure_consumer
+from clubhaul.bus.streams import ACK_SECONDS, DEAD_SUBJECTS, consumer_config, durable_name, ensure_consumer
 from clubhaul.errors import ClubhaulError
 from clubhaul.events import Event, Fact
 from clubhaul.runtime.outcome import Done
@@ -28,8 +28,7 @@ _log = structlog.get_logger()
 
 
 def durables(service: type[Service]) -> dict[str, type[Fact]]:
-    """One consumer for each topic, since NATS 2.9 knows only one filter a consumer."""
-    return {f"{service.NAME}-{kind.TOPIC.replace('.', '-')}": kind for kind in service.CONSUMES}
+    return {durable_name(service.NAME, kind): kind for kind in service.CONSUMES}
 
 
 class Delivery:
