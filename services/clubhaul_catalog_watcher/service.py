@@ -209,7 +209,7 @@ class CatalogWatcher(Service):
 
     async def _announce_failure(self, catalog: ClusterCatalog, message: str) -> None:
         fact, cause = CatalogFailed(message=message), spec_change(catalog)
-        # The status must still say what is wrong when the history has no room.
+        # The status must still say what is wrong when the history has no free space.
         with contextlib.suppress(HistoryFullError):
             await self.context.bus.publish(fact, catalog.name, cause=cause, identity=step(catalog, message))
 
@@ -233,7 +233,7 @@ class CatalogWatcher(Service):
 
 def _describe(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return f"The catalog-watcher cannot use its temporary folder: {error.strerror}. Give it more room."
+        return f"The catalog-watcher cannot use its temporary folder: {error.strerror}. Give it more space."
     return str(error) or repr(error)
 
 

@@ -99,9 +99,9 @@ def describe(error: Exception) -> str:
     if isinstance(error, ClubhaulError):
         return str(error)
     if isinstance(error, NATS_FAULTS):
-        return f"NATS does not take it ({str(error) or 'timed out'}). Check that NATS is up and has room."
+        return f"NATS does not take it ({str(error) or 'timed out'}). Check that NATS is up and has free space."
     if isinstance(error, ConnectionError):
         return f"The connection was cut ({error.strerror}). Check the server."
     if isinstance(error, OSError):
-        return f"The unpacker cannot use its temporary folder: {error.strerror}. Give it more room."
+        return f"The unpacker cannot use its temporary folder: {error.strerror}. Give it more space."
     return f"Reading it failed unexpectedly ({type(error).__name__}). The unpacker's log has the details."

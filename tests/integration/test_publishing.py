@@ -88,7 +88,7 @@ def test_an_air_gap_month_after_month(near, registries, tmp_path):
     blobs = list(tmp_path.glob("two/blobs/*/*"))
     assert len(blobs) == 3
     assert as_json("mirror", "verify", "oci:two")["earlier"] == ["registry.example/app:1.1.0"]
-    assert "push that parcel first" in clubhaul("catalog", "mirror", "oci:two", far, expect=2).stderr
+    assert "push that archive first" in clubhaul("catalog", "mirror", "oci:two", far, expect=2).stderr
     clubhaul("catalog", "mirror", "oci:one", far)
 
     for path in (*blobs, tmp_path / "two/catalog/1.2.0.json"):

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from clubhaul.api.conditions import ConditionUpdate
 from clubhaul.api.extension import ExtensionStatus
+from clubhaul.api.rollout import HOLDS
 from clubhaul.versions import satisfies
 from clubhaul_applier.pivot.actions import RecordEvent
 from clubhaul_applier.pivot.deadline import seconds_left
@@ -12,15 +13,8 @@ from clubhaul_applier.pivot.records import seconds
 from clubhaul_applier.pivot.state import State
 from clubhaul_applier.pivot.target import is_rolled_back, not_as_pinned
 
-_AT_GATE = {
-    "Approval": "AwaitingApproval",
-    "Policy": "PolicyUnreadable",
-    "Freeze": "Frozen",
-    "Window": "AwaitingWindow",
-    "Operator": "NotUpgradeable",
-}
 # With these reasons of Progressing, a pivot waits as someone asked.
-HELD = {"Paused", "AwaitingProviders", *_AT_GATE.values()}
+HELD = {"Paused", "AwaitingProviders", *HOLDS.values()}
 # With these, what is installed is as it should be.
 _CONTENT = {"Succeeded", *HELD}
 # Reasons that say someone has to act. With any other, Progressing is True.
@@ -34,7 +28,7 @@ _WARNINGS = {
     "RolledBack",
     "Unhealthy",
 }
-_WITH_EVENT = {*_WARNINGS, *_AT_GATE.values()}
+_WITH_EVENT = {*_WARNINGS, *HOLDS.values()}
 # A freeze may begin or end while a pivot waits for a window, and a timer does not follow a clock that is set.
 _POLICY_SECONDS = 300
 
@@ -163,7 +157,7 @@ def _progress(state: State) -> tuple[str, str]:
     if pending and pending.waiting_for == "Providers" and state.provider_held:
         return "AwaitingProviders", pending.message
     if pending:
-        return _AT_GATE.get(pending.waiting_for, "RollingOut"), pending.message
+        return HOLDS.get(pending.waiting_for, "RollingOut"), pending.message
     if pivot and any(failed.revision == pivot.revision for failed in status.failed_pivots):
         return "ProgressDeadlineExceeded", (
             f"{pivot.target.name} did not come up and stay up. {trouble} It is still tried, and a newer bundle or an "

@@ -308,7 +308,7 @@ def mirror_command(
     output: Output = Format.text,
     since: Annotated[
         str,
-        typer.Option(metavar="PARCEL", help="Leave out what this parcel brought: its folder, or its clubhaul.json."),
+        typer.Option(metavar="ARCHIVE", help="Leave out what this archive brought: its folder, or its clubhaul.json."),
     ] = "",
     overwrite: Overwrite = False,
 ) -> None:
@@ -318,7 +318,7 @@ def mirror_command(
 
     Examples:
       clubhaul catalog mirror ./curated mirror.example/operators --settings ./settings
-      clubhaul catalog mirror ./curated oci:parcel
+      clubhaul catalog mirror ./curated oci:archive
     """
     from clubhaul.mirror.layout import PREFIX
     from clubhaul.mirror.names import cluster_catalog, mirrors_variable, settings_files
@@ -336,7 +336,7 @@ def mirror_command(
         say_json(result)
         raise typer.Exit(0 if result.catalog else 1)
     counts = Counter(copy.outcome for copy in result.images)
-    earlier = f"{counts['earlier']} in an earlier parcel, " * bool(counts["earlier"])
+    earlier = f"{counts['earlier']} in an earlier archive, " * bool(counts["earlier"])
     say(f"Images: {counts['copied']} copied, {counts['present']} already there, {earlier}{counts['failed']} failed.")
     if attached := sum(copy.attached for copy in result.images):
         say(f"Signatures and other attachments: {attached}.")

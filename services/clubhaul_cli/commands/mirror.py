@@ -1,7 +1,7 @@
-"""Look after the parcels and mirrors that `catalog mirror` makes.
+"""Look after the archives and mirrors that `catalog mirror` makes.
 
 Examples:
-  clubhaul mirror verify oci:parcel
+  clubhaul mirror verify oci:archive
 """
 
 from pathlib import Path
@@ -48,16 +48,16 @@ def prune_command(
 
 @command("verify")
 def verify_command(
-    parcel: Annotated[str, typer.Argument(metavar="oci:FOLDER", help="The parcel.")], output: Output = Format.text
+    archive: Annotated[str, typer.Argument(metavar="oci:FOLDER", help="The archive.")], output: Output = Format.text
 ) -> None:
-    """Check every byte of a parcel against its digests. It needs no registry. Exits with 1 if it is not sound.
+    """Check every byte of an archive against its digests. It needs no registry. Exits with 1 if it is not sound.
 
     Examples:
-      clubhaul mirror verify oci:parcel
+      clubhaul mirror verify oci:archive
     """
     from clubhaul.mirror.layout import PREFIX, Layout, faults_of
 
-    layout = Layout(Path(parcel.removeprefix(PREFIX)))
+    layout = Layout(Path(archive.removeprefix(PREFIX)))
     record = layout.record()
     try:
         faults = list(faults_of(layout))
@@ -66,8 +66,8 @@ def verify_command(
     if output is Format.json:
         say_json({"ok": not faults, "problems": faults, "images": layout.refs, "earlier": sorted(record.earlier)})
     elif faults:
-        say("\n".join([*faults, f"{parcel} is not sound. Copy it again."]))
+        say("\n".join([*faults, f"{archive} is not sound. Copy it again."]))
     else:
-        needs = f" It needs {len(record.earlier)} from earlier parcels in the mirror." * bool(record.earlier)
-        say(f"{parcel} is sound, and holds {len(layout.refs)} images.{needs}")
+        needs = f" It needs {len(record.earlier)} from earlier archives in the mirror." * bool(record.earlier)
+        say(f"{archive} is sound, and holds {len(layout.refs)} images.{needs}")
     raise typer.Exit(1 if faults else 0)

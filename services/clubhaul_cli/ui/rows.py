@@ -139,7 +139,7 @@ def _ahead(status: ExtensionStatus) -> Iterator[tuple[str, Mark]]:
     if pivot := status.pivot:
         yield pivot.target.version, _PIVOTS[pivot_state(status, pivot)]
     if (pending := status.pending) and not (pivot and pivot.target.version == pending.target.version):
-        waiting = Mark("waiting", _WAITS[pending.waiting_for])
+        waiting = Mark("waiting", _WAITS.get(pending.waiting_for, f"waits for {pending.waiting_for}"))
         yield pending.target.version, Mark("failed", "cannot be applied") if is_at_fault(pending) else waiting
 
 

@@ -15,6 +15,14 @@ Components = Literal["All", "APIs", "Controller"]
 WaitingFor = Literal[
     "Content", "Resume", "Approval", "Providers", "Policy", "Freeze", "Window", "Operator", "Preflight"
 ]
+# The gates that hold a pivot as someone asked, each with the reason that Progressing then has.
+HOLDS: dict[WaitingFor, str] = {
+    "Approval": "AwaitingApproval",
+    "Policy": "PolicyUnreadable",
+    "Freeze": "Frozen",
+    "Window": "AwaitingWindow",
+    "Operator": "NotUpgradeable",
+}
 
 
 class BundleMetadata(Model):

@@ -14,7 +14,7 @@ import msgspec
 from clubhaul.api.catalog import ClusterCatalog
 from clubhaul.api.conditions import Condition, Conditioned
 from clubhaul.api.extension import ClusterExtension, ExtensionStatus
-from clubhaul.api.rollout import Pending, Pivot
+from clubhaul.api.rollout import HOLDS, Pending, Pivot
 from clubhaul.documents import Object
 from clubhaul.documents.times import show_time
 from clubhaul.versions import parse_version
@@ -40,7 +40,7 @@ _LEVELS: dict[Kind, Level] = {
     "behind": "notice",
 }
 # The other waits are steps of a pivot that is under way, or are concerns of another kind.
-_HOLDS = ("Providers", "Freeze", "Window", "Operator", "MinimumAge")
+_HOLDS = {*HOLDS, "Providers", "MinimumAge"} - {"Approval"}
 
 
 def failing(status: Conditioned) -> str:

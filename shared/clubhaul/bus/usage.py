@@ -13,7 +13,7 @@ from clubhaul.bus.streams import BUNDLE_OBJECTS, EVENTS, OBJECTS
 from clubhaul.errors import ClubhaulError
 
 TRIM = "Run `clubhaul audit trim --before TIME --to FILE`, which archives old events and frees what only they need"
-# JetStream's codes for an account or a server that has no room, and for a stream that could not store.
+# JetStream's codes for an account or a server that has no free space, and for a stream that could not store.
 _NO_SPACE = (10002, 10023, 10047, 10077)
 # The first installs and the first load of a catalog come all at once, and are no daily rate.
 _SHORTEST_DAYS = 7
@@ -27,7 +27,7 @@ class Usage(NamedTuple):
     store: str
     used: int
     limit: int
-    # None if the retention frees room before it runs out.
+    # None if the retention frees space before it runs out.
     days_left: float | None
 
 
@@ -39,7 +39,7 @@ def storing() -> Iterator[None]:
         if error.err_code not in _NO_SPACE:
             raise
         raise HistoryFullError(
-            f"NATS has no room ({error.description}), so nothing new is decided or started. "
+            f"NATS has no free space ({error.description}), so nothing new is decided or started. "
             f"Give it more storage. Or: {TRIM}."
         ) from None
 

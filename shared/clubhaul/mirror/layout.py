@@ -1,7 +1,4 @@
-"""An OCI image layout that also holds the catalog, for crossing an air gap.
-
-The command line calls one a parcel.
-"""
+"""An OCI image layout that also holds the catalog, for crossing an air gap."""
 
 import contextlib
 import hashlib
@@ -211,7 +208,7 @@ def recorded_images(since: str) -> dict[str, RecordedImage]:
     """What the mirror has once a layout is pushed. The layout's record is enough, without the rest of it."""
     path = Path(since.removeprefix(PREFIX))
     if not (record := path / RECORD if path.is_dir() else path).is_file():
-        raise InputError(f"--since {since} names no parcel. Give the last one's folder, or its {RECORD}.")
+        raise InputError(f"--since {since} names no archive. Give the last one's folder, or its {RECORD}.")
     if images := read_record(record).images:
         return images
     # The first release recorded no images.
@@ -261,7 +258,7 @@ def faults_of(layout: Layout) -> Iterator[str]:
     """Hash all that would be pushed."""
     record = layout.record()
     if record.files and pack(layout.catalog, list_files(layout.catalog), None) != record.files:
-        yield f"The files in {layout.catalog} have changed since the parcel was made."
+        yield f"The files in {layout.catalog} have changed since the archive was made."
         return
     sound: dict[str, bool] = {}
     for ref in [*images_of_layout(layout), *filter(None, [record.image]), *record.attached]:
@@ -269,7 +266,7 @@ def faults_of(layout: Layout) -> Iterator[str]:
         if digest is None and ref in record.images and record.earlier.get(ref) == record.images[ref].digest:
             continue
         if digest is None or digest != record.images.get(ref, RecordedImage(record.attached.get(ref, digest))).digest:
-            yield f"{ref} is not in the parcel."
+            yield f"{ref} is not in the archive."
             continue
         for part, is_layer in layout.parts(digest):
             if not (is_layer and part in record.omitted):

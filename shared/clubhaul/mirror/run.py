@@ -58,7 +58,7 @@ def mirror(
         if since:
             raise InputError("--since goes with a target oci:FOLDER. A registry is asked what it has.")
     elif since and Path(since.removeprefix(PREFIX)).resolve().is_relative_to(to.folder.resolve()):
-        raise InputError(f"{target} is the parcel that --since names. Write the new one to another folder.")
+        raise InputError(f"{target} is the archive that --since names. Write the new one to another folder.")
     elif layout:
         raise InputError(f"With {target} as the target, the source cannot be oci: too. Name a registry.")
     earlier = recorded_images(since) if since else {}
@@ -67,7 +67,7 @@ def mirror(
             record = layout.record()
             if faults := list(faults_of(layout)):
                 raise InputError(
-                    "\n".join([*faults[:10], "The parcel is not sound, so nothing was pushed. Copy it again."])
+                    "\n".join([*faults[:10], "The archive is not sound, so nothing was pushed. Copy it again."])
                 )
             catalog = _Catalog(layout.catalog, name or record.name, record.image)
         else:
@@ -132,13 +132,13 @@ async def _run(
         transfer = Transfer(source, target, Crane(program, settings), settings, images, earlier)
         if source and (lacking := await transfer.lacking()):
             raise InputError(
-                f"{target} does not have {listing(lacking)}, which an earlier parcel brought, so nothing was pushed. "
-                "Check the registry and the login. Then push that parcel first, or make this one without --since."
+                f"{target} does not have {listing(lacking)}, which an earlier archive brought, so nothing was pushed. "
+                "Check the registry and the login. Then push that archive first, or make this one without --since."
             )
         if source and not overwrite and (moved := await transfer.moved_on()):
             raise InputError(
-                f"{target} has had {listing(moved)} as this parcel has it, and the tag has moved on since. "
-                "Nothing was pushed. Push a later parcel, or add --overwrite to go back."
+                f"{target} has had {listing(moved)} as this archive has it, and the tag has moved on since. "
+                "Nothing was pushed. Push a later archive, or add --overwrite to go back."
             )
         copies = await _copy_images(transfer, refs, unlisted, jobs, reporter)
         if any(copy.outcome == "failed" for copy in copies):
