@@ -59,7 +59,7 @@ class CatalogWatcher(Service):
         self._installed = Informer(context.kube, Ref.to(ClusterExtension), _running, lambda *_: self._wake_curated())
         self.informers = [self._catalogs, self._installed, self._fetcher.informer]
         self._syncer = Syncer(Cache(self._folder()), context.bus.store, self._catalogs.items, self._lost)
-        self._publisher = Publisher(context.bus, self._syncer, judge=partial(self._review, fresh=True))
+        self._publisher = Publisher(context.bus, self._syncer, review=partial(self._review, fresh=True))
         # Only of the catalogs that others curate.
         self._indexes, self._curating = Snapshots(context.bus.store), asyncio.Lock()
         self._memories: defaultdict[str, Memory] = defaultdict(Memory)

@@ -1,13 +1,13 @@
 """A bundle argument: a folder, an image, or a package and version in a catalog."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 from clubhaul.catalog.blobs import scan_blobs
 from clubhaul.content import require_folder
+from clubhaul.differences import field_name
+from clubhaul.digests import DNS_LABEL
 from clubhaul.documents import Object, read_documents
-from clubhaul.documents.keys import field_name
 from clubhaul.errors import InputError
 from clubhaul.local.bundles import Checked, checked_bundle, find_blob, folder_in, pull_bundle
 from clubhaul.local.catalogs import image_in, opened
@@ -38,7 +38,7 @@ def open_source(source: str, catalogs: list[str] | None) -> Checked:
 
 
 def check_name(name: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+    if not DNS_LABEL.fullmatch(name):
         raise InputError(f"{name!r} cannot be a name. Use at most 63 lower-case letters, digits and dashes.")
     return name
 

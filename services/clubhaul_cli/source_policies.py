@@ -13,11 +13,11 @@ from clubhaul.api.source_policy import SourcePolicy, SourcePolicySpec, Trust
 from clubhaul.catalog import Catalog
 from clubhaul.documents.keys import check_keys, shape_of
 from clubhaul.documents.resources import resource_shape
+from clubhaul.documents.text import shown
 from clubhaul.errors import InputError
 from clubhaul.local.catalogs import opened
 from clubhaul.local.registry import open_images
 from clubhaul.sources.cosign import policy_fault
-from clubhaul.sources.masking import shown
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.trust import Verifier, describe
 from clubhaul_cli.conda import conda_program

@@ -9,8 +9,9 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from clubhaul.api.model import DnsLabel, Model
 from clubhaul.audit.history import NOT_EXTENSIONS, Envelope
+from clubhaul.differences import field_name
 from clubhaul.documents import read_documents
-from clubhaul.documents.keys import check_keys, field_name, shape_of
+from clubhaul.documents.keys import check_keys, shape_of
 from clubhaul.errors import InputError
 from clubhaul.events import topics_named
 

@@ -4,8 +4,8 @@ import asyncio
 import os
 import tempfile
 import time
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -39,15 +39,6 @@ class Content:
     package: str | None
     version: str | None
     facts: Object
-
-
-@asynccontextmanager
-async def scratch_folder() -> AsyncIterator[Path]:
-    folder = tempfile.TemporaryDirectory(prefix="clubhaul-", ignore_cleanup_errors=True)
-    try:
-        yield Path(folder.name)
-    finally:
-        await asyncio.to_thread(folder.cleanup)
 
 
 class Contents:

@@ -23,10 +23,10 @@ from clubhaul.runtime.http import bind, serving, split_address
 from clubhaul.sources.archive import read_archive
 from clubhaul.sources.limits import CHUNK, LimitError, limited
 from clubhaul.sources.settings import SourceSettings
-from clubhaul.sources.tree import staged
+from clubhaul.sources.tree import scratch_folder, staged
 from clubhaul.sources.trust import by_address
 from clubhaul.sources.web import save
-from clubhaul_unpacker.contents import Content, Contents, OtherContentError, scratch_folder
+from clubhaul_unpacker.contents import Content, Contents, OtherContentError
 from clubhaul_unpacker.settings import UnpackerSettings
 
 _STATUSES = ((OtherContentError, 409), (LimitError, 413), (InputError, 400), (MissingContentError, 404))

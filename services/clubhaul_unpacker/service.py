@@ -22,14 +22,15 @@ from clubhaul.runtime.queue import without_worker
 from clubhaul.runtime.service import wake_all
 from clubhaul.runtime.settings import load_settings
 from clubhaul.sources.settings import SourceSettings
+from clubhaul.sources.tree import scratch_folder
 from clubhaul.sources.trust import TrustedFetcher, require
 from clubhaul.sources.web import ThrottledError
-from clubhaul_unpacker.contents import Content, Contents, scratch_folder
+from clubhaul_unpacker.contents import Content, Contents
 from clubhaul_unpacker.http import ContentServer
 from clubhaul_unpacker.references import Reference, References, catalog_pull_secret, references_of
 from clubhaul_unpacker.settings import UnpackerSettings
 from clubhaul_unpacker.snapshots import fetch_from_snapshot, review_inline
-from clubhaul_unpacker.status import NATS_FAULTS, StatusWriter, describe, is_outage
+from clubhaul_unpacker.status import NATS_FAULTS, OUTAGES, StatusWriter, describe
 
 # The key under which stored content is collected. No Bundle can have this name.
 _CONTENT = "/content"
@@ -181,7 +182,7 @@ class Unpacker(Service):
         except NATS_FAULTS:
             raise
         except Exception as error:
-            await writer.failed(describe(error), unreachable=is_outage(error))
+            await writer.failed(describe(error), unreachable=isinstance(error, OUTAGES))
             raise
         writer.set(**asdict(content), resolved_source=pinned, trust=trust)
         await writer.unpacked()

@@ -25,10 +25,8 @@ from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.trust import TrustedFetcher
 
 
-async def fetch_from_snapshot(
-    store: Store, source: SnapshotSource, target: Path, limits: SourceSettings | None = None
-) -> None:
-    objects, budget = await _objects(store, source), Budget(limits or SourceSettings())
+async def fetch_from_snapshot(store: Store, source: SnapshotSource, target: Path, limits: SourceSettings) -> None:
+    objects, budget = await _objects(store, source), Budget(limits)
     for data in objects:
         budget.unpack(len(data))
     await asyncio.to_thread(_write, objects, source.package, target)

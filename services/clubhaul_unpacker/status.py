@@ -20,7 +20,7 @@ from clubhaul.sources.credentials import AccessError
 
 _CONDITION = "Unpacked"
 NATS_FAULTS = (nats.errors.Error, TimeoutError, HistoryFullError)
-_OUTAGES = (*NATS_FAULTS, UnreachableError, AccessError, KubeError, MissingContentError, OSError, MemoryError)
+OUTAGES = (*NATS_FAULTS, UnreachableError, AccessError, KubeError, MissingContentError, OSError, MemoryError)
 
 
 class StatusWriter:
@@ -89,10 +89,6 @@ class StatusWriter:
     async def _write(self, phase: str, reason: str, message: str) -> None:
         updates = [(_CONDITION, phase == "Unpacked", reason, message), *trusted(self._fields["trust"])]
         await write_status(self._context.kube, self.bundle, self._fields | {"phase": phase}, updates)
-
-
-def is_outage(error: Exception) -> bool:
-    return isinstance(error, _OUTAGES)
 
 
 def describe(error: Exception) -> str:

@@ -81,6 +81,11 @@ def read_files(folder: Path, names: Iterable[str]) -> Files:
         raise InputError(f"{error.filename} cannot be read: {error.strerror}. Check its permissions.") from None
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
 class _Hashing:
     def __init__(self, sink: IO[bytes] | None) -> None:
         self.sink, self.hashed = sink, hashlib.sha256()

@@ -13,8 +13,12 @@ class Change(NamedTuple):
 
     @property
     def field(self) -> str:
-        """Like `spec.containers[0].image`."""
-        return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path).removeprefix(".")
+        return field_name(self.path)
+
+
+def field_name(path: Path) -> str:
+    """Like `spec.containers[0].image`."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
 
 
 def changes(before: Any, after: Any, *, whole: Callable[[Change], bool] = lambda change: False) -> Iterator[Change]:

@@ -1,10 +1,12 @@
 """One spelling for JSON and one for hashes, so that equal values have equal names everywhere."""
 
 import hashlib
+import re
 from typing import Any
 
 import msgspec
 
+DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _ENCODER = msgspec.json.Encoder(order="sorted")
 
 

@@ -19,9 +19,9 @@ from clubhaul.audit.history import Origin
 from clubhaul.bus import Bus, BusSettings
 from clubhaul.bus.history import StreamHistory
 from clubhaul.catalog import Catalog
-from clubhaul.catalog.snapshot import take_snapshot
 from clubhaul.digests import canonical, digest, digest_of
 from clubhaul.resolve import RULES, CatalogRef, Facts, Installed, Request, Want, decide
+from tests.support.blobs import take_snapshot
 from tests.support.data import CHECK, real_data
 from tests.support.histories import Copy, nats_server
 from tests.support.programs import CLUBHAUL, clubhaul, run

@@ -10,11 +10,11 @@ import yaml
 
 from clubhaul import render_bundle
 from clubhaul.api import ClusterExtension
+from clubhaul.documents import at
 from clubhaul.install.permissions import installer_objects, lifetime_permissions, on_object
 from clubhaul.kube import Ref
 from clubhaul.olm_v0 import marks
 from clubhaul.render.manifests import ADMISSION, RBAC
-from clubhaul.render.pods import at
 from clubhaul.render.rules import permissions_in
 from clubhaul.runtime import Context, Settings
 from clubhaul_applier.adoption.takeover import take_over

@@ -22,10 +22,9 @@ from clubhaul.bus.store import Store, chunk_subject, collect
 from clubhaul.bus.streams import EVENTS, OBJECTS, drop_events, reopen
 from clubhaul.bus.usage import days_left, usage
 from clubhaul.catalog.providers import providers_in
-from clubhaul.catalog.snapshot import take_snapshot
 from clubhaul.digests import canonical
 from clubhaul.events.catalog import CatalogFailed
-from tests.support.blobs import catalog, package
+from tests.support.blobs import catalog, package, take_snapshot
 from tests.support.histories import EXPORT, nats_server
 from tests.support.newer_nats import newer_nats
 

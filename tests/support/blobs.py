@@ -1,6 +1,8 @@
 """Small catalogs for tests of the resolver, written in a line for each package."""
 
 from clubhaul import Catalog
+from clubhaul.catalog.snapshot import FORMAT, Snapshot
+from clubhaul.digests import canonical, digest
 
 
 def prop(kind, /, **value):
@@ -57,3 +59,10 @@ def package(name, versions, *, edges=None, channels=None, deprecated=(), registr
 
 def catalog(*packages, **options):
     return Catalog.from_blobs([blob for blobs in packages for blob in blobs], **options)
+
+
+def take_snapshot(packages):
+    """Return the manifest and the indexes that it names."""
+    indexes = {name: canonical(package) for name, package in packages.items()}
+    digests = {name: digest(index) for name, index in indexes.items()}
+    return Snapshot(FORMAT, digests), {digests[name]: index for name, index in indexes.items()}

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from clubhaul.api.source import Source
+from clubhaul.documents.text import shown
 from clubhaul.errors import ClubhaulError
 from clubhaul.sources.fetch import Fetcher
-from clubhaul.sources.masking import shown
 from clubhaul.sources.settings import SourceSettings
 from clubhaul_catalog_watcher.ingest.load import load
 from tests.support.curation import chain, package

@@ -16,14 +16,13 @@ from clubhaul.catalog import Package
 from clubhaul.catalog.snapshot import decode_package, decode_snapshot
 from clubhaul.cluster.olm_v0 import items_if_served, read_cluster
 from clubhaul.digests import canonical
-from clubhaul.documents import Object
+from clubhaul.documents import Object, at
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.events.pivot import AdoptionCompleted
 from clubhaul.kube import KubeError, Ref
 from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.convert import Cluster, Conversion, convert
 from clubhaul.olm_v0.marks import Adopting
-from clubhaul.render.pods import at
 from clubhaul.runtime import Context, caused_by
 from clubhaul.runtime.settings import load_settings
 from clubhaul_applier.adoption.takeover import delete_replaced

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 
 from clubhaul.api.extension import OWNER_KIND_LABEL, OWNER_NAME_LABEL
 from clubhaul.api.resolution import Resolution
-from clubhaul.documents import Object
+from clubhaul.documents import Object, at
 from clubhaul.errors import ClubhaulError
 from clubhaul.events.pivot import AdoptionStarted
 from clubhaul.install.permissions import Needs, on_object
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.marks import GENERATED_KINDS, Adopting, handed_over, replaced
-from clubhaul.render.pods import at
 from clubhaul.runtime import caused_by
 from clubhaul.runtime.settings import load_settings
 from clubhaul_applier.pivot.faults import FaultError, Reason

@@ -3,9 +3,8 @@
 import asyncio
 from contextlib import suppress
 
-from clubhaul.documents import Object, mappings_in
+from clubhaul.documents import Object, at, mappings_in
 from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
-from clubhaul.render.pods import at
 from clubhaul.render.registry.operator_condition import CONDITION, CONDITION_API_VERSION, condition_crd
 from clubhaul_applier.apply.pods import condition_of, said_by
 

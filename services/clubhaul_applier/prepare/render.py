@@ -13,7 +13,7 @@ from clubhaul.api.rollout import Scope
 from clubhaul.cluster.revisions import FORMAT, Rendering
 from clubhaul.content import unpack
 from clubhaul.digests import canonical
-from clubhaul.documents import Object
+from clubhaul.documents import Object, at
 from clubhaul.errors import InputError
 from clubhaul.install.diff import cluster_permissions
 from clubhaul.install.rendering import objects_of, render_options, suggested_namespace
@@ -25,7 +25,6 @@ from clubhaul.render.extras import OPERATOR_CONDITION, USER_ROLES, extra_of, wit
 from clubhaul.render.formats import HELM, REGISTRY, format_of
 from clubhaul.render.images import related_images
 from clubhaul.render.manifests import CRD, kind_of
-from clubhaul.render.pods import at
 from clubhaul.sources.helm import template
 from clubhaul_applier.apply import operator_condition
 from clubhaul_applier.pivot.faults import FaultError, Reason

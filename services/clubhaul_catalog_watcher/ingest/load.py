@@ -1,7 +1,6 @@
 """Turn a catalog's files into a snapshot, holding one package in memory at a time."""
 
 import asyncio
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +10,7 @@ from clubhaul.catalog import Package
 from clubhaul.catalog.index import Indexer
 from clubhaul.catalog.snapshot import FORMAT, Snapshot
 from clubhaul.catalog.validate import package_errors
+from clubhaul.content import file_digest
 from clubhaul.curate.folder import Part, split
 from clubhaul.digests import canonical, digest
 from clubhaul.documents.reader import most_values
@@ -44,8 +44,7 @@ def load(root: Path, scratch: Path, sound: Mapping[str, str] = {}, values: Mappi
     loaded = Loaded(Snapshot(FORMAT, {}, {}), {}, [], {})
     usable = False
     for name, part in sorted(split(root, scratch, loaded.problems.append).items()):
-        with part.path.open("rb") as file:
-            content = loaded.snapshot.contents[name] = f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+        content = loaded.snapshot.contents[name] = file_digest(part.path)
         loaded.files[content] = part.path
         if content in sound:
             loaded.snapshot.packages[name] = loaded.sound[content] = sound[content]

@@ -2,13 +2,10 @@
 
 import asyncio
 import contextlib
-import shutil
-import tempfile
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
-from pathlib import Path
 
 from clubhaul.api import ClusterCatalog
 from clubhaul.api.catalog import CatalogStatus, Origin
@@ -19,6 +16,7 @@ from clubhaul.bus import Bus, MissingContentError
 from clubhaul.catalog.snapshot import Snapshot, decode_snapshot
 from clubhaul.errors import ClubhaulError
 from clubhaul.events.catalog import CatalogPublished
+from clubhaul.sources.tree import scratch_folder
 from clubhaul.sources.trust import require
 from clubhaul_catalog_watcher.ingest.feeds import Feed
 from clubhaul_catalog_watcher.ingest.load import UnreadableError, load, save
@@ -50,7 +48,7 @@ class Publisher:
     bus: Bus
     syncer: Syncer
     # What the SourcePolicies say of a source that was just fetched.
-    judge: Callable[[Origin], Awaitable[Trust | None]] | None = field(default=None, kw_only=True)
+    review: Callable[[Origin], Awaitable[Trust | None]]
     # Reading is bound by the processor, so two at once would only take twice the memory.
     _reading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -91,12 +89,12 @@ class Publisher:
         before = catalog.status
         if memory.unreadable and memory.unreadable[0] == origin:
             raise UnreadableError(memory.unreadable[1])
-        async with _scratch(self.syncer.cache.folder) as scratch:
+        async with scratch_folder(self.syncer.cache.folder) as scratch:
             origin, warnings = await feed.fetch(origin, scratch / "source")
             if origin == known and (before.index_version or 0) >= _INDEX_VERSION:
                 return before
             # A policy may have changed during the download.
-            require(trust := await self.judge(origin) if self.judge else None)
+            require(trust := await self.review(origin))
             stored = held.objects() if held else set()
             sound = {content: index for content, index in memory.sound.items() if index in stored}
             try:
@@ -127,16 +125,6 @@ class Publisher:
             status.last_unpacked = max(now(), earliest)
         status.snapshot, status.packages = snapshot, fact.packages
         return status
-
-
-@contextlib.asynccontextmanager
-async def _scratch(parent: Path) -> AsyncIterator[Path]:
-    folder = tempfile.mkdtemp(dir=parent)
-    try:
-        yield Path(folder)
-    finally:
-        # Deleting a large catalog takes long enough to delay a health check.
-        await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
 
 def step(catalog: ClusterCatalog, what: str) -> object:

@@ -7,11 +7,11 @@ import nats.errors
 
 from clubhaul.api import ClusterExtension
 from clubhaul.bus import Bus, BusSettings
+from clubhaul.documents import at
 from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
 from clubhaul.olm_v0.marks import SUBSCRIPTIONS, key_of
-from clubhaul.render.pods import at
 from clubhaul.runtime.settings import Settings, load_settings
 from clubhaul_cli.connect.nats_route import connect_through_cluster, is_elsewhere
 

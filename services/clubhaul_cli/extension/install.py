@@ -14,7 +14,7 @@ from clubhaul.api.rollout import Changes
 from clubhaul.catalog.constraints import traits_of
 from clubhaul.cluster.request import want_of
 from clubhaul.content import Folder
-from clubhaul.documents import Object, dump_yaml
+from clubhaul.documents import Object, at, dump_yaml
 from clubhaul.errors import InputError
 from clubhaul.install.diff import changes_between
 from clubhaul.install.manifests import added_for, as_extension
@@ -25,7 +25,6 @@ from clubhaul.kube import KubeError, Ref
 from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.local.preview import Previews, digest_of_files, example_in, namespace_in, rendered
 from clubhaul.olm_v0.marks import SUBSCRIPTIONS, key_of
-from clubhaul.render.pods import at
 from clubhaul.resolve import Choice, Decision, Facts, Request, Snapshots, Want, decide
 from clubhaul_cli.connect.cluster import open_bus, open_kube
 from clubhaul_cli.extension.approval import caller

@@ -85,7 +85,7 @@ def _extension(document: Document, obj: Object) -> "ClusterExtension":
     from pydantic import ValidationError
 
     from clubhaul.api import ClusterExtension
-    from clubhaul.render.pods import at
+    from clubhaul.documents import at
 
     document.keep_text(at(obj, "metadata"), "name")
     document.keep_text(at(obj, "spec"), "namespace")

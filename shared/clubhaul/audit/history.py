@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from clubhaul.audit.anchor import Anchor
 from clubhaul.audit.checkpoint import Checkpoint, Page
 from clubhaul.catalog.model import Record
-from clubhaul.documents import Object
+from clubhaul.documents import Object, at
 from clubhaul.errors import ClubhaulError
 
 DECIDED = "resolution.decided"
@@ -52,9 +52,7 @@ class Envelope(msgspec.Struct, frozen=True):
 
     def text(self, *path: str) -> str:
         """A string in the data, or nothing if it is absent or something else."""
-        value: object = self.data
-        for key in path:
-            value = value.get(key) if isinstance(value, dict) else None
+        value = at(self.data, *path)
         return value if isinstance(value, str) else ""
 
 

@@ -5,6 +5,8 @@ This only knows the layout that opm writes. Other text is left as it is, and lib
 
 import re
 
+import yaml
+
 from clubhaul.catalog.csv import mentions_highest
 
 _METADATA = re.compile(r"\n- type: olm\.csv\.metadata\n  value:\n(?=    [a-z])((?: [^\n]*+\n|\n)++)")
@@ -25,8 +27,6 @@ def abridge(text: str) -> str | None:
         return None
     if abs(text.count("[") + text.count("{") - text.count("]") - text.count("}")) > _MAX_OPEN_BRACKETS:
         return None
-    import yaml
-
     parser = getattr(yaml, "CSafeLoader", None)
     try:
         if parser is None or not parser(text).raw_parse():

@@ -39,9 +39,7 @@ class Catalog:
     ) -> "Catalog":
         """Read a file or a folder. Faults go into `problems`, unless they leave nothing to read."""
         root = Path(path)
-        indexer = Indexer()
-        for blob in scan_blobs(root, indexer.problems.append, whole=False):
-            indexer.add(blob)
+        indexer = index_files(root)
         packages = indexer.finish()
         if indexer.problems and all(package.problem for package in packages.values()):
             raise InputError(indexer.problems[0])
@@ -67,11 +65,18 @@ class Catalog:
         return cls(name, indexer.finish(), priority, dict(labels or {}), tuple(indexer.problems))
 
 
+def index_files(root: Path) -> Indexer:
+    indexer = Indexer()
+    for blob in scan_blobs(root, indexer.problems.append, whole=False):
+        indexer.add(blob)
+    return indexer
+
+
 def index_blobs(blobs: Iterable[Object | Blob], source: str) -> Indexer:
     indexer = Indexer()
     for number, blob in enumerate(blobs, 1):
         try:
-            indexer.add(blob if isinstance(blob, Blob) else Document(blob, source, number))
+            indexer.add(blob if isinstance(blob, Blob) else Blob.of(Document(blob, source, number)))
         except InputError as error:
             indexer.problems.append(str(error))
     return indexer

@@ -1,7 +1,7 @@
 """Reduce a ClusterServiceVersion, or the olm.csv.metadata made from one, to the facts that decisions read."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +10,7 @@ import msgspec
 from clubhaul.catalog.constraints import api_name
 from clubhaul.catalog.model import Bundle, Property
 from clubhaul.digests import canonical
-from clubhaul.documents import Object, mappings_in
+from clubhaul.documents import Object, at, mapping_at, mappings_in
 from clubhaul.errors import InputError
 from clubhaul.versions import parse_version
 
@@ -18,6 +18,7 @@ _LABEL = "operatorframework.io/"
 _REQUIRED = {"olm.gvk": "olm.gvk.required", "olm.label": "olm.label.required", "olm.constraint": "olm.constraint"}
 KUBERNETES_KEY = "operatorhub.io/ui-metadata-max-k8s-version"
 OPENSHIFT_TYPE = "olm.maxOpenShiftVersion"
+SCOPED_MODES = frozenset(["OwnNamespace", "SingleNamespace", "MultiNamespace"])
 
 
 def metadata_facts(metadata: Mapping[str, Any]) -> dict[str, Any]:
@@ -29,14 +30,22 @@ def metadata_facts(metadata: Mapping[str, Any]) -> dict[str, Any]:
         "install_modes": tuple(sorted(supported)) if modes else None,
         "min_kube_version": str(metadata.get("minKubeVersion") or ""),
         "native_apis": tuple(sorted({api_name(api) for api in native})),
-        "platforms": _platforms(_mapping(metadata.get("labels"))),
+        "platforms": _platforms(mapping_at(metadata, "labels")),
         **annotated_highest(metadata.get("annotations")),
     }
 
 
 def csv_facts(csv: Object) -> dict[str, Any]:
-    marks = {key: _mapping(csv.get("metadata")).get(key) for key in ("labels", "annotations")}
-    return metadata_facts(_mapping(csv.get("spec")) | marks)
+    marks = {key: at(csv, "metadata", key) for key in ("labels", "annotations")}
+    return metadata_facts(mapping_at(csv, "spec") | marks)
+
+
+def install_modes_for(watch: Collection[str], namespace: str) -> list[str]:
+    """The install modes that a controller in `namespace` needs to watch these namespaces. None means all."""
+    own = ["OwnNamespace"] if namespace in watch else []
+    if len(watch) > 1:
+        return ["MultiNamespace", *own]
+    return own or ["SingleNamespace" if watch else "AllNamespaces"]
 
 
 def _platforms(labels: Object) -> tuple[str, ...]:
@@ -49,29 +58,23 @@ def _platforms(labels: Object) -> tuple[str, ...]:
 
 
 def bundle_from_csv(
-    csv: Object,
-    *,
-    package: str,
-    name: str = "",
-    image: str = "",
-    dependencies: Iterable[Object] = (),
-    properties: Iterable[Object] = (),
+    csv: Object, *, package: str, dependencies: Iterable[Object] = (), properties: Iterable[Object] = ()
 ) -> Bundle:
     """What a catalog would say of a bundle. The lists are those of dependencies.yaml and properties.yaml."""
-    spec = _mapping(csv.get("spec"))
+    spec = mapping_at(csv, "spec")
     version, release = str(spec.get("version") or ""), str(spec.get("release") or "")
     if version:
         parse_version(version, release)
     found = [Property("olm.package", {"packageName": package, "version": version})]
     for section in ("customresourcedefinitions", "apiservicedefinitions"):
         for role, kind in (("owned", "olm.gvk"), ("required", "olm.gvk.required")):
-            found += [Property(kind, _gvk(item)) for item in mappings_in(_mapping(spec.get(section)).get(role))]
+            found += [Property(kind, _gvk(item)) for item in mappings_in(at(spec, section, role))]
     found += map(_dependency, mappings_in(list(dependencies)))
     declared = [Property(str(item.get("type")), item.get("value")) for item in mappings_in(list(properties))]
     found += [item for item in declared if item.type not in ("olm.package", "olm.csv.metadata", "olm.bundle.object")]
     unique = tuple({canonical(item): item for item in found}.values())
-    name = name or str(_mapping(csv.get("metadata")).get("name") or package)
-    return Bundle(package, name, version, release, image, unique, **csv_facts(csv))
+    name = str(at(csv, "metadata", "name") or package)
+    return Bundle(package, name, version, release, properties=unique, **csv_facts(csv))
 
 
 def _gvk(definition: Object) -> Object:
@@ -80,17 +83,13 @@ def _gvk(definition: Object) -> Object:
 
 
 def _dependency(item: Object) -> Property:
-    kind, value = str(item.get("type")), _mapping(item.get("value"))
+    kind, value = str(item.get("type")), mapping_at(item, "value")
     if kind == "olm.package":
         wanted = {"packageName": value.get("packageName"), "versionRange": str(value.get("version") or "")}
         return Property("olm.package.required", wanted)
     if kind not in _REQUIRED:
         raise InputError(f"A dependency has the unknown type {kind!r}. Use olm.package, {', '.join(_REQUIRED)}.")
     return Property(_REQUIRED[kind], value)
-
-
-def _mapping(value: Any) -> Object:
-    return value if isinstance(value, dict) else {}
 
 
 def mentions_highest(text: str) -> bool:

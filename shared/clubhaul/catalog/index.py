@@ -13,7 +13,6 @@ from clubhaul.catalog.blobs import Blob
 from clubhaul.catalog.bundles import BundleReader, ReadBundle
 from clubhaul.catalog.model import Entry, Package
 from clubhaul.digests import canonical
-from clubhaul.documents import Document
 from clubhaul.documents.keys import keys, nearest
 from clubhaul.errors import InputError
 
@@ -102,8 +101,7 @@ class Indexer:
         self.parts: dict[str, Parts] = {}
         self._reader = BundleReader()
 
-    def add(self, item: Blob | Document) -> None:
-        blob = item if isinstance(item, Blob) else Blob.of(item)
+    def add(self, blob: Blob) -> None:
         if blob.schema not in SCHEMAS:
             return
         if not blob.package:

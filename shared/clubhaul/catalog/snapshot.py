@@ -3,14 +3,13 @@
 Snapshots share the packages that did not change. Decisions name a snapshot, and replay reads it back.
 """
 
-from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import asdict, replace
 
 from clubhaul.catalog.model import Bundle, Entry, Package, Record
-from clubhaul.digests import canonical, digest
+from clubhaul.digests import canonical
 from clubhaul.errors import InputError
 
 FORMAT = 1
@@ -45,13 +44,6 @@ class Snapshot(Record, frozen=True):
 
     def _of(self, package: str) -> tuple[str | None, str | None]:
         return self.packages.get(package), self.contents.get(package)
-
-
-def take_snapshot(packages: Mapping[str, Package]) -> tuple[Snapshot, dict[str, bytes]]:
-    """Return the manifest and the indexes that it names."""
-    indexes = {name: canonical(package) for name, package in packages.items()}
-    digests = {name: digest(index) for name, index in indexes.items()}
-    return Snapshot(FORMAT, digests), {digests[name]: index for name, index in indexes.items()}
 
 
 def decode_snapshot(data: bytes) -> Snapshot:

@@ -9,20 +9,20 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from clubhaul.catalog.blobs import Blob, scan_blobs
+from clubhaul.catalog.blobs import Blob
 from clubhaul.catalog.bundles import ReadBundle
-from clubhaul.catalog.catalog import index_blobs
+from clubhaul.catalog.catalog import index_blobs, index_files
 from clubhaul.catalog.cel import TooCostlyError
 from clubhaul.catalog.constraints import Need, traits_of
 from clubhaul.catalog.index import Indexer, Parts, package_from
 from clubhaul.catalog.model import Bundle, Entry, Package, Record
 from clubhaul.catalog.providers import Providers
+from clubhaul.digests import DNS_LABEL
 from clubhaul.documents import Object
 from clubhaul.documents.keys import nearest
 from clubhaul.errors import InputError
 from clubhaul.versions import parse_range, parse_version
 
-_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _HOST = r"(?:[a-zA-Z0-9][a-zA-Z0-9-]*+(?:\.[a-zA-Z0-9][a-zA-Z0-9-]*+)*+|\[[0-9a-fA-F:]+\])(?::[0-9]+)?"
 _PATH = r"[a-z0-9]++(?:(?:[._]|__|-+)[a-z0-9]++)*+"
 _IMAGE = re.compile(
@@ -57,10 +57,7 @@ class Report(Record, frozen=True):
 
 
 def validate(path: str | os.PathLike[str]) -> Report:
-    indexer = Indexer()
-    for blob in scan_blobs(Path(path), indexer.problems.append, whole=False):
-        indexer.add(blob)
-    return check(indexer)
+    return check(index_files(Path(path)))
 
 
 def validate_blobs(blobs: Iterable[Object | Blob]) -> Report:
@@ -94,7 +91,7 @@ def package_errors(name: str, parts: Parts) -> _Found:
         first = next((where for where, _, _ in parts.channels), "") or next((where for where, _ in parts.bundles), "")
         yield first, f"package {name} has no olm.package blob. Add one, or correct the name."
     for where, default in parts.default_channels[:1]:
-        if not _DNS_LABEL.fullmatch(name):
+        if not DNS_LABEL.fullmatch(name):
             yield where, f"package {name}: the name is not a DNS label. Use up to 63 of a-z, 0-9 and inner dashes."
         if default not in channels:
             known = f"Choose from {', '.join(sorted(channels))}." if channels else "Add a channel."

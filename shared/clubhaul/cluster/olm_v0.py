@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.state import progress_message
-from clubhaul.documents import Object
+from clubhaul.documents import Object, at
 from clubhaul.documents.text import did_you_mean
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube, KubeError, Ref
@@ -12,7 +12,6 @@ from clubhaul.kube.wait import wait_for
 from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.convert import KINDS, Cluster, convert
 from clubhaul.olm_v0.marks import CSVS, ORIGINALS, key_of
-from clubhaul.render.pods import at
 from clubhaul.reporter import Reporter
 
 

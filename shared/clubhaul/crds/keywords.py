@@ -9,6 +9,7 @@ from clubhaul.documents import Object
 
 INT_OR_STRING = "x-kubernetes-int-or-string"
 _ANY_TYPE = frozenset({"array", "boolean", "integer", "number", "object", "string"})
+_MAX_SHOWN = 120
 _WIDER_FORMATS = {("int32", "int64"), ("float", "double")}
 _INT_OR_STRING_CHOICE = [{"type": "integer"}, {"type": "string"}]
 
@@ -51,9 +52,9 @@ def unique_by(schema: Object) -> frozenset[str] | None:
     return frozenset() if kind == "set" else None
 
 
-def brief(value: Any, limit: int = 120) -> str:
+def brief(value: Any) -> str:
     text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= limit else f"{text[:limit]}..."
+    return text if len(text) <= _MAX_SHOWN else f"{text[:_MAX_SHOWN]}..."
 
 
 def _enum(old: Object, new: Object) -> Iterator[Tightening]:

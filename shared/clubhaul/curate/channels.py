@@ -11,7 +11,8 @@ from itertools import chain, combinations, islice
 from typing import Any, NamedTuple
 
 from clubhaul.catalog import Bundle, Entry, Package
-from clubhaul.resolve.graph import graph_of, places
+from clubhaul.resolve.graph import graph_of
+from clubhaul.versions.ranges import places
 
 Channel = Mapping[str, Entry]
 _EXHAUSTIVE_TRIES = 4096

@@ -8,11 +8,10 @@ from msgspec import field
 
 from clubhaul.catalog.model import Record
 from clubhaul.curate.rules import EVERY, Keep, Rules, Running
-from clubhaul.documents import Document, Object
+from clubhaul.documents import Document, Object, at
 from clubhaul.documents.keys import check_keys, keys, keys_beside, steps_in
 from clubhaul.documents.resources import resource_shape, resources_in
 from clubhaul.errors import InputError
-from clubhaul.render.pods import at
 from clubhaul.render.registry.csv import without_nulls
 from clubhaul.versions import parse_range, parse_version
 

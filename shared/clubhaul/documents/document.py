@@ -16,6 +16,7 @@ MAX_NODES = 2_000_000
 MAX_ALIAS_NODES = 100_000
 MAX_ALIAS_BYTES = 16 * 2**20
 MAX_DOCUMENT_BYTES = 64 * 2**20
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class UnreadableError(InputError):
@@ -43,6 +44,18 @@ class Budget:
             raise UnreadableError(f"{where}: here the manifests together pass the limit of {limits}. Split the bundle.")
 
 
+def at(value: Any, *path: str) -> Any:
+    """The value down a path of keys, or None."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def mapping_at(value: Any, *path: str) -> Object:
+    found = at(value, *path)
+    return found if isinstance(found, dict) else {}
+
+
 def mappings_in(value: Any) -> list[Object]:
     """The mappings in what should be a list of them."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
@@ -67,7 +80,6 @@ class Document:
 
     @property
     def outline(self) -> "Outline":
-
         if not self._outline:
             self._outline.append(outline_of(self.text, self.line))
         return self._outline[0]
@@ -131,7 +143,7 @@ def outline_of(text: str | bytes, line: int) -> Outline:
     outline, stack = Outline(), list[_Open]()
     # The rare JSON that is no YAML keeps the lines that were found before the fault.
     with suppress(yaml.YAMLError):
-        for event in yaml.parse(rest, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        for event in yaml.parse(rest, LOADER):
             here = line + (event.start_mark.line if event.start_mark else 0)
             if isinstance(event, yaml.DocumentEndEvent):
                 break

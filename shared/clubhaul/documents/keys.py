@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from clubhaul.differences import Change
+from clubhaul.differences import field_name
 from clubhaul.documents.document import Document, Object, Steps
 from clubhaul.errors import InputError
 
@@ -157,10 +157,6 @@ def steps_in(error: Exception) -> Steps:
     """Where one of msgspec's errors lies."""
     place = str(error).rpartition(" - at `$")[2] if " - at `$" in str(error) else ""
     return tuple(key or int(index) for key, index in re.findall(r"\.(\w+)|\[(\d+)\]", place))
-
-
-def field_name(steps: Steps) -> str:
-    return Change(steps, None, None).field
 
 
 def _place(steps: Steps) -> str:

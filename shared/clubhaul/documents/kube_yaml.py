@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from clubhaul.documents.document import (
+    LOADER,
     MAX_ALIAS_BYTES,
     MAX_ALIAS_NODES,
     MAX_DEPTH,
@@ -31,7 +32,6 @@ _WORDS: dict[str, bool | None] = {
 _INTEGER = re.compile(r"[-+]?(?:0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+|(0[0-7]+)|0|[1-9][0-9]*)")
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _MERGE = "\0<<"
 # What pasting does to YAML, where libyaml's own words do not name it.
 _SLIPS = {
@@ -58,8 +58,8 @@ def plain_scalar(text: str) -> Any:
     return text
 
 
-def parse_yaml(text: str, source: str, budget: Budget | None = None) -> Iterator[Document]:
-    parser, shared = _LOADER(text), budget or Budget()
+def parse_yaml(text: str, source: str, budget: Budget | None) -> Iterator[Document]:
+    parser, shared = LOADER(text), budget or Budget()
     own = Budget(shared.alias_nodes + len(text) // 4, shared.alias_bytes + len(text))
     try:
         while not isinstance(event := parser.get_event(), yaml.StreamEndEvent):
@@ -246,8 +246,6 @@ class _Builder:
 
 
 def dump_yaml(documents: Iterable[Any]) -> str:
-    import yaml
-
     def text(dumper: Any, value: str) -> Any:
         style = "|" if "\n" in value else None if isinstance(plain_scalar(value), str) else '"'
         return dumper.represent_scalar("tag:yaml.org,2002:str", value, style=style)

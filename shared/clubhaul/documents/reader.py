@@ -9,27 +9,25 @@ import msgspec
 
 from clubhaul.documents.document import MAX_DEPTH, MAX_NODES, Budget, Document, UnreadableError
 from clubhaul.documents.json_stream import NotJsonError, check_depth, json_values, too_deep
+from clubhaul.documents.kube_yaml import parse_yaml
 from clubhaul.errors import InputError
 
 MAX_FILE_BYTES = 64 * 2**20
 
 
-def read_documents(path: Path, source: str | None = None) -> Iterator[Document]:
-    """Read a file. `source` is what errors call it."""
-    source = source or str(path)
-    return parse_documents(read_file(path, source), source)
+def read_documents(path: Path) -> Iterator[Document]:
+    return parse_documents(read_file(path), str(path))
 
 
-def read_file(path: Path, source: str | None = None) -> bytes:
+def read_file(path: Path) -> bytes:
     """The whole of a file that a user names. It may be a pipe, which has no size to ask for and may never end."""
-    source = source or str(path)
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
-        raise UnreadableError(f"{source} cannot be read: {error.strerror}. Check the path.") from None
+        raise UnreadableError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     if len(data) > MAX_FILE_BYTES:
-        raise UnreadableError(f"{source} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Check the path, or split it.")
+        raise UnreadableError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB. Check the path, or split it.")
     return data
 
 
@@ -62,7 +60,7 @@ def parse_documents(data: bytes, source: str, budget: Budget | None = None) -> I
     yield from documents
 
 
-def yaml_instead(text: str, source: str, error: NotJsonError, budget: Budget | None = None) -> list[Document]:
+def yaml_instead(text: str, source: str, error: NotJsonError, budget: Budget | None) -> list[Document]:
     """Flow-style YAML, and JSON with comments or --- between documents, start the way that JSON does."""
     try:
         return list(yaml_documents(text, source, budget))
@@ -70,9 +68,7 @@ def yaml_instead(text: str, source: str, error: NotJsonError, budget: Budget | N
         raise UnreadableError(str(other if " the limit of " in str(other) else error)) from None
 
 
-def yaml_documents(text: str, source: str, budget: Budget | None = None) -> Iterator[Document]:
-    from clubhaul.documents.kube_yaml import parse_yaml
-
+def yaml_documents(text: str, source: str, budget: Budget | None) -> Iterator[Document]:
     for document in parse_yaml(text, source, budget):
         if isinstance(document.value, list):
             yield from map(document.part, range(len(document.value)))

@@ -3,9 +3,12 @@
 A password may hold any character, so no URL parser finds its end. Whatever precedes the last `@` is taken for one.
 """
 
+import contextlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
+
+from clubhaul.errors import ClubhaulError
 
 MASK = "***"
 _BREAK = re.compile(r"(?<!\s)\s*[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]\s*")
@@ -40,6 +43,23 @@ def may_hold_login(address: str) -> bool:
 def without_login(text: str) -> str:
     """For what may as well be a path, in which an `@` means nothing."""
     return shown(text) if ":" in text and may_hold_login(text) else text
+
+
+@contextlib.contextmanager
+def about_address(address: str) -> Iterator[None]:
+    """Start an error's message with the address that it is about, and keep a login in that address out of it."""
+    try:
+        yield
+    except ClubhaulError as error:
+        message, login = str(error), split_login(address)[1]
+        if login and re.search("[:/?#]", login):
+            # The start of the login was read as a host and a port, which the message may name.
+            host, colon, _ = re.split("[/?#]", login)[0].partition(":")
+            read_as = rf"(?<![\w.-]){re.escape(host)}{r':[0-9]+' if colon else ''}(?![\w-])"
+            message = re.sub(read_as, MASK, message, flags=re.IGNORECASE) if host else message
+            message += " If the address holds a login, move that to a Secret."
+        error.args = (f"{shown(address)}: {message}",)
+        raise
 
 
 def one_line(text: str) -> str:

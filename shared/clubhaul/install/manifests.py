@@ -8,8 +8,8 @@ from clubhaul.api import ClusterExtension
 from clubhaul.api.ref import Ref
 from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION
 from clubhaul.catalog.catalog import NAME_LABEL
+from clubhaul.differences import field_name
 from clubhaul.documents import Object
-from clubhaul.documents.keys import field_name
 from clubhaul.errors import InputError
 from clubhaul.resolve import Choice, Decision, Request, Snapshots, Want
 

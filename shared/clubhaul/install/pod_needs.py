@@ -12,12 +12,12 @@ import shlex
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from clubhaul.documents import Object, mappings_in
+from clubhaul.documents import Object, at, mapping_at, mappings_in
 from clubhaul.install.permissions import role_of
 from clubhaul.install.pod_security import ENFORCE_LABEL, LEVELS, refused_by, strictest_level, violations
 from clubhaul.render.components import BINDINGS, CLUSTER_ROLE
 from clubhaul.render.manifests import RBAC, kind_of
-from clubhaul.render.pods import Pod, Reference, at, container_references, mapping_at, pods_of
+from clubhaul.render.pods import Pod, Reference, container_references, pods_of
 from clubhaul.render.rules import Permission, allows, permissions_in
 from clubhaul.render.serving_certificates import asks_for_authority, requested_secrets
 

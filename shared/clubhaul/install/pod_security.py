@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from clubhaul.documents import Object, mappings_in
-from clubhaul.render.pods import Pod, at, mapping_at
+from clubhaul.documents import Object, at, mapping_at, mappings_in
+from clubhaul.render.pods import Pod
 
 ENFORCE_LABEL = "pod-security.kubernetes.io/enforce"
 # Laxest first.

@@ -7,7 +7,7 @@ from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import Configuration, ExtensionSpec, ExtensionStatus
 from clubhaul.content import Files
 from clubhaul.digests import digest_of
-from clubhaul.documents import Object, parse_documents
+from clubhaul.documents import Object, mapping_at, parse_documents
 from clubhaul.errors import InputError
 from clubhaul.install.patches import Patched, apply_patches
 from clubhaul.render import Options, render_files
@@ -15,7 +15,6 @@ from clubhaul.render.chart import Helm
 from clubhaul.render.components import select_components
 from clubhaul.render.formats import REGISTRY, format_of
 from clubhaul.render.manifests import keep_metadata_text
-from clubhaul.render.pods import mapping_at
 from clubhaul.render.registry.bundle import read_registry_bundle
 
 _TEMPLATE = "operatorframework.io/suggested-namespace-template"

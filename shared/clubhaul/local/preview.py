@@ -1,7 +1,6 @@
 """What a chosen bundle would become, worked out on this machine before the cluster is asked for it."""
 
 import asyncio
-import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,8 +11,8 @@ from clubhaul.catalog.blobs import Blob, scan_blobs
 from clubhaul.catalog.descriptions import metadata_of
 from clubhaul.content import Folder, pack
 from clubhaul.curate.bundle_objects import as_unpacked, embedded
-from clubhaul.digests import digest_of
-from clubhaul.documents import Object, mappings_in, parse_documents
+from clubhaul.digests import DNS_LABEL, digest_of
+from clubhaul.documents import Object, mapping_at, mappings_in, parse_documents
 from clubhaul.errors import ClubhaulError, InputError, about
 from clubhaul.install.patches import Patched
 from clubhaul.install.rendering import objects_of, render_options
@@ -21,7 +20,6 @@ from clubhaul.local.bundles import cached, checked_bundle, find_blob, pull_bundl
 from clubhaul.local.catalogs import opened
 from clubhaul.local.snapshots import OpenBus, blobs_of
 from clubhaul.render.formats import REGISTRY, format_of
-from clubhaul.render.pods import mapping_at
 from clubhaul.render.registry.bundle import read_registry_bundle
 from clubhaul.reporter import Reporter
 from clubhaul.resolve import Request
@@ -106,8 +104,7 @@ def namespace_in(annotations: Object) -> str:
     templates = _objects(annotations, f"{_PREFIX}suggested-namespace-template")
     names = [mapping_at(template, "metadata").get("name") for template in templates]
     names.append(annotations.get(f"{_PREFIX}suggested-namespace"))
-    label = "[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?"
-    return next((name for name in names if isinstance(name, str) and re.fullmatch(label, name)), "")
+    return next((name for name in names if isinstance(name, str) and DNS_LABEL.fullmatch(name)), "")
 
 
 def example_in(annotations: Object, apis: frozenset[str]) -> Object | None:

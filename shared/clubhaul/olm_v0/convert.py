@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 
 from clubhaul.catalog.constraints import traits_of
 from clubhaul.digests import fit_name
-from clubhaul.documents import Object
+from clubhaul.documents import Object, at
 from clubhaul.errors import InputError
 from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.marks import ADOPTED_FROM, key_of
 from clubhaul.olm_v0.providers import provider_of
-from clubhaul.render.pods import at
 from clubhaul.render.registry.config import read_config
 from clubhaul.resolve.request import Installed
 

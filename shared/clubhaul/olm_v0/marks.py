@@ -5,11 +5,10 @@ from collections.abc import Mapping
 import msgspec
 
 from clubhaul.catalog.model import Record
-from clubhaul.documents import Object, mappings_in
+from clubhaul.documents import Object, at, mappings_in
 from clubhaul.install.permissions import role_of
 from clubhaul.render.components import BINDINGS
 from clubhaul.render.manifests import ADMISSION, RBAC, kind_of
-from clubhaul.render.pods import at
 
 GROUP = "operators.coreos.com"
 CSVS = (f"{GROUP}/v1alpha1", "ClusterServiceVersion")

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from clubhaul.catalog.csv import bundle_from_csv
-from clubhaul.documents import Object, mappings_in
+from clubhaul.documents import Object, at, mappings_in
 from clubhaul.errors import InputError
 from clubhaul.olm_v0.marks import GROUP, adopting, key_of
-from clubhaul.render.pods import at
 from clubhaul.resolve.request import Installed
 
 MANAGER = "OLM v0"

@@ -9,9 +9,10 @@ from clubhaul.catalog import Bundle
 from clubhaul.catalog.index import is_icon
 from clubhaul.catalog.validate import release_faults
 from clubhaul.content import Files
+from clubhaul.differences import field_name
 from clubhaul.documents import Document, Object, mappings_in, parse_documents
 from clubhaul.documents.document import Steps
-from clubhaul.documents.keys import field_name, nearest
+from clubhaul.documents.keys import nearest
 from clubhaul.errors import InputError
 from clubhaul.release.findings import Finding, Level, finding_of
 from clubhaul.render.formats import HELM, MEDIA_TYPE_KEY, PLAIN, REGISTRY

@@ -1,15 +1,13 @@
 """Tell a bundle's format from its files, and hand it to that format's renderer."""
 
-import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
 
 from clubhaul.catalog.model import Bundle
-from clubhaul.content import Files, Folder, list_files, require_folder, size_of
+from clubhaul.content import Files, Folder, list_files, size_of
 from clubhaul.documents import Object
-from clubhaul.errors import InputError, about
+from clubhaul.errors import InputError
 from clubhaul.render.chart import Helm, packaged_by_helm, read_chart, render_chart
 from clubhaul.render.facts import named_facts, plain_facts, registry_facts
 from clubhaul.render.manifests import pieces
@@ -103,20 +101,3 @@ def render_files(files: Files, options: Options, *, helm: Helm | None = None) ->
     with shapes_checked(bundle.csv_source):
         properties = registry_facts(files, bundle).properties if options.pod_annotations else ()
     return render_registry(bundle, options, properties)
-
-
-def render_bundle(
-    folder: str | os.PathLike[str],
-    namespace: str,
-    config: Mapping[str, Any] | None = None,
-    *,
-    name: str = "",
-    own_namespace_permissions: bool = False,
-    helm: Helm | None = None,
-) -> list[Object]:
-    """Render the bundle in a folder, as it would be installed into `namespace`."""
-    root = Path(folder)
-    require_folder(root)
-    with about(str(root)):
-        options = Options(namespace, config or {}, name, own_namespace_permissions)
-        return render_files(open_bundle(root), options, helm=helm)

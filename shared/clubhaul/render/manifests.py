@@ -74,15 +74,15 @@ def bundle_budget() -> Budget:
     return Budget(max_nodes=MAX_NODES, max_bytes=MAX_BUNDLE_BYTES)
 
 
-def read_manifests(files: Files, folder: str = "manifests/") -> Iterator[Document]:
+def read_manifests(files: Files) -> Iterator[Document]:
     budget = bundle_budget()
     for name in sorted(files):
-        if name.startswith(folder) and not name.rpartition("/")[2].startswith("."):
+        if name.startswith("manifests/") and not name.rpartition("/")[2].startswith("."):
             for piece in pieces(files, name):
                 yield from read_objects(piece, name, budget)
 
 
-def read_objects(data: bytes, source: str, budget: Budget | None = None) -> Iterator[Document]:
+def read_objects(data: bytes, source: str, budget: Budget) -> Iterator[Document]:
     for document in parse_documents(data, source, budget):
         yield from _objects(document)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from clubhaul.documents import Object, mappings_in
+from clubhaul.documents import Object, at, mapping_at, mappings_in
 from clubhaul.render.manifests import Kind, kind_of
 
 _TEMPLATES: dict[Kind, tuple[str, ...]] = {
@@ -16,18 +16,6 @@ _TEMPLATES: dict[Kind, tuple[str, ...]] = {
     ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
     ("", "Pod"): (),
 }
-
-
-def at(value: Any, *path: str) -> Any:
-    """The value down a path of keys, or None."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def mapping_at(value: Any, *path: str) -> Object:
-    found = at(value, *path)
-    return found if isinstance(found, dict) else {}
 
 
 class Reference(NamedTuple):

@@ -12,7 +12,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from clubhaul.content import Files, open_file, size_of
-from clubhaul.documents import Object, parse_documents
+from clubhaul.differences import field_name
+from clubhaul.documents import Object, at, mappings_in, parse_documents
 from clubhaul.errors import ConfigError, InputError
 from clubhaul.render.manifests import MAX_MANIFEST_BYTES
 
@@ -77,12 +78,11 @@ def _merged(defaults: Object, given: Object) -> Object:
     return merged
 
 
-def _faults(files: Files, given: Object, at: tuple[str, ...]) -> Iterator[str]:
-    if len(at) > _MAX_SUBCHART_DEPTH + 2:
+def _faults(files: Files, given: Object, path: tuple[str, ...]) -> Iterator[str]:
+    if len(path) > _MAX_SUBCHART_DEPTH + 2:
         raise InputError(f"Its subcharts nest more than {_MAX_SUBCHART_DEPTH} deep. Flatten them.")
     values = _merged(read_mapping(files, "values.yaml"), given)
-    declared = read_mapping(files, CHART).get("dependencies")
-    dependencies = [entry for entry in declared if isinstance(entry, dict)] if isinstance(declared, list) else []
+    dependencies = mappings_in(read_mapping(files, CHART).get("dependencies"))
     for subchart in _subcharts(files):
         name = read_mapping(subchart, CHART).get("name")
         for use in [entry for entry in dependencies if entry.get("name") == name] or [{}]:
@@ -93,18 +93,15 @@ def _faults(files: Files, given: Object, at: tuple[str, ...]) -> Iterator[str]:
                 if _enabled(use, values | {key: whole}):
                     values[key] = whole
                     shared = {"global": values["global"]} if "global" in values else {}
-                    yield from _faults(subchart, _merged(own, shared), (*at, key))
+                    yield from _faults(subchart, _merged(own, shared), (*path, key))
     if schema := schema_of(files):
         for error in schema.iter_errors(values):
-            path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error.instance_path)
-            yield f"{'.'.join(at)}{path}: {error.message}"
+            yield f"{field_name((*path, *error.instance_path))}: {error.message}"
 
 
 def _enabled(dependency: Object, values: Object) -> bool:
     for path in str(dependency.get("condition") or "").split(","):
-        found: Any = values
-        for part in path.strip().split("."):
-            found = found.get(part) if isinstance(found, dict) else None
+        found = at(values, *path.strip().split("."))
         if isinstance(found, bool):
             return found
     tags, wanted = values.get("tags"), dependency.get("tags")

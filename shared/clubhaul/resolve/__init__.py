@@ -1,6 +1,5 @@
 """Decide which bundle each extension should run, and why. The same inputs always give the same bytes."""
 
-from clubhaul.resolve.causes import Cause, Loss
 from clubhaul.resolve.decide import decide, dependencies_of, find_installed, offline, resolve, split
 from clubhaul.resolve.decision import Choice, Decision
 from clubhaul.resolve.request import RULES, CatalogRef, Facts, Installed, Request, Snapshots, Want, parse_want
@@ -8,12 +7,10 @@ from clubhaul.resolve.request import RULES, CatalogRef, Facts, Installed, Reques
 __all__ = [
     "RULES",
     "CatalogRef",
-    "Cause",
     "Choice",
     "Decision",
     "Facts",
     "Installed",
-    "Loss",
     "Request",
     "Snapshots",
     "Want",

@@ -11,11 +11,12 @@ from clubhaul.errors import InputError
 from clubhaul.resolve.causes import Cause, either, prose, suggest, versions, worded
 from clubhaul.resolve.change_control import WAITS, has_completed, is_avoided, names, preference, too_young
 from clubhaul.resolve.fit import watched
-from clubhaul.resolve.graph import Graph, graph_of, places
+from clubhaul.resolve.graph import Graph, graph_of
 from clubhaul.resolve.options import Option, Slot, World
 from clubhaul.resolve.request import CatalogRef, Installed, Request, Rollback, Want
 from clubhaul.resolve.selectors import matches
 from clubhaul.versions import Range, parse_range
+from clubhaul.versions.ranges import places
 
 
 class _Offer(NamedTuple):

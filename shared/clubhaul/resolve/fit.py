@@ -1,15 +1,13 @@
 """Judge one bundle against the facts of the cluster and the scope that it is asked to run in."""
 
 import re
-from collections.abc import Collection
 from functools import lru_cache
 
 from clubhaul.catalog import Bundle
+from clubhaul.catalog.csv import SCOPED_MODES, install_modes_for
 from clubhaul.errors import InputError
 from clubhaul.resolve.causes import Cause, either, worded
 from clubhaul.resolve.request import Facts, Want
-
-_SCOPED_MODES = frozenset(["OwnNamespace", "SingleNamespace", "MultiNamespace"])
 
 
 @lru_cache(maxsize=512)
@@ -55,17 +53,10 @@ class Cluster:
         if bundle.platforms and facts.platforms and set(bundle.platforms).isdisjoint(facts.platforms):
             return Cause("platform", name, ", ".join(bundle.platforms), ", ".join(sorted(facts.platforms)))
         if want.namespace and bundle.install_modes is not None:
-            if want.idle and not _SCOPED_MODES.isdisjoint(bundle.install_modes):
+            if want.idle and not SCOPED_MODES.isdisjoint(bundle.install_modes):
                 return None
             kind = "install-mode" if want.watch_selector is None else "selector-mode"
-            for mode in ["SingleNamespace"] if want.idle else _modes(watched(bundle, want), want.namespace):
+            for mode in ["SingleNamespace"] if want.idle else install_modes_for(watched(bundle, want), want.namespace):
                 if mode not in bundle.install_modes:
                     return worded(kind, name, mode, either(bundle.install_modes, "none"))
         return None
-
-
-def _modes(watch: Collection[str], namespace: str) -> list[str]:
-    own = ["OwnNamespace"] if namespace in watch else []
-    if len(watch) > 1:
-        return ["MultiNamespace", *own]
-    return own or ["SingleNamespace" if watch else "AllNamespaces"]

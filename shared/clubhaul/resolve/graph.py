@@ -13,7 +13,7 @@ from operator import or_, xor
 from clubhaul.catalog import Bundle, Entry, Package
 from clubhaul.errors import InputError
 from clubhaul.versions import Range, parse_range
-from clubhaul.versions.ranges import places as places
+from clubhaul.versions.ranges import places
 
 _KEPT_GRAPHS = 64
 

@@ -8,8 +8,7 @@ from clubhaul.catalog.constraints import Need, Traits, merge_traits, traits_of
 from clubhaul.catalog.providers import package_traits
 from clubhaul.resolve.causes import Cause, namespaces, prose, worded
 from clubhaul.resolve.fit import watched
-from clubhaul.resolve.options import Option, Slot, World, clash, kinds
-from clubhaul.resolve.options import accepts as accepts
+from clubhaul.resolve.options import Option, Slot, World, accepts, clash, kinds
 from clubhaul.resolve.request import Want
 from clubhaul.resolve.search import Demand, Tag
 

@@ -17,6 +17,7 @@ from clubhaul.digests import fit_name
 from clubhaul.documents import Object
 from clubhaul.errors import InputError, about
 from clubhaul.sources.archive import read_archive
+from clubhaul.sources.limits import CHUNK
 from clubhaul.sources.tree import Parts, Tree, split_path
 
 # `kubectl apply` copies an object, as JSON, into an annotation of at most 256 KiB.
@@ -52,7 +53,7 @@ async def fetch_config_maps(
             files = inner.files()
         for parts, data in files:
             with data.open("rb") as file:
-                add(name, folder + parts, data.stat().st_size, iter(partial(file.read, 2**18), b""))
+                add(name, folder + parts, data.stat().st_size, iter(partial(file.read, CHUNK), b""))
 
     for mount in mounts:
         name, folder = mount.config_map.name, split_path(mount.path or "")

@@ -12,7 +12,7 @@ from typing import Any
 
 from clubhaul.errors import InputError
 from clubhaul.processes import communicate
-from clubhaul.sources.references import DOCKER_HUB, Reference
+from clubhaul.sources.references import DOCKER_HUB, DOCKER_HUB_ALIASES, Reference
 
 _HUB_KEY = "https://index.docker.io/v1/"
 _HUB_HOSTS = ("registry-1.docker.io", "auth.docker.io")
@@ -75,7 +75,7 @@ class Keychain:
 
 def _key(text: str) -> str:
     host, _, path = text.split("://")[-1].strip("/").partition("/")
-    host = DOCKER_HUB if host in ("index.docker.io", "registry-1.docker.io") else host.lower()
+    host = DOCKER_HUB if host in DOCKER_HUB_ALIASES else host.lower()
     return host if path in ("", "v1", "v2") else f"{host}/{path}"
 
 

@@ -10,6 +10,7 @@ import structlog
 
 from clubhaul.api.source import GitRef, GitSource, HttpSource, ImageSource, Source
 from clubhaul.documents import Object
+from clubhaul.documents.text import about_address
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.kube import Kube, Ref
 from clubhaul.sources.configmaps import fetch_config_maps
@@ -19,7 +20,6 @@ from clubhaul.sources.git_remote import prepare_remote
 from clubhaul.sources.http import expected_checksum, fetch_http
 from clubhaul.sources.images import Images
 from clubhaul.sources.limits import Budget, Shares, limited
-from clubhaul.sources.masking import about_address
 from clubhaul.sources.references import parse_reference
 from clubhaul.sources.secrets import SourceSecret
 from clubhaul.sources.settings import SourceSettings

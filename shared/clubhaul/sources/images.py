@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import gzip
-import hashlib
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from functools import partial
@@ -12,12 +11,12 @@ from typing import IO, Self, cast
 
 from clubhaul import content
 from clubhaul.digests import canonical, digest
+from clubhaul.documents.text import about_address
 from clubhaul.errors import InputError
 from clubhaul.sources import oci
 from clubhaul.sources.archive import Selection, read_archive
 from clubhaul.sources.credentials import Keychain
 from clubhaul.sources.limits import limited
-from clubhaul.sources.masking import about_address
 from clubhaul.sources.references import Reference, parse_reference
 from clubhaul.sources.registry import Repository
 from clubhaul.sources.settings import SourceSettings
@@ -151,5 +150,4 @@ def _write_layer(folder: Path, names: Iterable[str], prefix: str, path: Path) ->
     """Return the digests before and after compression."""
     with path.open("wb") as file, gzip.GzipFile("", "wb", 6, file, mtime=0) as compressed:
         unpacked = content.pack(folder, names, cast(IO[bytes], compressed), prefix)
-    with path.open("rb") as written:
-        return unpacked, f"sha256:{hashlib.file_digest(written, 'sha256').hexdigest()}"
+    return unpacked, content.file_digest(path)

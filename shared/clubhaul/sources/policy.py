@@ -12,13 +12,12 @@ from clubhaul.addresses import literal
 from clubhaul.api.source import Source
 from clubhaul.api.source_policy import SourcePolicy
 from clubhaul.errors import InputError
-from clubhaul.sources.references import DOCKER_HUB, parse_reference
+from clubhaul.sources.references import DOCKER_HUB, DOCKER_HUB_ALIASES, parse_reference
 
 _UNHOSTED = re.compile(r"(configmap:|upload:)([^/]*)")
 _HOST_AND_REST = re.compile(r"(?:[^/@]*@)?(\[[^\]]*\]|[^:/]*)(.*)", re.DOTALL)
 _PORT = re.compile(r":([0-9]{1,5})(?=/|\Z)")
 _USUAL_PORTS = (22, 80, 443)
-_HUB_NAMES = ("index.docker.io", "registry-1.docker.io")
 # Servers differ in where such a segment leads.
 _AMBIGUOUS = re.compile(r"^\.\.|[\\%;]")
 
@@ -44,7 +43,7 @@ def parse_address(text: str, *, indirect: bool = False) -> Address:
     found = _HOST_AND_REST.fullmatch(rest)
     assert found
     host, path = found[1].lower().rstrip("."), found[2]
-    host = DOCKER_HUB if host in _HUB_NAMES else f"[{ip}]" if (ip := literal(host)) else host
+    host = DOCKER_HUB if host in DOCKER_HUB_ALIASES else f"[{ip}]" if (ip := literal(host)) else host
     # In user@host:path, digits are a folder.
     if (scheme or "@" not in rest.partition("/")[0]) and (port := _PORT.match(path)):
         host, path = host if int(port[1]) in _USUAL_PORTS else f"{host}:{int(port[1])}", path[port.end() :]

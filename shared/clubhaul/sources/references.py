@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from clubhaul.errors import InputError
 
 DOCKER_HUB = "docker.io"
+DOCKER_HUB_ALIASES = ("index.docker.io", "registry-1.docker.io")
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 _HOST = re.compile(r"([a-zA-Z0-9][a-zA-Z0-9.-]*|\[[0-9a-fA-F:]+\])(:(?P<port>[0-9]{1,5}))?")
 _PART = re.compile(r"[a-z0-9]+((\.|__?|-+)[a-z0-9]+)*")

@@ -5,7 +5,6 @@ bundle. The first kind is put into such a bundle too, so that one check serves b
 """
 
 import base64
-import contextlib
 import hashlib
 import re
 from collections.abc import AsyncGenerator, Sequence
@@ -96,7 +95,7 @@ async def read_signatures(repository: Repository, listing: Sequence[str]) -> Asy
 
 
 def parse_signature(layer: oci.Descriptor, data: bytes) -> Signature | None:
-    with contextlib.suppress(*_MALFORMED, msgspec.MsgspecError):
+    with suppress(*_MALFORMED, msgspec.MsgspecError):
         if layer.media_type == _SIMPLE_SIGNING:
             return _from_layer(data, layer.annotations or {})
         return _from_bundle(msgspec.json.decode(data))

@@ -5,11 +5,12 @@ point at. File data waits in a scratch folder under numbers, and that of small f
 costs more than reading it and would delay the refusal of too many.
 """
 
+import asyncio
 import contextlib
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -207,3 +208,13 @@ def staged(target: Path, budget: Budget) -> Iterator[Tree]:
         if created:
             shutil.rmtree(target, ignore_errors=True)
         raise
+
+
+@contextlib.asynccontextmanager
+async def scratch_folder(parent: Path | None = None) -> AsyncIterator[Path]:
+    folder = tempfile.TemporaryDirectory(prefix="clubhaul-", dir=parent, ignore_cleanup_errors=True)
+    try:
+        yield Path(folder.name)
+    finally:
+        # Deleting a large catalog takes long enough to delay a health check.
+        await asyncio.to_thread(folder.cleanup)

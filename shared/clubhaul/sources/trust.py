@@ -12,12 +12,12 @@ from yarl import URL
 from clubhaul.api.source import ImageSource, Source
 from clubhaul.api.source_policy import SourcePolicy, Trust
 from clubhaul.digests import digest_of
+from clubhaul.documents.text import about_address, shown
 from clubhaul.errors import ClubhaulError, InputError, UnreachableError
 from clubhaul.kube import Informer, Kube, Ref
 from clubhaul.sources.cosign import installed_cosign, objection, policy_fault, signers_of
 from clubhaul.sources.fetch import Fetcher
 from clubhaul.sources.images import Images
-from clubhaul.sources.masking import about_address, shown
 from clubhaul.sources.policy import addresses_of, deciding, parse_address
 from clubhaul.sources.references import parse_reference
 from clubhaul.sources.settings import SourceSettings

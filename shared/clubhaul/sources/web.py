@@ -16,15 +16,16 @@ import aiohttp
 from yarl import URL
 
 from clubhaul.addresses import check_address, proxy_for
+from clubhaul.documents.text import shown
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.sources.credentials import AccessError
 from clubhaul.sources.limits import CHUNK, Budget, LimitError, least_speed
-from clubhaul.sources.masking import shown
 from clubhaul.sources.settings import SourceSettings
 
 FORM = "application/x-www-form-urlencoded"
 _MAX_REDIRECTS = 10
 _MAX_RETRIES = 3
+_MAX_SMALL_BYTES = 4 * 2**20
 _MAX_WAIT_SECONDS = 30
 
 
@@ -210,12 +211,12 @@ def maybe_cut(response: aiohttp.ClientResponse) -> Iterator[None]:
         raise UnreachableError(f"{error} The server stated no length, so the connection may have been cut.") from None
 
 
-async def read_small(response: aiohttp.ClientResponse, limit: int = 4 * 2**20) -> bytes:
+async def read_small(response: aiohttp.ClientResponse) -> bytes:
     data = bytearray()
     async for chunk in response.content.iter_chunked(CHUNK):
         data += chunk
-        if len(data) > limit:
-            raise InputError(f"{shown(response.url)} is larger than {limit // 2**20} MiB. Check the address.")
+        if len(data) > _MAX_SMALL_BYTES:
+            raise InputError(f"{shown(response.url)} is larger than {_MAX_SMALL_BYTES >> 20} MiB. Check the address.")
     return bytes(data)
 
 

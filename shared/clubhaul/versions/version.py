@@ -36,7 +36,7 @@ def identifiers(dotted: str) -> Identifiers:
     return tuple((0, int(part), "") if part.isdigit() else (1, 0, part) for part in dotted.split(".") if part)
 
 
-def precedence(major: int, minor: int, patch: int, prerelease: str = "") -> Precedence:
+def precedence(major: int, minor: int, patch: int, prerelease: str) -> Precedence:
     return major, minor, patch, not prerelease, identifiers(prerelease)
 
 

@@ -1,18 +1,18 @@
 """An extension's `config.inline` for a registry+v1 bundle: what to watch, and changes to its deployments."""
 
-import re
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
+from clubhaul.catalog.csv import SCOPED_MODES, install_modes_for
 from clubhaul.catalog.model import Record
+from clubhaul.digests import DNS_LABEL
 from clubhaul.documents import Object
 from clubhaul.documents.keys import keys_beside
 from clubhaul.errors import ConfigError
 
-_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 # What a controller watches while its selector matches nothing. An empty list would mean all namespaces.
 NO_NAMESPACE = "clubhaul-no-namespace"
 _LABEL_TEXT = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -81,27 +81,21 @@ def read_config(inline: Mapping[str, Any]) -> Config:
 
 
 def watched_namespaces(
-    config: Config, namespace: str, modes: Collection[str], selected: Collection[str] | None = None
+    config: Config, namespace: str, modes: Collection[str], selected: Collection[str] | None
 ) -> list[str]:
     """The namespaces that the controller watches; none means all. Refuses what the install modes forbid."""
     watched = sorted(set(config.watch_namespaces or filter(None, [config.watch_namespace])))
     if config.watch_namespace_selector:
         watched = _selection(modes, selected)
     for name in (namespace, *watched):
-        if not _NAMESPACE.fullmatch(name):
+        if not DNS_LABEL.fullmatch(name):
             raise ConfigError(f"{name!r} is not a namespace name. Use lower-case letters, digits and dashes.")
     if config.watch_namespace_selector:
         # The resolver has checked the modes, and giving up a namespace must never fail for them.
         return watched
     if not watched and "AllNamespaces" not in modes and "OwnNamespace" in modes:
         return [namespace]
-    if not watched:
-        needed = ["AllNamespaces"]
-    elif len(watched) > 1:
-        needed = ["MultiNamespace", *(["OwnNamespace"] if namespace in watched else [])]
-    else:
-        needed = ["OwnNamespace" if watched == [namespace] else "SingleNamespace"]
-    if missing := [mode for mode in needed if mode not in modes]:
+    if missing := [mode for mode in install_modes_for(watched, namespace) if mode not in modes]:
         raise ConfigError(
             f"Watching {', '.join(watched) or 'all namespaces'} needs the install mode {missing[0]}, and the bundle "
             f"supports {', '.join(sorted(modes)) or 'none'}. Change config.inline.watchNamespace to suit."
@@ -110,7 +104,7 @@ def watched_namespaces(
 
 
 def _selection(modes: Collection[str], selected: Collection[str] | None) -> list[str]:
-    if not {"OwnNamespace", "SingleNamespace", "MultiNamespace"} & set(modes):
+    if SCOPED_MODES.isdisjoint(modes):
         raise ConfigError("The bundle cannot watch only some namespaces. Remove config.inline.watchNamespaceSelector.")
     if selected is None:
         raise ConfigError(

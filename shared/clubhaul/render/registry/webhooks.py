@@ -9,7 +9,7 @@ from clubhaul.errors import ConfigError
 from clubhaul.render.manifests import ADMISSION, API_SERVICE
 from clubhaul.render.registry.csv import Definition, Webhook
 from clubhaul.render.registry.rbac import binding
-from clubhaul.render.serving_certificates import CERTIFICATE_ANNOTATION as CERTIFICATE_ANNOTATION
+from clubhaul.render.serving_certificates import CERTIFICATE_ANNOTATION
 
 _MOUNTS = {
     "webhook-cert": ("/tmp/k8s-webhook-server/serving-certs", "tls"),
@@ -25,7 +25,7 @@ def service_name(deployment: str) -> str:
     return f"{deployment.replace('.', '-')[: 63 - len('-service')]}-service"
 
 
-def render_service(deployment: Object, hooks: list[Webhook], ports: Iterable[int] = ()) -> Object:
+def render_service(deployment: Object, hooks: list[Webhook], ports: Iterable[int]) -> Object:
     name = service_name(deployment["metadata"]["name"])
     targets: dict[int, int | str] = {port: port for port in ports}
     targets |= {hook.port: hook.target_port or hook.port for hook in reversed(hooks)}
