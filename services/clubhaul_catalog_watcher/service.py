@@ -36,7 +36,7 @@ from clubhaul.sources.trust import TrustedFetcher
 from clubhaul.sources.web import ThrottledError
 from clubhaul_catalog_watcher.ingest.curated import BlockedError, CuratedFeed, followed, followed_name
 from clubhaul_catalog_watcher.ingest.feeds import InterruptibleFeed, OutdatedError, RemoteFeed, Validators
-from clubhaul_catalog_watcher.ingest.publish import Memory, Publisher, step
+from clubhaul_catalog_watcher.ingest.publish import CatalogState, Publisher, step
 from clubhaul_catalog_watcher.serve.api import application
 from clubhaul_catalog_watcher.serve.cache import Cache
 from clubhaul_catalog_watcher.serve.sync import Syncer
@@ -62,7 +62,7 @@ class CatalogWatcher(Service):
         self._publisher = Publisher(context.bus, self._syncer, review=partial(self._review, fresh=True))
         # Only of the catalogs that others curate.
         self._indexes, self._curating = Snapshots(context.bus.store), asyncio.Lock()
-        self._memories: defaultdict[str, Memory] = defaultdict(Memory)
+        self._states: defaultdict[str, CatalogState] = defaultdict(CatalogState)
         self._deleted: dict[str, ClusterCatalog] = {}
         # Of each catalog that is being reconciled.
         self._outdated: dict[str, asyncio.Event] = {}
@@ -101,7 +101,7 @@ class CatalogWatcher(Service):
                 self.context.wake(catalog.name)
 
     def _lost(self, name: str) -> None:
-        self._memories[name].damaged = True
+        self._states[name].damaged = True
         self.context.wake(name)
 
     def keys(self) -> Iterable[str]:
@@ -128,50 +128,50 @@ class CatalogWatcher(Service):
         if key in self._deleted:
             await self._announce_removal(self._deleted[key])
             del self._deleted[key]
-            self._memories.pop(key, None)
+            self._states.pop(key, None)
         if catalog is None:
             return Done()
         if not catalog.available:
             await self._announce_removal(catalog)
             await self._report(catalog, catalog.status, ("Progressing", True, "Succeeded", "It is not in use."))
             return Done()
-        memory = self._memories[key]
-        if self._awaits_source(catalog, memory):
+        state = self._states[key]
+        if self._awaits_source(catalog, state):
             return Done(_ARRIVAL_SECONDS)
         try:
-            status = await (self._curate if catalog.spec.source.curated else self._poll)(catalog, memory)
+            status = await (self._curate if catalog.spec.source.curated else self._poll)(catalog, state)
         except (ClubhaulError, OSError) as error:
-            return await self._fail(catalog, memory, error)
+            return await self._fail(catalog, state, error)
         status = status.model_copy(update={"last_refresh": _refresh(catalog)})
         problems = " See status.problems." if status.problems else ""
         await self._report(
             catalog, status, ("Progressing", True, "Succeeded", f"Packages: {status.packages}.{problems}")
         )
         polled = catalog.spec.source.poll_interval_minutes
-        return Done(recheck=max(memory.next_poll - time.monotonic(), 0) if polled else None)
+        return Done(recheck=max(state.next_poll - time.monotonic(), 0) if polled else None)
 
-    def _awaits_source(self, catalog: ClusterCatalog, memory: Memory) -> bool:
+    def _awaits_source(self, catalog: ClusterCatalog, state: CatalogState) -> bool:
         """A new Curated catalog has not failed while the one it follows is being created, or loaded the first time."""
         if not catalog.spec.source.curated or catalog.status.conditions:
             return False
         # In a cycle, each would wait for the next.
         with contextlib.suppress(BlockedError):
             source = self._catalogs.items.get(followed_name(catalog, self._catalogs.items))
-            return not source.status.conditions if source else time.monotonic() - memory.since < _ARRIVAL_SECONDS
+            return not source.status.conditions if source else time.monotonic() - state.since < _ARRIVAL_SECONDS
         return False
 
-    async def _poll(self, catalog: ClusterCatalog, memory: Memory) -> CatalogStatus:
-        feed = self._feed(catalog.name, catalog.spec.source, memory.downloads)
+    async def _poll(self, catalog: ClusterCatalog, state: CatalogState) -> CatalogStatus:
+        feed = self._feed(catalog.name, catalog.spec.source, state.downloads)
         minutes = catalog.spec.source.poll_interval_minutes
-        due = not _is_settled(catalog) or (minutes and memory.next_poll <= time.monotonic())
+        due = not _is_settled(catalog) or (minutes and state.next_poll <= time.monotonic())
         with caused_by(spec_change(catalog), "load catalog") as cause:
             origin = await feed.peek() if due else catalog.status.resolved_source
-            status = await self._publisher.update(catalog, feed, origin, memory, cause)
+            status = await self._publisher.update(catalog, feed, origin, state, cause)
         if due and minutes:
-            memory.next_poll = time.monotonic() + minutes * 60 * random.uniform(0.9, 1)
+            state.next_poll = time.monotonic() + minutes * 60 * random.uniform(0.9, 1)
         return status
 
-    async def _curate(self, catalog: ClusterCatalog, memory: Memory) -> CatalogStatus:
+    async def _curate(self, catalog: ClusterCatalog, state: CatalogState) -> CatalogStatus:
         source = followed(catalog, self._catalogs.items)
         installed = [running for _, running in sorted(self._installed.items.items()) if running]
         feed = CuratedFeed(catalog, source, installed, self._syncer, self._indexes)
@@ -179,11 +179,11 @@ class CatalogWatcher(Service):
         moved = source.status.event if before and before.snapshot != source.status.snapshot else None
         with caused_by(latest(spec_change(catalog), moved), "curate catalog") as cause:
             async with self._curating:
-                status = await self._publisher.update(catalog, feed, await feed.peek(), memory, cause)
+                status = await self._publisher.update(catalog, feed, await feed.peek(), state, cause)
                 self._indexes.keep_only([other.status.snapshot or "" for other in self._catalogs.items.values()])
         return status
 
-    async def _fail(self, catalog: ClusterCatalog, memory: Memory, error: Exception) -> Outcome:
+    async def _fail(self, catalog: ClusterCatalog, state: CatalogState, error: Exception) -> Outcome:
         message = clip(_describe(error))
         progress, cause = catalog.status.condition("Progressing"), spec_change(catalog)
         if not progress or progress.message != message:
@@ -193,7 +193,7 @@ class CatalogWatcher(Service):
         if (pinned := status.resolved_source) and not pinned.curated:
             feed = self._feed(catalog.name, pinned.as_source(catalog.spec.source), [])
             with contextlib.suppress(ClubhaulError, OSError):
-                status = await self._publisher.update(catalog, feed, pinned, memory, cause)
+                status = await self._publisher.update(catalog, feed, pinned, state, cause)
         if isinstance(error, BlockedError):
             await self._report(catalog, status, ("Progressing", False, "Blocked", message))
             return Done()

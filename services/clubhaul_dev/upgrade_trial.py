@@ -12,7 +12,6 @@ from clubhaul.catalog import Bundle, Catalog
 from clubhaul.digests import canonical
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
-from clubhaul.folders import run_helm
 from clubhaul.install.pod_needs import Need
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.wait import follow
@@ -23,6 +22,7 @@ from clubhaul.release.content import NAMESPACE, WATCHED, Content, least_config
 from clubhaul.release.findings import Finding, Level
 from clubhaul.release.trial import Trial, catalog_of, examples_of, installed_first, passed_through, trials
 from clubhaul.render.formats import open_bundle
+from clubhaul.render_folder import run_helm
 from clubhaul.sources.images import CATALOG_FOLDER, CATALOG_LABEL, Images
 from clubhaul.sources.settings import SourceSettings
 from clubhaul_cli.output import TERMINAL, note

@@ -13,10 +13,10 @@ __all__ = ["Catalog", "ClubhaulError", "Decision", "Want", "check_crd_upgrade", 
 
 if TYPE_CHECKING:
     from clubhaul.crds import check_crd_upgrade
-    from clubhaul.folders import render_bundle
+    from clubhaul.render_folder import render_bundle
 else:
     # Every command and service imports this module, and few need these.
-    _LAZY = {"check_crd_upgrade": "clubhaul.crds", "render_bundle": "clubhaul.folders"}
+    _LAZY = {"check_crd_upgrade": "clubhaul.crds", "render_bundle": "clubhaul.render_folder"}
 
     def __getattr__(name: str) -> object:
         if name not in _LAZY:

@@ -16,7 +16,7 @@ from clubhaul.kube.certificates import ensure_certificate
 from clubhaul_catalog_watcher.ingest.load import UnreadableError, load
 from clubhaul_catalog_watcher.serve import tls
 from clubhaul_catalog_watcher.serve.api import application, openapi
-from clubhaul_catalog_watcher.serve.cache import Cache, Edition
+from clubhaul_catalog_watcher.serve.cache import Cache, ServedSnapshot
 from clubhaul_catalog_watcher.serve.tls import listening
 from clubhaul_catalog_watcher.settings import WatcherSettings
 from tests.support.curation import chain, package, save
@@ -35,7 +35,7 @@ def cached(cache, blobs, modified=NOON):
     loaded = load(save(scratch / "source.json", blobs), scratch)
     for name in loaded.snapshot.contents.values():
         loaded.files[name].replace(cache.path(name))
-    cache.serve("c", Edition(digest_of(loaded.snapshot), modified, loaded.snapshot.contents))
+    cache.serve("c", ServedSnapshot(digest_of(loaded.snapshot), modified, loaded.snapshot.contents))
     return loaded.snapshot
 
 

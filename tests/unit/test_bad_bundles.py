@@ -194,7 +194,7 @@ def test_a_catalogs_size_counts_the_packages_that_were_indexed_before(tmp_path, 
     first = loading.load(save(tmp_path / "c.json", crowd(3)), tmp_path / "first")
     monkeypatch.setattr(loading, "MAX_INDEX_VALUES", sum(first.values.values()))
     with pytest.raises(InputError, match="pass the limit"):
-        loading.load(save(tmp_path / "c.json", crowd(4)), tmp_path / "second", first.sound, first.values)
+        loading.load(save(tmp_path / "c.json", crowd(4)), tmp_path / "second", first.valid, first.values)
 
 
 @pytest.mark.parametrize(("answered", "waits"), [(1, True), (2, False)])

@@ -34,21 +34,21 @@ class Loaded:
     files: dict[str, Path]
     problems: list[str]
     # The digest of the index, by that of the blobs, of each package that has no problem.
-    sound: dict[str, str]
+    valid: dict[str, str]
     # How many values each index has, by its digest.
     values: dict[str, int] = field(default_factory=dict)
 
 
-def load(root: Path, scratch: Path, sound: Mapping[str, str] = {}, values: Mapping[str, int] = {}) -> Loaded:
-    """Packages that an earlier load found `sound` are not indexed again, and their indexes are not in `files`."""
+def load(root: Path, scratch: Path, valid: Mapping[str, str] = {}, values: Mapping[str, int] = {}) -> Loaded:
+    """Packages that an earlier load found `valid` are not indexed again, and their indexes are not in `files`."""
     loaded = Loaded(Snapshot(FORMAT, {}, {}), {}, [], {})
     usable = False
     for name, part in sorted(split(root, scratch, loaded.problems.append).items()):
         content = loaded.snapshot.contents[name] = file_digest(part.path)
         loaded.files[content] = part.path
-        if content in sound:
-            loaded.snapshot.packages[name] = loaded.sound[content] = sound[content]
-            loaded.values[sound[content]] = values.get(sound[content], 0)
+        if content in valid:
+            loaded.snapshot.packages[name] = loaded.valid[content] = valid[content]
+            loaded.values[valid[content]] = values.get(valid[content], 0)
             usable = True
             continue
         package, problems = _index(name, part)
@@ -59,7 +59,7 @@ def load(root: Path, scratch: Path, sound: Mapping[str, str] = {}, values: Mappi
             loaded.files[index] = part.path.with_suffix(".index")
             loaded.files[index].write_bytes(data)
             loaded.values[index] = most_values(data) + len(data) // _BYTES_A_VALUE
-            loaded.sound.update({} if problems else {content: index})
+            loaded.valid.update({} if problems else {content: index})
     if sum(loaded.values.values()) > MAX_INDEX_VALUES:
         raise UnreadableError(f"Its channels and properties pass the limit of {MAX_INDEX_VALUES:,} values. Split it.")
     if not usable:

@@ -28,7 +28,7 @@ _INDEX_VERSION = 1
 
 
 @dataclass
-class Memory:
+class CatalogState:
     """What is known of a catalog beyond its status. Losing it costs one request to the source."""
 
     next_poll: float = 0
@@ -38,7 +38,7 @@ class Memory:
     unreadable: tuple[Origin, str] | None = None
     downloads: list[tuple[object, Origin]] = field(default_factory=list)
     # What this process has indexed already. Another release might index the same blobs differently.
-    sound: dict[str, str] = field(default_factory=dict)
+    valid: dict[str, str] = field(default_factory=dict)
     since: float = field(default_factory=time.monotonic)
     values: dict[str, int] = field(default_factory=dict)
 
@@ -52,9 +52,9 @@ class Publisher:
     # Reading is bound by the processor, so two at once would only take twice the memory.
     _reading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def _held(self, catalog: ClusterCatalog, memory: Memory) -> Snapshot | None:
+    async def _held(self, catalog: ClusterCatalog, state: CatalogState) -> Snapshot | None:
         """The last good snapshot, if the store has it."""
-        if not catalog.status.snapshot or memory.damaged:
+        if not catalog.status.snapshot or state.damaged:
             return None
         try:
             snapshot = decode_snapshot(await self.bus.store.get(catalog.status.snapshot))
@@ -63,17 +63,17 @@ class Publisher:
         return snapshot if snapshot.contents else None
 
     async def update(
-        self, catalog: ClusterCatalog, feed: Feed, origin: Origin | None, memory: Memory, cause: Cause
+        self, catalog: ClusterCatalog, feed: Feed, origin: Origin | None, state: CatalogState, cause: Cause
     ) -> CatalogStatus:
-        before, held = catalog.status, await self._held(catalog, memory)
+        before, held = catalog.status, await self._held(catalog, state)
         # A catalog that was announced as removed is announced again.
         known = before.resolved_source if held and before.is_true("Serving") else None
         if not origin or origin != known:
-            return await self._load(catalog, feed, origin, memory, cause, held, known)
+            return await self._load(catalog, feed, origin, state, cause, held, known)
         if (before.index_version or 0) < _INDEX_VERSION:
             # The snapshot is good for every decision, so a source that is gone is no failure.
             with contextlib.suppress(ClubhaulError, OSError):
-                return await self._load(catalog, feed, origin, memory, cause, held, known)
+                return await self._load(catalog, feed, origin, state, cause, held, known)
         return before
 
     async def _load(
@@ -81,14 +81,14 @@ class Publisher:
         catalog: ClusterCatalog,
         feed: Feed,
         origin: Origin | None,
-        memory: Memory,
+        state: CatalogState,
         cause: Cause,
         held: Snapshot | None,
         known: Origin | None,
     ) -> CatalogStatus:
         before = catalog.status
-        if memory.unreadable and memory.unreadable[0] == origin:
-            raise UnreadableError(memory.unreadable[1])
+        if state.unreadable and state.unreadable[0] == origin:
+            raise UnreadableError(state.unreadable[1])
         async with scratch_folder(self.syncer.cache.folder) as scratch:
             origin, warnings = await feed.fetch(origin, scratch / "source")
             if origin == known and (before.index_version or 0) >= _INDEX_VERSION:
@@ -96,16 +96,16 @@ class Publisher:
             # A policy may have changed during the download.
             require(trust := await self.review(origin))
             stored = held.objects() if held else set()
-            sound = {content: index for content, index in memory.sound.items() if index in stored}
+            valid = {content: index for content, index in state.valid.items() if index in stored}
             try:
                 async with self._reading:
-                    loaded = await asyncio.to_thread(load, scratch / "source", scratch, sound, memory.values)
+                    loaded = await asyncio.to_thread(load, scratch / "source", scratch, valid, state.values)
             except UnreadableError as error:
-                memory.unreadable = origin, str(error)
+                state.unreadable = origin, str(error)
                 raise
             snapshot = await save(self.bus.store, loaded, held)
             self.syncer.stage(catalog.name, {name: loaded.files[name] for name in loaded.snapshot.contents.values()})
-        memory.damaged, memory.sound, memory.values = False, loaded.sound, loaded.values
+        state.damaged, state.valid, state.values = False, loaded.valid, loaded.values
         status = before.model_copy(update={"resolved_source": origin, "problems": _brief(warnings + loaded.problems)})
         status.trust, status.index_version = trust, _INDEX_VERSION
         if known and snapshot == before.snapshot:

@@ -9,7 +9,7 @@ from aiohttp import hdrs, web
 
 from clubhaul.digests import short
 from clubhaul.documents import Object
-from clubhaul_catalog_watcher.serve.cache import Cache, Edition, Span
+from clubhaul_catalog_watcher.serve.cache import Cache, ServedSnapshot, Span
 
 FILTERS = ("schema", "package", "name")
 _CHUNK = 2**16
@@ -23,41 +23,41 @@ _TEXT = {"type": "string"}
 def application(cache: Cache, arriving: Callable[[str], bool]) -> web.Application:
     """`arriving` says whether a catalog's status names a snapshot that is still on its way to the cache."""
 
-    async def edition_of(request: web.Request) -> Edition:
+    async def served_for(request: web.Request) -> ServedSnapshot:
         name = request.match_info["catalog"]
         # A client that has just read the status expects that snapshot.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_ARRIVAL_SECONDS):
                 while arriving(name):
                     await asyncio.sleep(0.02)
-        if name in cache.editions:
-            return cache.editions[name]
+        if name in cache.served:
+            return cache.served[name]
         if arriving(name):
             text = "This replica is still fetching the catalog. Try again.\n"
             raise web.HTTPServiceUnavailable(text=text, headers={hdrs.RETRY_AFTER: "1"})
         raise web.HTTPNotFound(text="No catalog of that name is being served. See kubectl get clustercatalogs.\n")
 
     async def everything(request: web.Request) -> web.StreamResponse:
-        edition = await edition_of(request)
+        served = await served_for(request)
         # Ranges count the bytes of the catalog itself.
         zipped = _accepts_gzip(request) and hdrs.RANGE not in request.headers
-        response = _response(request, edition, zipped=zipped)
+        response = _response(request, served, zipped=zipped)
         response.headers[hdrs.ACCEPT_RANGES] = "bytes"
-        with cache.reading(edition):
+        with cache.reading(served):
             if zipped:
                 response.headers[hdrs.CONTENT_ENCODING] = "gzip"
-                return await _send(request, response, await cache.compressed(edition))
-            return await _send(request, response, _narrow(request, response, cache.everything(edition)))
+                return await _send(request, response, await cache.compressed(served))
+            return await _send(request, response, _narrow(request, response, cache.everything(served)))
 
     async def metas(request: web.Request) -> web.StreamResponse:
         if not set(request.query) <= set(FILTERS):
             raise web.HTTPBadRequest(text="Only the parameters schema, package and name are known. Remove the rest.\n")
         if not any(filters := [request.query.get(key, "") for key in FILTERS]):
             return await everything(request)
-        edition = await edition_of(request)
-        response = _response(request, edition, zipped=_accepts_gzip(request))
-        with cache.reading(edition):
-            spans = await cache.matching(edition, *filters)
+        served = await served_for(request)
+        response = _response(request, served, zipped=_accepts_gzip(request))
+        with cache.reading(served):
+            spans = await cache.matching(served, *filters)
             if _accepts_gzip(request) and request.method == "GET" and _size(spans) >= _WORTH_COMPRESSING:
                 response.enable_compression(web.ContentCoding.gzip)
             return await _send(request, response, spans)
@@ -73,22 +73,22 @@ def _accepts_gzip(request: web.Request) -> bool:
     return any(re.fullmatch(r"gzip(;q=(1[.0]*|0\.0*[1-9][0-9]*))?", offer) for offer in offers)
 
 
-def _response(request: web.Request, edition: Edition, *, zipped: bool) -> web.StreamResponse:
+def _response(request: web.Request, served: ServedSnapshot, *, zipped: bool) -> web.StreamResponse:
     """Start a response, unless a precondition settles the request."""
-    tag = short(edition.snapshot, 64)
+    tag = short(served.snapshot, 64)
     response = web.StreamResponse(headers={hdrs.VARY: hdrs.ACCEPT_ENCODING, hdrs.CACHE_CONTROL: "no-cache"})
     # Compressed bytes may differ between replicas, so their tag is weak.
     response.headers[hdrs.ETAG] = f'W/"{tag}"' if zipped else f'"{tag}"'
-    response.last_modified = edition.modified
+    response.last_modified = served.modified
     if request.if_match is not None:
         if not any(seen.value in (tag, "*") and not seen.is_weak for seen in request.if_match):
             raise web.HTTPPreconditionFailed()
-    elif request.if_unmodified_since and edition.modified > request.if_unmodified_since:
+    elif request.if_unmodified_since and served.modified > request.if_unmodified_since:
         raise web.HTTPPreconditionFailed()
     if request.if_none_match is not None:
         if any(seen.value in (tag, "*") for seen in request.if_none_match):
             raise web.HTTPNotModified(headers=response.headers)
-    elif request.if_modified_since and edition.modified <= request.if_modified_since:
+    elif request.if_modified_since and served.modified <= request.if_modified_since:
         raise web.HTTPNotModified(headers=response.headers)
     response.content_type = "application/jsonl"
     response.headers["X-Content-Type-Options"] = "nosniff"

@@ -1,6 +1,6 @@
 """The catalogs that this replica serves, on its own disk.
 
-Each package's blobs are one file named by its digest, so catalogs and their editions share what is equal.
+Each package's blobs are one file named by its digest, so catalogs and their snapshots share what is equal.
 The disk is only a cache: everything on it can be had from the object store again.
 """
 
@@ -30,7 +30,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Edition:
+class ServedSnapshot:
     """One snapshot of a catalog."""
 
     snapshot: str
@@ -54,7 +54,7 @@ class _Row(msgspec.Struct, gc=False):
 class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.editions: dict[str, Edition] = {}
+        self.served: dict[str, ServedSnapshot] = {}
         self._held: Counter[str] = Counter()
         self._rows: dict[str, list[_Row]] = {}
         self._compressing, self._scanning = asyncio.Lock(), asyncio.Lock()
@@ -62,12 +62,12 @@ class Cache:
     def path(self, digest: str) -> Path:
         return self.folder / short(digest, 64)
 
-    def serve(self, name: str, edition: Edition | None) -> None:
-        """Switch at once. Responses that have begun end with the edition they began with."""
-        before = self.editions.pop(name, None)
-        if edition:
-            self.editions[name] = edition
-            self._held.update(_digests(edition))
+    def serve(self, name: str, served: ServedSnapshot | None) -> None:
+        """Switch at once. Responses that have begun end with the snapshot they began with."""
+        before = self.served.pop(name, None)
+        if served:
+            self.served[name] = served
+            self._held.update(_digests(served))
         if before:
             self._release(_digests(before))
 
@@ -81,8 +81,8 @@ class Cache:
         finally:
             self._release(held)
 
-    def reading(self, edition: Edition) -> contextlib.AbstractContextManager[None]:
-        return self.holding(_digests(edition))
+    def reading(self, served: ServedSnapshot) -> contextlib.AbstractContextManager[None]:
+        return self.holding(_digests(served))
 
     def _release(self, digests: Iterable[str]) -> None:
         for digest in digests:
@@ -92,21 +92,21 @@ class Cache:
                 self._rows.pop(digest, None)
                 self.path(digest).unlink(missing_ok=True)
 
-    def everything(self, edition: Edition) -> list[Span]:
-        return [_whole(self.path(digest)) for _, digest in sorted(edition.contents.items())]
+    def everything(self, served: ServedSnapshot) -> list[Span]:
+        return [_whole(self.path(digest)) for _, digest in sorted(served.contents.items())]
 
-    async def compressed(self, edition: Edition) -> list[Span]:
+    async def compressed(self, served: ServedSnapshot) -> list[Span]:
         """Everything in gzip, compressed once for all clients."""
-        path = self.path(edition.snapshot)
+        path = self.path(served.snapshot)
         if not path.exists():
             async with self._compressing:
                 if not path.exists():
-                    await asyncio.to_thread(_compress, self.everything(edition), path)
+                    await asyncio.to_thread(_compress, self.everything(served), path)
         return [_whole(path)]
 
-    async def matching(self, edition: Edition, schema: str, package: str, name: str) -> list[Span]:
+    async def matching(self, served: ServedSnapshot, schema: str, package: str, name: str) -> list[Span]:
         """An empty value matches everything."""
-        digests = [digest for owner, digest in sorted(edition.contents.items()) if package in ("", owner)]
+        digests = [digest for owner, digest in sorted(served.contents.items()) if package in ("", owner)]
         if any(digest not in self._rows for digest in digests):
             async with self._scanning:
                 missing = {digest: self.path(digest) for digest in digests if digest not in self._rows}
@@ -122,9 +122,9 @@ class Cache:
         return spans
 
 
-def _digests(edition: Edition) -> list[str]:
+def _digests(served: ServedSnapshot) -> list[str]:
     # The compressed copy is filed under the snapshot's digest.
-    return [edition.snapshot, *edition.contents.values()]
+    return [served.snapshot, *served.contents.values()]
 
 
 def _whole(path: Path) -> Span:

@@ -15,7 +15,7 @@ from clubhaul.bus import MissingContentError
 from clubhaul.bus.store import Store
 from clubhaul.catalog.snapshot import decode_snapshot
 from clubhaul.errors import ClubhaulError
-from clubhaul_catalog_watcher.serve.cache import Cache, Edition
+from clubhaul_catalog_watcher.serve.cache import Cache, ServedSnapshot
 
 T = TypeVar("T")
 _log = structlog.get_logger()
@@ -49,8 +49,8 @@ class Syncer:
         self._staged: dict[str, contextlib.ExitStack] = {}
 
     def is_behind(self, name: str) -> bool:
-        edition = self.cache.editions.get(name)
-        return _named(self._catalogs.get(name)) != (edition and edition.snapshot)
+        served = self.cache.served.get(name)
+        return _named(self._catalogs.get(name)) != (served and served.snapshot)
 
     def stage(self, name: str, files: Mapping[str, Path]) -> None:
         """Move files, by their digest, into the cache."""
@@ -79,7 +79,7 @@ class Syncer:
     async def run(self) -> None:
         while True:
             self.stale.clear()
-            names = {*self._catalogs, *self.cache.editions}
+            names = {*self._catalogs, *self.cache.served}
             for name in set(self._staged) - names:
                 self._unstage(name)
             await for_each(filter(self.is_behind, names), self._follow)
@@ -95,7 +95,7 @@ class Syncer:
             contents = decode_snapshot(await self.store.get(digest)).contents
             with self.cache.holding(contents.values()):
                 await self.fetch(contents.values())
-                self.cache.serve(name, Edition(digest, catalog.status.last_unpacked, contents))
+                self.cache.serve(name, ServedSnapshot(digest, catalog.status.last_unpacked, contents))
             self._unstage(name)
         except (ClubhaulError, nats.errors.Error, OSError) as error:
             _log.warning("cannot serve the current snapshot yet", catalog=name, error=str(error))

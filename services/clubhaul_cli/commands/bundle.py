@@ -164,10 +164,10 @@ def rbac_command(
     """
     from dataclasses import replace
 
-    from clubhaul.folders import run_helm
     from clubhaul.install.manifests import as_extension
     from clubhaul.install.permissions import installer_objects, lifetime_permissions
     from clubhaul.install.rendering import objects_of, render_options
+    from clubhaul.render_folder import run_helm
     from clubhaul_cli.bundles import check_name, open_source, read_config
 
     bundles = [open_source(folder, catalog) for folder in folders]
@@ -218,8 +218,8 @@ def validate_command(
     Examples:
       clubhaul bundle validate ./bundle
     """
-    from clubhaul.folders import run_helm
     from clubhaul.release.content import validate_bundle
+    from clubhaul.render_folder import run_helm
     from clubhaul_cli.bundles import locate, read_config
 
     root, inline = locate(folder, catalog), read_config(config) if config else None

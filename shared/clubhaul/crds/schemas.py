@@ -23,7 +23,7 @@ def unnamed(schema: Object) -> Object | None:
 
 
 @dataclass(frozen=True)
-class Walk:
+class Comparison:
     """One place in two schemas. It yields each finding with whether it is only a doubt."""
 
     crd: str
@@ -84,7 +84,7 @@ class Walk:
             yield self._found(Change.UNIQUE, message, old, {"keys": sorted(now)})
         yield from self._into(Each.ITEM).compare(_item(old), _item(new))
 
-    def _into(self, step: str | Each, doubtful: bool = False) -> "Walk":
+    def _into(self, step: str | Each, doubtful: bool = False) -> "Comparison":
         return replace(self, path=(*self.path, step), doubtful=self.doubtful or doubtful)
 
     def _found(self, change: Change, message: str, before: Object, after: Object) -> tuple[Finding, bool]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from clubhaul.crds.findings import Change, Finding, Report
-from clubhaul.crds.schemas import ANYTHING, Walk
+from clubhaul.crds.schemas import ANYTHING, Comparison
 from clubhaul.documents import Object, read_documents
 from clubhaul.errors import InputError
 
@@ -66,9 +66,9 @@ def _compare(name: str, old: Object, new: Object) -> Iterator[tuple[Finding, boo
         yield Finding(name, version, (), Change.STORED_VERSION, message), False
     for version in before:
         if version in after:
-            yield from Walk(name, version).compare(before[version], after[version])
+            yield from Comparison(name, version).compare(before[version], after[version])
     if stored_in != stores_in and not converts_by_webhook(new):
-        for finding, doubtful in Walk(name, stored_in).compare(before[stored_in], after[stores_in]):
+        for finding, doubtful in Comparison(name, stored_in).compare(before[stored_in], after[stores_in]):
             message = f"in the new storage version {stores_in}, which has no conversion webhook, {finding.message}"
             yield replace(finding, message=message), doubtful
 

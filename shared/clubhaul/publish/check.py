@@ -14,7 +14,6 @@ from clubhaul.curate.bundle_blob import describe
 from clubhaul.curate.diff import changed_fields
 from clubhaul.documents import Object, UnreadableError
 from clubhaul.errors import ClubhaulError, InputError, about
-from clubhaul.folders import run_helm
 from clubhaul.local.bundles import folder_in, pull_bundles
 from clubhaul.local.catalogs import opened
 from clubhaul.publish.folders import bundle_folders
@@ -25,6 +24,7 @@ from clubhaul.release.edge_checks import check_edges, check_pods, dropped_modes
 from clubhaul.release.findings import Finding, Level, finding_of
 from clubhaul.render.formats import open_bundle
 from clubhaul.render.registry.bundle import ANNOTATIONS, PACKAGE_KEY, read_annotations
+from clubhaul.render_folder import run_helm
 from clubhaul.reporter import Reporter
 
 # A package and a bundle's name.

@@ -26,14 +26,14 @@ MAX_REGISTRY_BYTES = 64 * 2**20
 
 _FOLDERS = ("manifests", "metadata")
 # What editors and file managers leave behind. It must not change a bundle's digest.
-_LITTER = re.compile(r"(^|/)(\._[^/]*|\.DS_Store|Thumbs\.db|desktop\.ini|__MACOSX/.*|[^/]*~|\.[^/]*\.sw.)$")
+_JUNK_FILES = re.compile(r"(^|/)(\._[^/]*|\.DS_Store|Thumbs\.db|desktop\.ini|__MACOSX/.*|[^/]*~|\.[^/]*\.sw.)$")
 _NO_MANIFEST = re.compile(r"/\.|\.md$")
 _NO_METADATA = re.compile(r"metadata/(?!.*\.(ya?ml|json)$)")
 _CSV = re.compile(rb"""(^kind|"kind") ?: *["']?ClusterServiceVersion\b""", re.MULTILINE)
 
 
 def _content(names: Collection[str]) -> list[str]:
-    names = [name for name in names if not _LITTER.search(name)]
+    names = [name for name in names if not _JUNK_FILES.search(name)]
     if CHART in names:
         return names
     names = [name for name in names if name.startswith(("manifests/", "metadata/")) and not _NO_MANIFEST.search(name)]
@@ -50,7 +50,7 @@ def open_bundle(folder: Path, *, authored: bool = False) -> Folder:
     An `authored` folder is one that somebody works in, and may hold more than they mean to publish.
     """
     if folder.is_dir() and not (folder / "manifests").is_dir():
-        inside = [path for path in folder.iterdir() if not _LITTER.search(path.name) and path.name != "__MACOSX"]
+        inside = [path for path in folder.iterdir() if not _JUNK_FILES.search(path.name) and path.name != "__MACOSX"]
         if len(inside) == 1 and inside[0].is_dir():
             folder = inside[0]
     if (folder / CHART).is_file():

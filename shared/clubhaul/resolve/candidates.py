@@ -86,7 +86,7 @@ def _roll_back(slot: Slot, world: World, running: Installed, rollback: Rollback)
     found = next(((bundle, catalog) for bundle, catalog in known if bundle and names(rollback.to, bundle)), None)
     if not found or not rollback.completed:
         slot.limits.append(Cause("gone" if rollback.completed else "no-revision", slot.name, rollback.to))
-    elif cause := _barred(slot, found[0], world):
+    elif cause := _why_excluded(slot, found[0], world):
         slot.limits.append(cause)
     else:
         slot.rollback = _option(slot, *found)
@@ -115,18 +115,20 @@ def _keeping(slot: Slot, world: World) -> Option | None:
     option = _option(slot, slot.stay.bundle, slot.stay.catalog)
     if (option.components, option.watch, option.idle) == (slot.stay.components, slot.stay.watch, slot.stay.idle):
         return slot.stay
-    if cause := world.cluster.misfit(option.bundle, slot.want):
+    if cause := world.cluster.incompatibility(option.bundle, slot.want):
         slot.excluded.append((option.bundle, cause))
         return None
     return option
 
 
-def _barred(slot: Slot, bundle: Bundle, world: World) -> Cause | None:
+def _why_excluded(slot: Slot, bundle: Bundle, world: World) -> Cause | None:
     if slot.installed and bundle.name in slot.installed.skipped:
         return Cause("failed", slot.name, bundle.version or bundle.name)
     if is_avoided(slot, bundle):
         return Cause("rolled-back", slot.name)
-    return world.cluster.misfit(bundle, slot.want) or (too_young(slot, bundle) if has_completed(slot) else None)
+    return world.cluster.incompatibility(bundle, slot.want) or (
+        too_young(slot, bundle) if has_completed(slot) else None
+    )
 
 
 def _waits(slot: Slot) -> bool:
@@ -139,7 +141,7 @@ def _from_bundles(slot: Slot, world: World, bundles: tuple[Bundle, ...]) -> None
     for bundle in sorted(ranked, key=lambda b: b.name in slot.want.young):
         if slot.stay and slot.stay.bundle == bundle:
             slot.options += filter(None, [_keeping(slot, world)])
-        elif cause := _barred(slot, bundle, world):
+        elif cause := _why_excluded(slot, bundle, world):
             slot.excluded.append((bundle, cause))
         else:
             slot.options.append(_option(slot, bundle, ""))
@@ -237,7 +239,7 @@ def _offers(
     steps = _steps(graph, running, origins, wanted) if running else graph.all
     in_range = graph.within(wanted)
     reach = graph.onward(steps, graph.all) if origins else steps
-    fit = _sift(slot, world, graph, reach, in_range)
+    fit = _eligible(slot, world, graph, reach, in_range)
     open_ = graph.onward(steps, fit) if origins and fit != reach else fit
     targets = list(graph.ranked((open_ | here) & in_range))
     if want.approved or want.urgent or want.automatic_up_to or want.young:
@@ -268,14 +270,14 @@ def _is_ahead(bundle: Bundle, keep: Option | None) -> bool:
     return keep is None or bundle.order > keep.bundle.order
 
 
-def _sift(slot: Slot, world: World, graph: Graph, reach: int, in_range: int) -> int:
+def _eligible(slot: Slot, world: World, graph: Graph, reach: int, in_range: int) -> int:
     """Those that fit the cluster. The others are noted if they are in the range or on the way to it."""
     want = slot.want
     if not (world.cluster.judges(want) or want.young or want.rollback or (slot.installed and slot.installed.skipped)):
         return reach
     fit = reach
     for place in places(reach):
-        if cause := _barred(slot, graph.ascending[place], world):
+        if cause := _why_excluded(slot, graph.ascending[place], world):
             fit ^= 1 << place
             if in_range >> place & 1 or (slot.installed and in_range >> place):
                 slot.excluded.append((graph.ascending[place], cause))

@@ -110,8 +110,8 @@ def _choice(
     beaten = [*lost, *sorted(passed, key=lambda pair: pair[0].order, reverse=True)]
     waiting = [b for b, causes in beaten if b.order > target.order and _holds_back(causes)]
     action, watch = _action(option), _watch(slot, option)
-    if action == "keep" and (misfit := world.cluster.misfit(bundle, slot.want)):
-        more["warnings"] = (*more.get("warnings", ()), misfit)
+    if action == "keep" and (incompatibility := world.cluster.incompatibility(bundle, slot.want)):
+        more["warnings"] = (*more.get("warnings", ()), incompatibility)
     if action == "keep" and more.get("missing") and not waiting:
         more["warnings"] = (*more.get("warnings", ()), Cause("missing", slot.name, ", ".join(more["missing"])))
     if world.rules >= 2 and (slot.want.approved or slot.want.urgent) and not slot.want.paused:

@@ -41,7 +41,7 @@ class Cluster:
     def too_old_for(self, bundle: Bundle) -> bool:
         return self.kube is not None and (kube_numbers(bundle.min_kube_version) or ()) > self.kube
 
-    def misfit(self, bundle: Bundle, want: Want) -> Cause | None:
+    def incompatibility(self, bundle: Bundle, want: Want) -> Cause | None:
         """Why a bundle cannot run here. The cause names no version, so that equal causes can be told once."""
         name, facts = bundle.package or bundle.name, self.facts
         if self.too_old_for(bundle):

@@ -44,7 +44,7 @@ class Reasons:
         """Why a want, or the need of a running bundle, could not be admitted."""
         if (search := self.solution.dropped.get(tag)) is None:
             return (Cause("gave-up", tag.slot, f"{self.solution.steps:,}"),)
-        return self._tell(self._shrink(search.proof(), None), self.rules.slots[tag.slot], None)
+        return self._explain(self._shrink(search.proof(), None), self.rules.slots[tag.slot], None)
 
     def lost(self, chosen: Option) -> Iterator[tuple[Bundle, tuple[Cause, ...]]]:
         search = self.solution.search
@@ -55,7 +55,7 @@ class Reasons:
                 return
             if option.slot is chosen.slot and search.value.get(option) is False:
                 proof = self._shrink(search.proof(option, _MAX_CLAUSES), option)
-                yield option.bundle, self._tell(proof, chosen.slot, option)
+                yield option.bundle, self._explain(proof, chosen.slot, option)
 
     def _shrink(self, proof: Proof, forced: Option | None) -> Proof:
         """Drop each fact without which the rest still have no solution."""
@@ -79,7 +79,7 @@ class Reasons:
         except GaveUpError:
             return None
 
-    def _tell(self, proof: Proof, about: Slot, loser: Option | None) -> tuple[Cause, ...]:
+    def _explain(self, proof: Proof, about: Slot, loser: Option | None) -> tuple[Cause, ...]:
         causes: list[Cause] = []
         told: set[str] = set()
         rules = self.rules.world.rules
@@ -90,7 +90,7 @@ class Reasons:
                 causes.append(tag.cause)
             elif slot and tag.need:
                 causes.append(_needs(slot, tag.need, [] if owners == [loser] else owners))
-                causes += self._scarce(tag.need, owners[0], told) if owners else []
+                causes += self._why_not_offered(tag.need, owners[0], told) if owners else []
             elif slot and tag.kind == "chosen":
                 causes.append(Cause("chosen", slot.name, owners[0].bundle.version))
             elif slot and tag.kind == "one":
@@ -98,7 +98,7 @@ class Reasons:
             elif slot and slot is about and tag.kind == "want" and not loser:
                 causes[:0] = ruled_out(slot)
             elif slot and slot.name not in told and slot is not about:
-                causes += _standing(slot)
+                causes += _restrictions(slot)
         return trimmed([*causes, *self._narrower(proof, loser)] if loser and rules >= 4 else causes, rules)
 
     def _narrower(self, proof: Proof, loser: Option) -> Iterator[Cause]:
@@ -122,7 +122,7 @@ class Reasons:
             queue += further
         return depths
 
-    def _scarce(self, need: Need, dependent: Option, told: set[str]) -> list[Cause]:
+    def _why_not_offered(self, need: Need, dependent: Option, told: set[str]) -> list[Cause]:
         """Why some bundles that pass a need were not on offer for it."""
         if need.kind == "unreadable":
             return []
@@ -136,7 +136,7 @@ class Reasons:
                 where = namespaces(dependent.watch, idle=dependent.idle)
                 causes += [] if need.kind == "crd" else [worded("scope", slot.name, where)]
             elif passing := [bundle for bundle in self._known(slot) if self.rules.world.accepts(test, bundle)]:
-                causes += _standing(slot, passing)
+                causes += _restrictions(slot, passing)
                 told.add(slot.name)
         if offered and all(option.slot is dependent.slot for option in offered):
             causes.append(Cause("one-bundle", dependent.slot.name, dependent.bundle.package))
@@ -163,7 +163,7 @@ def _needs(slot: Slot, need: Need, owners: list[Option]) -> Cause:
     return worded("needs-saying" if need.message else "needs", subject, needed(need), need.message.rstrip("."))
 
 
-def _standing(slot: Slot, passing: list[Bundle] | None = None) -> list[Cause]:
+def _restrictions(slot: Slot, passing: list[Bundle] | None = None) -> list[Cause]:
     """What confines another extension, and so keeps it from the bundles in `passing`."""
     want, running = slot.want, slot.installed
     if running and running.manager:

@@ -112,7 +112,7 @@ class GroupRules:
             for channel, bundle in found:
                 if bundle.package in self._taken:
                     continue
-                if cause := self.world.cluster.misfit(bundle, inherited):
+                if cause := self.world.cluster.incompatibility(bundle, inherited):
                     refusals[cause] = None
                     continue
                 option = self._add(bundle, ref.name, channel, inherited)

@@ -69,7 +69,7 @@ def signers_of(spec: SourcePolicySpec) -> Iterator[Signer]:
         yield Signer(name, (*claims, *proofs), spec.trusted_root or "", bool(root.timestamp_authorities))
 
 
-async def objection(program: str, signer: Signer, signature: Signature, image: str) -> str | None:
+async def verification_error(program: str, signer: Signer, signature: Signature, image: str) -> str | None:
     """What cosign has against this being the signer's signature. `image` is a digest."""
     stamped = signer.takes_stamps and _has_stamp(signature)
     with tempfile.TemporaryDirectory(prefix="clubhaul-") as scratch:

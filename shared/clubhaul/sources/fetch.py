@@ -19,7 +19,7 @@ from clubhaul.sources.git import Git
 from clubhaul.sources.git_remote import prepare_remote
 from clubhaul.sources.http import expected_checksum, fetch_http
 from clubhaul.sources.images import Images
-from clubhaul.sources.limits import Budget, Shares, limited
+from clubhaul.sources.limits import Budget, HostLimiter, limited
 from clubhaul.sources.references import parse_reference
 from clubhaul.sources.secrets import SourceSecret
 from clubhaul.sources.settings import SourceSettings
@@ -34,11 +34,11 @@ class Fetcher:
 
     def __init__(self, settings: SourceSettings, kube: Kube, namespace: str) -> None:
         self.settings, self._kube, self._namespace = settings, kube, namespace
-        self._shares = Shares()
+        self._limiter = HostLimiter()
 
     async def resolve(self, source: Source) -> Source | None:
         """What `fetch` would return now, or None when only a download can tell."""
-        async with self._shares.turn(self._host(source)):
+        async with self._limiter.slot(self._host(source)):
             return await self._resolve(source)
 
     async def _resolve(self, source: Source) -> Source | None:
@@ -59,14 +59,14 @@ class Fetcher:
 
         `folder_label` chooses the folder of an image, as for `Images.pull`.
         """
-        async with self._shares.turn(self._host(source)):
+        async with self._limiter.slot(self._host(source)):
             return await self._fetch(source, target, folder_label)
 
     @contextlib.asynccontextmanager
     async def images(self, image: ImageSource) -> AsyncIterator[Images]:
         """A client with that image's logins."""
         async with (
-            self._shares.turn(self._host(Source.of_image(image.ref))),
+            self._limiter.slot(self._host(Source.of_image(image.ref))),
             Images(self.settings, await self._keychain(image)) as images,
         ):
             yield images

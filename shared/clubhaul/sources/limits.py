@@ -87,24 +87,24 @@ class SlowError(UnreachableError):
     """A server stayed under the least speed."""
 
 
-class _Share:
+class _HostSlots:
     def __init__(self) -> None:
         self.starting, self.in_all = asyncio.Semaphore(_STARTING), asyncio.Semaphore(_IN_ALL)
 
 
-class Shares:
+class HostLimiter:
     """A host gets a few fetches at a time. One that lasts makes room for another, up to a larger number."""
 
     def __init__(self) -> None:
-        self._hosts = WeakValueDictionary[str, _Share]()
+        self._hosts = WeakValueDictionary[str, _HostSlots]()
 
     @contextlib.asynccontextmanager
-    async def turn(self, host: str) -> AsyncIterator[None]:
-        share = self._hosts.setdefault(host, _Share())
-        async with share.in_all:
-            await share.starting.acquire()
+    async def slot(self, host: str) -> AsyncIterator[None]:
+        slots = self._hosts.setdefault(host, _HostSlots())
+        async with slots.in_all:
+            await slots.starting.acquire()
             with contextlib.ExitStack() as start:
-                start.callback(share.starting.release)
+                start.callback(slots.starting.release)
                 timer = asyncio.get_running_loop().call_later(_START_SECONDS, start.close)
                 try:
                     yield

@@ -65,7 +65,7 @@ class Repository:
         self._authorization: dict[str, str] = {}
         self._login: Login | None = None
         # Anonymous tokens, by the origin that a redirect led to.
-        self._guest_tokens: dict[URL, str] = {}
+        self._anonymous_tokens: dict[URL, str] = {}
 
     async def resolve(self, version: str) -> str:
         """HEAD costs nothing against a registry's pull quota, but not every registry names the digest in it."""
@@ -162,7 +162,7 @@ class Repository:
                 self._guessing = False
                 if response.status == 401 and not same_origin(response.url, self._base):
                     response.release()
-                    yield await self._as_guest(stack, response, headers or {}, body)
+                    yield await self._anonymously(stack, response, headers or {}, body)
                     return
                 if response.status != 401 or challenged:
                     yield response
@@ -170,7 +170,7 @@ class Repository:
             challenged = True
             await self._answer(response)
 
-    async def _as_guest(
+    async def _anonymously(
         self,
         stack: contextlib.AsyncExitStack,
         refusal: aiohttp.ClientResponse,
@@ -179,8 +179,8 @@ class Repository:
     ) -> aiohttp.ClientResponse:
         """A host that we were redirected to may hand out a token, but does not get to ask for the registry's login."""
         url, challenge = refusal.url, _bearer_challenge(refusal)
-        for kept in (self._guest_tokens.get(url.origin()), None) if challenge else ():
-            token = self._guest_tokens[url.origin()] = kept or await self._token(challenge, None, as_asked=True)
+        for kept in (self._anonymous_tokens.get(url.origin()), None) if challenge else ():
+            token = self._anonymous_tokens[url.origin()] = kept or await self._token(challenge, None, as_asked=True)
             sent = {**headers, "Authorization": f"Bearer {token}"}
             response = await stack.enter_async_context(self._web.request(refusal.method, url, sent, body))
             if response.status != 401:

@@ -15,7 +15,7 @@ from clubhaul.digests import digest_of
 from clubhaul.documents.text import about_address, shown
 from clubhaul.errors import ClubhaulError, InputError, UnreachableError
 from clubhaul.kube import Informer, Kube, Ref
-from clubhaul.sources.cosign import installed_cosign, objection, policy_fault, signers_of
+from clubhaul.sources.cosign import installed_cosign, policy_fault, signers_of, verification_error
 from clubhaul.sources.fetch import Fetcher
 from clubhaul.sources.images import Images
 from clubhaul.sources.policy import addresses_of, deciding, parse_address
@@ -155,7 +155,7 @@ class Verifier:
                 return key, ""
             for signer in signers_of(policy.spec) if signature.has_certificate else ():
                 async with self._running:
-                    refusal = await objection(await asyncio.to_thread(self._cosign), signer, signature, digest)
+                    refusal = await verification_error(await asyncio.to_thread(self._cosign), signer, signature, digest)
                 if refusal is None:
                     return signer.name, ""
                 said = said or f"cosign: {refusal}"
