@@ -126,12 +126,6 @@ class Graph:
     def reachable(self, start: Bundle) -> set[str]:
         return {self.ascending[place].name for place in places(self.onward(self.after(start), self.all))}
 
-    def path(self, start: Bundle, target: Bundle) -> list[Bundle]:
-        """The steps that the resolver would take. Empty when no edges lead there."""
-        goal = self.place[target.name]
-        first = next(self.ranked(self.after(start) & self.leading_to(goal, self.all)), None)
-        return [] if first is None else [self.ascending[first], *self.walk(first, goal, self.all)]
-
 
 def _skip_range(entry: Entry) -> Range | None:
     try:
