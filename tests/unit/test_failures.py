@@ -9,7 +9,7 @@ from clubhaul.errors import ConfigError, InputError, UnreachableError
 from clubhaul.kube import KubeError, UnknownKindError
 from clubhaul.render import Options
 from clubhaul.sources import helm
-from clubhaul_applier.apply.drift import Fight
+from clubhaul_applier.apply.drift import Conflict
 from clubhaul_applier.apply.pods import pod_fault
 from clubhaul_applier.failures import fault_of
 
@@ -83,10 +83,10 @@ def test_blame_of_a_pod(status, blame):
     assert pod_fault([{"metadata": {"name": "p"}, "status": status}]).blame() == blame
 
 
-def test_a_fight_begins_with_five_corrections_in_a_minute_and_pauses_ever_longer():
-    fight, pauses = Fight(), []
+def test_a_conflict_begins_with_five_corrections_in_a_minute_and_pauses_ever_longer():
+    conflict, pauses = Conflict(), []
     for now in (0, 100, 200, 300, 400, 401, 402, 403, 404, 434, 494, 614, 854, 1334, 1934, 5000):
-        assert not fight.holds_back(now)
-        fight.corrected("them", ["a"], now)
-        pauses.append(fight.pause)
+        assert not conflict.holds_back(now)
+        conflict.corrected("them", ["a"], now)
+        pauses.append(conflict.pause)
     assert pauses == [0] * 8 + [30, 60, 120, 240, 480, 600, 600, 0]
