@@ -16,13 +16,13 @@ $(READY): pyproject.toml requirements.lock
 demo: $(READY)
 	$(BIN)/clubhaul dev demo
 
-# Three workers suit two cores, since the end-to-end tests mostly wait. Those go first, so that short ones fill the end.
+# Four workers suit two cores, since the end-to-end tests mostly wait. Those go first, so that short ones fill the end.
 test: lint
 	$(BIN)/clubhaul dev fetch
-	$(BIN)/pytest -n 3 --dist loadgroup --no-loadscope-reorder -m "not slow"
+	$(BIN)/pytest -n 4 --dist loadgroup --no-loadscope-reorder -m "not slow"
 
 test-slow: $(READY)
-	$(BIN)/pytest -n 3 --dist loadgroup -m slow
+	$(BIN)/pytest -n 4 --dist loadgroup -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -211,9 +211,10 @@ class TestSchedule:
     def test_an_unreadable_policy_says_why_and_still_selects(self, spec, said):
         found = policy(**spec | {"selector": spec.get("selector", {}) | {"matchLabels": {"tier": "prod"}}})
         assert said in problem_of(found, START)
-        metadata = Machine().extension.metadata
-        assert not selecting([found], metadata)
-        assert selecting([found], metadata.model_copy(update={"labels": {"tier": "prod"}}))
+        extension = Machine().extension
+        assert not selecting([found], [extension])
+        extension.metadata.labels = {"tier": "prod"}
+        assert selecting([found], [extension])
 
     @given(st.text("0123456789*/,-#LW SATJN", max_size=24))
     def test_no_schedule_crashes(self, start):

@@ -48,7 +48,7 @@ async def test_each_failure_is_its_own_contexts():
 
 def test_columns_that_do_not_fit_a_terminal_go_below(monkeypatch, capsys):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    monkeypatch.setattr("shutil.get_terminal_size", lambda: os.terminal_size((30, 20)))
+    monkeypatch.setattr("shutil.get_terminal_size", lambda **_: os.terminal_size((30, 20)))
     monkeypatch.setenv("TERM", "dumb")
     answers = Answers(["first", "second", "third"], {"first": {"op": "1.0.0"}, "third": {}}, {"second": "Down."})
     say_side_by_side("EXTENSION", answers, dict)

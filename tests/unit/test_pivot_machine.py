@@ -256,7 +256,7 @@ def test_an_image_that_does_not_exist_fails_at_the_deadline():
 
 @pytest.mark.parametrize("machine", [upgrading, AT["RollingOut"]], ids=["on probation", "in flight"])
 def test_crashes_that_follow_an_outage_count_only_once_the_kubelet_has_tried_again(machine):
-    machine = machine().cut_off(60).reconcile(faults=CRASH).wait(69).reconcile(faults=CRASH)
+    machine = machine().cut_off(60).reconcile(faults=CRASH).wait(119).reconcile(faults=CRASH)
     assert (machine.status.failed_pivots, machine.status.stuck_pivots) == ([], [])
     status = machine.wait(1).reconcile(faults=CRASH).wait(GRACE_SECONDS).reconcile(faults=CRASH).status
     assert status.failed_pivots or status.stuck_pivots

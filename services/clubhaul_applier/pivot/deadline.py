@@ -9,16 +9,18 @@ from clubhaul_applier.pivot.records import seconds
 from clubhaul_applier.pivot.state import State
 from clubhaul_applier.pivot.target import is_reconfigured
 
-# A kubelet waits at first and at most this long before it restarts a container.
-_FIRST_BACKOFF, _LONGEST_BACKOFF = 10, 300
+# A kubelet waits at most this long before it restarts a container.
+_LONGEST_BACKOFF = 300
+# After an outage, kubelets and controllers take up to this long to reconnect and to report.
+_CATCHING_UP = 60
 
 
 def reappraised(state: State, fault: Fault, before: FaultRecord | None, now: datetime) -> Fault:
     """A pod's status does not always say whose fault it shows."""
     if fault.reason is Reason.CRASHING and (outage := state.outage):
         # An operator exits when it loses its Lease, and its next start can be as far off as the outage was long.
-        backoff = min(seconds(outage.began, outage.ended) + _FIRST_BACKOFF, _LONGEST_BACKOFF)
-        if seconds(outage.ended, now) < backoff:
+        backoff = min(seconds(outage.began, outage.ended), _LONGEST_BACKOFF)
+        if seconds(outage.ended, now) < backoff + _CATCHING_UP:
             return replace(fault, reason=Reason.DISRUPTED)
     # Between two pulls, a kubelet before 1.32 no longer says why the last one failed.
     if fault.reason is Reason.IMAGE_PULL and before and before.reason == Reason.MISSING_IMAGE:
