@@ -273,7 +273,8 @@ def test_each_limit_and_bad_archive_through_the_unpacker(stack, servers):
     assert stack.read(Bundle, upload).status.phase == "Pending"
     failing(stack, create(stack, "checksum", "HTTP", http=http | {"sha256": "0" * 64}), "Its SHA-256 is")
     failing(stack, create(stack, "anonymous", "HTTP", http={"url": http["url"]}), "wants credentials", "Unreachable")
-    big = write(stack.scratch(), {"manifests/a.yaml": config_map("a"), "metadata/noise.json": noise})
+    text = f'{{"noise": "{base64.b64encode(noise).decode()}"}}'
+    big = write(stack.scratch(), {"manifests/a.yaml": config_map("a"), "metadata/noise.json": text})
     for kind in ("image", "https"):
         failing(stack, offer(stack, servers, kind, f"big-{kind}", big), "CLUBHAUL_MAX_DOWNLOAD_BYTES")
     for name in slow:
