@@ -116,9 +116,9 @@ env: {}
 # The four services' memory is as measured at rest (docs/reference/measurements.md). The other requests are estimates.
 resources:
   all: {requests: {cpu: 20m, memory: 150Mi}}
-  catalog-watcher: {requests: {cpu: 10m, memory: 90Mi}}
+  catalog-watcher: {requests: {cpu: 10m, memory: 110Mi}}
   resolver: {requests: {cpu: 10m, memory: 130Mi}}
-  unpacker: {requests: {cpu: 10m, memory: 90Mi}}
+  unpacker: {requests: {cpu: 10m, memory: 100Mi}}
   applier: {requests: {cpu: 10m, memory: 110Mi}}
   forwarder: {requests: {cpu: 10m, memory: 110Mi}}
   nats: {requests: {cpu: 10m, memory: 64Mi}}
