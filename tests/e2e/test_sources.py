@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import random
+import re
 import urllib.error
 import urllib.request
 import zipfile
@@ -420,8 +421,8 @@ def test_the_nats_reader_can_neither_read_nor_overhear_a_bundles_content(stack):
         assert not stack.run(Store(reader.jetstream()).has(digest))
         stack.run(reader.flush())
         assert heard
-        # An answer that holds a chunk names the chunk's subject.
-        assert not [data for data in heard if b"$O.clubhaul-bundles.C." in data]
+        # An answer that holds a chunk names the chunk's subject. The stream's settings name only the pattern `C.>`.
+        assert not [data for data in heard if re.search(rb"\$O\.clubhaul-bundles\.C\.\w", data)]
     finally:
         stack.run(reader.close())
 
