@@ -787,12 +787,56 @@
                       enum:
                       - Inline
                     inline:
-                      description: A chart's values, or a registry+v1 bundle's watchNamespace, deploymentConfig and the like.
                       type: object
+                      description: A chart's values, or a registry+v1 bundle's watchNamespace, deploymentConfig and the like.
                       x-kubernetes-preserve-unknown-fields: true
+                    valuesFrom:
+                      items:
+                        properties:
+                          secret:
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                              key:
+                                default: values.yaml
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          configMap:
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                              key:
+                                default: values.yaml
+                                maxLength: 253
+                                pattern: ^[-._a-zA-Z0-9]+$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          path:
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                            description: A name as for --set, like cloud.region. The key's text becomes this one value, instead
+                              of being read as YAML.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set either secret or configMap
+                          rule: has(self.secret) != has(self.configMap)
+                      maxItems: 32
+                      type: array
+                      description: More values for a chart, from the extension's namespace. Later ones win, and `inline` wins
+                        over all.
                   required:
                   - configType
-                  - inline
                   type: object
                 approval:
                   properties:
@@ -918,6 +962,20 @@
                       type: string
                       description: The digest of the spec's own configuration. Once that is edited, `configuration` no longer
                         stands in for it.
+                    values:
+                      properties:
+                        revision:
+                          type: integer
+                        digest:
+                          type: string
+                        insteadOf:
+                          type: string
+                          description: '`status.valuesDigest` at the time. Once those values change, they are used again.'
+                      required:
+                      - revision
+                      - digest
+                      type: object
+                      description: The revision whose values stand in for those of `config.valuesFrom`.
                   required:
                   - to
                   type: object
@@ -1045,6 +1103,11 @@
                       maxItems: 64
                       type: array
                       description: Changes to the rendered objects, made in order.
+                    releaseName:
+                      maxLength: 53
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                      description: What a chart sees as .Release.Name. By default, the extension's name. It cannot be changed.
                   type: object
                 uninstall:
                   properties:
@@ -1056,11 +1119,22 @@
                       - Keep
                       - Delete
                       type: string
+                    hooks:
+                      default: Run
+                      description: Whether a chart's pre-delete and post-delete hooks run. Some of them destroy data.
+                      enum:
+                      - Run
+                      - Skip
+                      type: string
                   type: object
               required:
               - namespace
               - source
               type: object
+              x-kubernetes-validations:
+              - message: install.releaseName cannot be changed
+                rule: '(has(self.install) && has(self.install.releaseName) ? self.install.releaseName : '''') == (has(oldSelf.install)
+                  && has(oldSelf.install.releaseName) ? oldSelf.install.releaseName : '''')'
             status:
               properties:
                 conditions:
@@ -2202,6 +2276,14 @@
                       required:
                       - id
                       type: object
+                    hooks:
+                      items:
+                        type: string
+                      type: array
+                      description: The events whose hooks have yet to finish, such as pre-upgrade.
+                    replaces:
+                      type: integer
+                      description: Until its first hooks have finished, the revision whose objects are still in place.
                     applied:
                       type: boolean
                       description: Whether its workloads have been written, so that it is rolling out.
@@ -2514,6 +2596,11 @@
                           items:
                             type: string
                           type: array
+                        hooks:
+                          items:
+                            type: string
+                          type: array
+                          description: A chart's hooks, in the order in which they run.
                       type: object
                     compared:
                       type: string
@@ -3013,6 +3100,8 @@
                       generation:
                         description: The generation of the spec that it failed under.
                         type: integer
+                      valuesDigest:
+                        type: string
                       failedAt:
                         format: date-time
                         type: string
@@ -3101,6 +3190,13 @@
                         required:
                         - approved
                         type: object
+                      deleteHooks:
+                        additionalProperties:
+                          items:
+                            type: string
+                          type: array
+                        type: object
+                        description: What uninstalling it would run, by event.
                     required:
                     - number
                     - name
@@ -3215,6 +3311,10 @@
                     - data
                     type: object
                   type: array
+                valuesDigest:
+                  type: string
+                  description: Of what `config.valuesFrom` holds. It is made with a secret key, so no guess can be checked
+                    against it.
               type: object
               default:
                 observedGeneration: -1

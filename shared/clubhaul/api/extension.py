@@ -81,10 +81,28 @@ class ServiceAccount(Model):
     name: DnsName
 
 
+class KeyOf(Model):
+    name: DnsName
+    key: Annotated[str, Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$")] = "values.yaml"
+
+
+class ValuesFrom(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(("has(self.secret) != has(self.configMap)", "set either secret or configMap"))
+    )
+
+    secret: KeyOf | None = None
+    config_map: KeyOf | None = None
+    path: Annotated[str, Field(min_length=1, max_length=256)] | None = None
+    """A name as for --set, like cloud.region. The key's text becomes this one value, instead of being read as YAML."""
+
+
 class Config(Model):
     config_type: Literal["Inline"]
-    inline: Object
+    inline: Object | None = None
     """A chart's values, or a registry+v1 bundle's watchNamespace, deploymentConfig and the like."""
+    values_from: Annotated[list[ValuesFrom], Field(max_length=32)] | None = None
+    """More values for a chart, from the extension's namespace. Later ones win, and `inline` wins over all."""
 
 
 class Override(Model):
@@ -165,6 +183,8 @@ class InstallOptions(Model):
     """Fields that are set when their object is created, and then left to others."""
     patches: Patches | None = None
     """Changes to the rendered objects, made in order."""
+    release_name: Annotated[DnsName, Field(max_length=53)] | None = None
+    """What a chart sees as .Release.Name. By default, the extension's name. It cannot be changed."""
 
 
 class Configuration(Model):
@@ -184,6 +204,11 @@ class StoredConfiguration(Model):
     digest: str
 
 
+class StoredValues(StoredConfiguration):
+    instead_of: str | None = None
+    """`status.valuesDigest` at the time. Once those values change, they are used again."""
+
+
 class Rollback(Model):
     model_config = ConfigDict(
         json_schema_extra=rules(
@@ -200,6 +225,8 @@ class Rollback(Model):
     """Where a configuration is that would not fit here. `configuration` then has only what decides the scope."""
     instead_of: str | None = None
     """The digest of the spec's own configuration. Once that is edited, `configuration` no longer stands in for it."""
+    values: StoredValues | None = None
+    """The revision whose values stand in for those of `config.valuesFrom`."""
 
 
 class PinnedContent(Model):
@@ -212,9 +239,21 @@ class PinnedContent(Model):
 class Uninstall(Model):
     crds: Literal["DeleteIfEmpty", "Keep", "Delete"] = "DeleteIfEmpty"
     """What becomes of the CRDs. Delete also deletes every custom resource of them."""
+    hooks: Literal["Run", "Skip"] = "Run"
+    """Whether a chart's pre-delete and post-delete hooks run. Some of them destroy data."""
+
+
+def _release_name(spec: str) -> str:
+    return f"(has({spec}.install) && has({spec}.install.releaseName) ? {spec}.install.releaseName : '')"
 
 
 class ExtensionSpec(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            (f"{_release_name('self')} == {_release_name('oldSelf')}", "install.releaseName cannot be changed")
+        )
+    )
+
     namespace: DnsLabel = Field(json_schema_extra=immutable("namespace", _MOVE))
     """Where the bundle's namespaced objects go. It must exist, unless `install.createNamespace` is set."""
     service_account: ServiceAccount | None = None
@@ -241,7 +280,7 @@ class ExtensionSpec(Model):
 
     @property
     def own_configuration(self) -> Configuration:
-        inline = self.config.inline if self.config else {}
+        inline = (self.config and self.config.inline) or {}
         return Configuration(inline=inline, components=self.install.components, patches=self.install.patches or [])
 
     @property
@@ -258,6 +297,15 @@ class ExtensionSpec(Model):
     @property
     def inline(self) -> Object:
         return self.configuration.inline
+
+    @property
+    def values_from(self) -> list[ValuesFrom]:
+        return (self.config and self.config.values_from) or []
+
+    def restoring_values(self, present: str | None) -> StoredValues | None:
+        """A rollback's values, while they stand in for those that have this digest."""
+        stored = self.rollback and self.rollback.values
+        return stored if stored and stored.instead_of == present else None
 
 
 class ExtensionStatus(Observed):
@@ -280,6 +328,8 @@ class ExtensionStatus(Observed):
     """What the pods of a rollout lack, and another workload of the bundle may yet create."""
     unpublished: list[Unpublished] = []
     """Events that are kept until NATS can store them, oldest first."""
+    values_digest: str | None = None
+    """Of what `config.valuesFrom` holds. It is made with a secret key, so no guess can be checked against it."""
 
 
 class ClusterExtension(Resource):

@@ -97,6 +97,10 @@ class Pivot(Model):
     """Since when that has been so again."""
     clock_resumed_at: datetime | None = None
     event: Cause
+    hooks: list[str] | None = None
+    """The events whose hooks have yet to finish, such as pre-upgrade."""
+    replaces: int | None = None
+    """Until its first hooks have finished, the revision whose objects are still in place."""
     applied: bool | None = None
     """Whether its workloads have been written, so that it is rolling out."""
     available_since: datetime | None = None
@@ -117,6 +121,8 @@ class Changes(Model):
     """What its pods need and the bundle does not ship."""
     patches: list[str] = []
     """What each of `install.patches` does to the new objects."""
+    hooks: list[str] | None = None
+    """A chart's hooks, in the order in which they run."""
 
 
 class Pending(Model):
@@ -153,6 +159,7 @@ class FailedPivot(Model):
     revision: int
     generation: int
     """The generation of the spec that it failed under."""
+    values_digest: str | None = None
     failed_at: datetime
     message: str
     event: Cause
@@ -201,6 +208,8 @@ class Revision(Model):
     restores: int | None = None
     """The revision that it went back to."""
     approval: ApprovalRecord | None = None
+    delete_hooks: dict[str, list[str]] | None = None
+    """What uninstalling it would run, by event."""
 
 
 class Scope(Model):
