@@ -30,7 +30,7 @@ spec:
       type: date
     schema:
       openAPIV3Schema:
-        description: A file-based catalog of operators.
+        description: A file-based catalog of operators, or a repository of Helm charts.
         properties:
           apiVersion:
             type: string
@@ -50,6 +50,7 @@ spec:
                     - HTTP
                     - ConfigMaps
                     - Curated
+                    - Helm
                     type: string
                   image:
                     properties:
@@ -255,6 +256,63 @@ spec:
                     required:
                     - from
                     type: object
+                  helm:
+                    properties:
+                      url:
+                        description: The folder of index.yaml, like https://charts.example/stable, or of charts, like oci://registry.example/charts.
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                      charts:
+                        items:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        maxItems: 1000
+                        minItems: 1
+                        type: array
+                        description: Read only these charts. An oci:// repository needs them, since a registry does not list
+                          them.
+                      auth:
+                        properties:
+                          secret:
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            description: A Secret with username and password. For Git over SSH, with ssh-privatekey and ssh-knownhosts.
+                        required:
+                        - secret
+                        type: object
+                        description: For an index.yaml, and for the archives at the same scheme, host and port.
+                      pullSecret:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                        description: A Secret of the type kubernetes.io/dockerconfigjson, for the charts in a registry.
+                      pollIntervalMinutes:
+                        minimum: 1
+                        type: integer
+                        description: How often to look for new versions. Without it, the repository is read once for each
+                          change of the spec.
+                    required:
+                    - url
+                    type: object
+                    x-kubernetes-validations:
+                    - message: url must not hold credentials; put them in a Secret and name it in auth
+                      rule: '!self.url.matches(''^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)'')'
+                    - message: url must start with https://, http:// or oci://
+                      rule: self.url.matches('^(https?|oci)://[^/]')
+                    - message: url names the repository; leave out /index.yaml
+                      rule: '!self.url.matches(''/index[.]yaml([?]|$)'')'
+                    - message: an oci:// repository needs charts
+                      rule: '!self.url.startsWith(''oci://'') || has(self.charts)'
+                    - message: an oci:// repository takes pullSecret, not auth
+                      rule: '!self.url.startsWith(''oci://'') || !has(self.auth)'
                 required:
                 - type
                 type: object
@@ -269,6 +327,8 @@ spec:
                   rule: (self.type == 'ConfigMaps') == has(self.configMaps)
                 - message: set curated when, and only when, type is Curated
                   rule: (self.type == 'Curated') == has(self.curated)
+                - message: set helm when, and only when, type is Helm
+                  rule: (self.type == 'Helm') == has(self.helm)
               priority:
                 default: 0
                 description: When several catalogs offer a package, the highest priority wins.
@@ -337,6 +397,7 @@ spec:
                     - HTTP
                     - ConfigMaps
                     - Curated
+                    - Helm
                     type: string
                   image:
                     properties:
@@ -485,6 +546,51 @@ spec:
                     - from
                     - snapshot
                     - rules
+                    type: object
+                  helm:
+                    properties:
+                      url:
+                        description: The folder of index.yaml, like https://charts.example/stable, or of charts, like oci://registry.example/charts.
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                      charts:
+                        items:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                          type: string
+                        maxItems: 1000
+                        minItems: 1
+                        type: array
+                        description: Read only these charts. An oci:// repository needs them, since a registry does not list
+                          them.
+                      auth:
+                        properties:
+                          secret:
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                            description: A Secret with username and password. For Git over SSH, with ssh-privatekey and ssh-knownhosts.
+                        required:
+                        - secret
+                        type: object
+                        description: For an index.yaml, and for the archives at the same scheme, host and port.
+                      pullSecret:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                        description: A Secret of the type kubernetes.io/dockerconfigjson, for the charts in a registry.
+                      digest:
+                        description: Of the index, or of what the tags named.
+                        type: string
+                    required:
+                    - url
+                    - digest
                     type: object
                 required:
                 - type

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
-from clubhaul.api.catalog import REFRESH_ANNOTATION, CatalogStatus, Origin, Urls
+from clubhaul.api.catalog import REFRESH_ANNOTATION, CatalogStatus, HelmRepository, Origin, Urls
 from clubhaul.api.conditions import ConditionUpdate, clip
 from clubhaul.api.model import Model, latest, spec_change
 from clubhaul.api.source import Source
@@ -35,7 +35,7 @@ from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.trust import TrustedFetcher
 from clubhaul.sources.web import ThrottledError
 from clubhaul_catalog_watcher.ingest.curated import BlockedError, CuratedFeed, followed, followed_name
-from clubhaul_catalog_watcher.ingest.feeds import InterruptibleFeed, OutdatedError, RemoteFeed, Validators
+from clubhaul_catalog_watcher.ingest.feeds import HelmFeed, InterruptibleFeed, OutdatedError, RemoteFeed, Validators
 from clubhaul_catalog_watcher.ingest.publish import CatalogState, Publisher, step
 from clubhaul_catalog_watcher.serve.api import application
 from clubhaul_catalog_watcher.serve.cache import Cache
@@ -118,10 +118,13 @@ class CatalogWatcher(Service):
         finally:
             del self._outdated[key]
 
-    def _feed(self, name: str, source: Model, downloads: list[tuple[object, Origin]]) -> InterruptibleFeed:
-        return InterruptibleFeed(
-            self._remote(Source.model_validate(source.to_object()), downloads), self._outdated[name]
+    def _feed(self, name: str, source: Model, state: CatalogState) -> InterruptibleFeed:
+        feed = (
+            HelmFeed(self._fetcher, source, state.repository)
+            if isinstance(source, HelmRepository)
+            else self._remote(Source.model_validate(source.to_object()), state.downloads)
         )
+        return InterruptibleFeed(feed, self._outdated[name])
 
     async def _reconcile(self, key: str) -> Outcome:
         catalog = await self.context.kube.read(ClusterCatalog, key)
@@ -161,7 +164,7 @@ class CatalogWatcher(Service):
         return False
 
     async def _poll(self, catalog: ClusterCatalog, state: CatalogState) -> CatalogStatus:
-        feed = self._feed(catalog.name, catalog.spec.source, state.downloads)
+        feed = self._feed(catalog.name, catalog.spec.source.helm or catalog.spec.source, state)
         minutes = catalog.spec.source.poll_interval_minutes
         due = not _is_settled(catalog) or (minutes and state.next_poll <= time.monotonic())
         with caused_by(spec_change(catalog), "load catalog") as cause:
@@ -191,7 +194,7 @@ class CatalogWatcher(Service):
         status = catalog.status
         # If NATS has lost the last good snapshot as well, it is fetched again from where it was pinned.
         if (pinned := status.resolved_source) and not pinned.curated:
-            feed = self._feed(catalog.name, pinned.as_source(catalog.spec.source), [])
+            feed = self._feed(catalog.name, pinned.helm or pinned.as_source(catalog.spec.source), CatalogState())
             with contextlib.suppress(ClubhaulError, OSError):
                 status = await self._publisher.update(catalog, feed, pinned, state, cause)
         if isinstance(error, BlockedError):
@@ -201,11 +204,10 @@ class CatalogWatcher(Service):
         return Wait(error.seconds) if isinstance(error, ThrottledError) else Failed(message)
 
     async def _review(self, origin: Origin | None, before: Trust | None = None, *, fresh: bool = False) -> Trust | None:
-        """A Curated catalog fetches nothing. The one that it follows is judged."""
-        if origin is None or origin.curated:
+        if origin is None or (source := origin.judged()) is None:
             return None
         async with without_worker():
-            return await self._fetcher.review(Source.model_validate(origin.to_object()), before, fresh=fresh)
+            return await self._fetcher.review(source, before, fresh=fresh)
 
     async def _announce_failure(self, catalog: ClusterCatalog, message: str) -> None:
         fact, cause = CatalogFailed(message=message), spec_change(catalog)

@@ -8,6 +8,7 @@ from clubhaul.api.model import Cause
 from clubhaul.api.source import ImageSource, Source
 from clubhaul.documents import Object
 from clubhaul.sources.references import parse_reference
+from clubhaul.sources.web import parse_url, same_origin
 from clubhaul_unpacker.snapshots import followed
 
 
@@ -36,24 +37,39 @@ def references_of(extension: Object) -> References:
         held = status.get(part) or {}
         if target := held.get("target"):
             active = part in ("install", "pivot")
-            source = Source.model_validate(target["source"]) if target.get("catalog") and not leaving else None
+            source = _source(target) if target.get("catalog") and not leaving else None
             cause = Cause.model_validate(held["event"]) if held.get("event") else None
             bundles[target["bundle"]] = Reference(active, not active, source, cause, target.get("catalog"))
     return References(extension["metadata"]["name"], bundles)
 
 
-def catalog_pull_secret(
-    image: ImageSource,
-    listed_in: Collection[str | None],
-    catalogs: Sequence[ClusterCatalog],
-    mirrors: Mapping[str, str],
-) -> str | None:
-    def registry(source: ImageSource) -> str:
-        return parse_reference(source.ref).mirrored(mirrors).host.lower()
+def _source(target: Object) -> Source:
+    """A status holds no URL's query, but a chart's may be needed, and its catalog has made that public."""
+    source = Source.model_validate(target["source"])
+    return source.with_query_of(Source.of_listed(target["facts"]["image"])) if source.http else source
+
+
+def with_catalog_login(
+    source: Source, listed_in: Collection[str | None], catalogs: Sequence[ClusterCatalog], mirrors: Mapping[str, str]
+) -> Source | None:
+    """A catalog lends its login to what it lists on its own server, and to no other."""
+
+    def registry(image: ImageSource) -> str:
+        return parse_reference(image.ref).mirrored(mirrors).host.lower()
 
     by_name = {catalog.name: catalog for catalog in catalogs}
     for catalog in (followed(each, by_name) for each in catalogs if each.name in listed_in):
-        own = catalog.status.resolved_source and catalog.status.resolved_source.image
-        if own and own.pull_secret and registry(own) == registry(image):
-            return own.pull_secret
+        helm, origin = catalog.spec.source.helm, catalog.status.resolved_source
+        own = helm.source("chart") if helm else origin
+        if source.image and own:
+            # A pull secret names its registries itself, and an index may point into any.
+            secret = helm.pull_secret if helm else own.image and own.image.pull_secret
+            if secret and (not own.image or registry(own.image) == registry(source.image)):
+                return Source(type="Image", image=ImageSource(ref=source.image.ref, pull_secret=secret))
+        elif source.http and helm and own and own.http:
+            url, index = parse_url(source.http.url), parse_url(own.http.url)
+            if same_origin(url, index) and (helm.auth or index.query):
+                query = f"?{index.raw_query_string}" if index.query and not url.query else ""
+                http = source.http.model_copy(update={"url": source.http.url + query, "auth": helm.auth})
+                return Source(type="HTTP", http=http)
     return None

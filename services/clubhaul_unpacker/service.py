@@ -10,7 +10,7 @@ from pathlib import Path
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.api.bundle import INTERNAL_LABEL
 from clubhaul.api.model import Cause, spec_change
-from clubhaul.api.source import ImageSource, Source
+from clubhaul.api.source import Source
 from clubhaul.api.source_policy import Trust
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, about
@@ -27,7 +27,7 @@ from clubhaul.sources.trust import TrustedFetcher, require
 from clubhaul.sources.web import ThrottledError
 from clubhaul_unpacker.contents import Content, Contents
 from clubhaul_unpacker.http import ContentServer
-from clubhaul_unpacker.references import Reference, References, catalog_pull_secret, references_of
+from clubhaul_unpacker.references import Reference, References, references_of, with_catalog_login
 from clubhaul_unpacker.settings import UnpackerSettings
 from clubhaul_unpacker.snapshots import fetch_from_snapshot, review_inline
 from clubhaul_unpacker.status import NATS_FAULTS, OUTAGES, StatusWriter, describe
@@ -195,8 +195,9 @@ class Unpacker(Service):
                 pinned = bundle.pinned_source
                 if pinned.snapshot:
                     await fetch_from_snapshot(self.context.bus.store, pinned.snapshot, folder, self._fetcher.settings)
-                elif pinned.image and INTERNAL_LABEL in bundle.metadata.labels:
-                    pinned = await self._pull_for_catalog(bundle.name, ImageSource(ref=pinned.image.ref), folder)
+                elif (pinned.image or pinned.http) and INTERNAL_LABEL in bundle.metadata.labels:
+                    anonymous = pinned.model_dump(exclude={"image": {"pull_secret"}, "http": {"auth"}}, by_alias=True)
+                    pinned = await self._fetch_for_catalog(bundle.name, Source.model_validate(anonymous), folder)
                 else:
                     pinned = await self._fetcher.fetch(pinned, folder)
                 # A policy may have changed during the download.
@@ -205,20 +206,17 @@ class Unpacker(Service):
                     async with self._storing:
                         return await self._contents.add(folder, bundle.status.digest), pinned, trust
 
-    async def _pull_for_catalog(self, name: str, image: ImageSource, folder: Path) -> Source:
-        """The catalog's pull secret comes second, since its login may open nothing but the catalog."""
+    async def _fetch_for_catalog(self, name: str, source: Source, folder: Path) -> Source:
+        """The catalog's login comes second, since it may open nothing but the catalog."""
         try:
-            return await self._fetcher.fetch(Source(type="Image", image=image), folder)
+            return await self._fetcher.fetch(source, folder)
         except ClubhaulError as error:
             listed_in = {e.bundles[name].catalog for e in self._extensions.items.values() if name in e.bundles}
-            catalogs, mirrors = (
-                await self.context.kube.read_all(ClusterCatalog),
-                self._fetcher.settings.registry_mirrors,
-            )
-            image.pull_secret = catalog_pull_secret(image, listed_in, catalogs, mirrors)
-            if not image.pull_secret or isinstance(error, ThrottledError):
+            catalogs = await self.context.kube.read_all(ClusterCatalog)
+            lent = with_catalog_login(source, listed_in, catalogs, self._fetcher.settings.registry_mirrors)
+            if not lent or isinstance(error, ThrottledError):
                 raise
-        return await self._fetcher.fetch(Source(type="Image", image=image), folder)
+        return await self._fetcher.fetch(lent, folder)
 
     async def _review(self, pinned: Source, before: Trust | None, *, fresh: bool = False) -> Trust | None:
         if pinned.snapshot:

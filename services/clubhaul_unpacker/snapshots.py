@@ -10,7 +10,7 @@ from typing import IO
 import msgspec
 
 from clubhaul.api import ClusterCatalog
-from clubhaul.api.source import SnapshotSource, Source
+from clubhaul.api.source import SnapshotSource
 from clubhaul.api.source_policy import Trust
 from clubhaul.bus.store import MissingContentError, Store
 from clubhaul.catalog.blobs import Blob
@@ -50,10 +50,9 @@ async def review_inline(
     catalogs = {catalog.name: catalog for catalog in await context.kube.read_all(ClusterCatalog)}
     for catalog in catalogs.values():
         root = followed(catalog, catalogs)
-        if (origin := root.status.resolved_source) and not origin.curated and await _holds(context, catalog, source):
-            trust = await fetcher.verifier.review(
-                policies, Source.model_validate(origin.to_object()), root.status.trust
-            )
+        judged = root.status.resolved_source.judged() if root.status.resolved_source else None
+        if judged and await _holds(context, catalog, source):
+            trust = await fetcher.verifier.review(policies, judged, root.status.trust)
             if trust is None or trust.passed:
                 break
     return trust and trust.model_copy(update={"checked": checked})

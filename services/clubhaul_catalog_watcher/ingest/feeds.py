@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from clubhaul.api.catalog import Origin
+from clubhaul.api.catalog import HelmOrigin, HelmRepository, Origin
 from clubhaul.api.source import HttpSource, Source
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube
 from clubhaul.runtime.queue import without_worker
+from clubhaul.sources.chart_repository import ChartRepository, Memory
 from clubhaul.sources.fetch import Fetcher
 from clubhaul.sources.images import CATALOG_LABEL
 from clubhaul.sources.limits import limited
 from clubhaul.sources.settings import SourceSettings
+from clubhaul.sources.trust import TrustedFetcher
 from clubhaul.sources.web import Web, parse_url
 
 T = TypeVar("T")
@@ -79,6 +81,24 @@ class RemoteFeed:
         if self._validator:
             self.downloads.append((self._validator, origin))
         return origin, []
+
+
+class HelmFeed:
+    """A repository has no earlier listings, so what is fetched is always the current one."""
+
+    def __init__(self, fetcher: TrustedFetcher, spec: HelmRepository, memory: Memory) -> None:
+        self._spec, self._repository = spec, ChartRepository(fetcher, spec, memory)
+
+    def _origin(self, digest: str) -> Origin:
+        helm = HelmOrigin.model_validate(self._spec.without_query().to_object() | {"digest": digest})
+        return Origin(type="Helm", helm=helm)
+
+    async def peek(self) -> Origin:
+        return self._origin(await self._repository.digest())
+
+    async def fetch(self, origin: Origin | None, folder: Path) -> tuple[Origin, list[str]]:
+        digest, problems = await self._repository.write(folder)
+        return self._origin(digest), problems
 
 
 class OutdatedError(Exception):

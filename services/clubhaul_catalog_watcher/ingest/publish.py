@@ -16,6 +16,7 @@ from clubhaul.bus import Bus, MissingContentError
 from clubhaul.catalog.snapshot import Snapshot, decode_snapshot
 from clubhaul.errors import ClubhaulError
 from clubhaul.events.catalog import CatalogPublished
+from clubhaul.sources.chart_repository import Memory
 from clubhaul.sources.tree import scratch_folder
 from clubhaul.sources.trust import require
 from clubhaul_catalog_watcher.ingest.feeds import Feed
@@ -36,6 +37,7 @@ class CatalogState:
     damaged: bool = False
     # Files that held no catalog, so that retries do not download them again.
     unreadable: tuple[Origin, str] | None = None
+    repository: Memory = field(default_factory=Memory)
     downloads: list[tuple[object, Origin]] = field(default_factory=list)
     # What this process has indexed already. Another release might index the same blobs differently.
     valid: dict[str, str] = field(default_factory=dict)

@@ -1,22 +1,33 @@
 """ClusterCatalog: OLM v1's, with the snapshot that decisions name."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field
 
 from clubhaul.api.conditions import Observed
 from clubhaul.api.model import AGE, Cause, Column, DnsName, Model, Resource, condition_column, rules, union
-from clubhaul.api.source import ConfigMapMounts, GitSource, HttpSource, ImageSource, Source
+from clubhaul.api.source import (
+    MEMBERS,
+    Auth,
+    ConfigMapMounts,
+    GitSource,
+    HttpSource,
+    ImageSource,
+    Source,
+    Url,
+    bare_url,
+    no_password,
+)
 from clubhaul.api.source_policy import Trust
 
 # Any change of this annotation makes the catalog-watcher look at the source at once.
 REFRESH_ANNOTATION = "clubhaul.dev/refresh"
 
-SourceType = Literal["Image", "Git", "HTTP", "ConfigMaps", "Curated"]
+SourceType = Literal["Image", "Git", "HTTP", "ConfigMaps", "Curated", "Helm"]
 Minutes = Annotated[int, Field(ge=1)]
 Platform = Annotated[str, Field(max_length=64, pattern=r"^[a-z0-9]+/[a-z0-9_]+$")]
-_MEMBERS = {"Image": "image", "Git": "git", "HTTP": "http", "ConfigMaps": "configMaps", "Curated": "curated"}
+_MEMBERS = MEMBERS | {"Curated": "curated", "Helm": "helm"}
 
 
 class CatalogImage(ImageSource):
@@ -45,6 +56,49 @@ class CatalogGit(GitSource):
 class CatalogHttp(HttpSource):
     poll_interval_minutes: Minutes | None = None
     """How often to look for a new archive. Without it, the URL is read once for each change of the spec."""
+
+
+class HelmRepository(Model):
+    url: Url
+    """The folder of index.yaml, like https://charts.example/stable, or of charts, like oci://registry.example/charts."""
+    charts: Annotated[list[DnsName], Field(min_length=1, max_length=1000)] | None = None
+    """Read only these charts. An oci:// repository needs them, since a registry does not list them."""
+    auth: Auth | None = None
+    """For an index.yaml, and for the archives at the same scheme, host and port."""
+    pull_secret: DnsName | None = None
+    """A Secret of the type kubernetes.io/dockerconfigjson, for the charts in a registry."""
+
+    def source(self, chart: str = "") -> Source:
+        """Where it is listed: its index, or else the repository of a chart."""
+        base = bare_url(self.url).rstrip("/")
+        if base.startswith("oci://"):
+            image = ImageSource(ref=f"{base.removeprefix('oci://')}/{chart}", pull_secret=self.pull_secret)
+            return Source(type="Image", image=image)
+        url = f"{base}/index.yaml{self.url.removeprefix(bare_url(self.url))}"
+        return Source(type="HTTP", http=HttpSource.model_construct(url=url, auth=self.auth))
+
+    def without_query(self) -> Self:
+        return self.model_copy(update={"url": bare_url(self.url)})
+
+
+class CatalogHelm(HelmRepository):
+    model_config = ConfigDict(
+        json_schema_extra=rules(
+            no_password("url"),
+            ("self.url.matches('^(https?|oci)://[^/]')", "url must start with https://, http:// or oci://"),
+            ("!self.url.matches('/index[.]yaml([?]|$)')", "url names the repository; leave out /index.yaml"),
+            ("!self.url.startsWith('oci://') || has(self.charts)", "an oci:// repository needs charts"),
+            ("!self.url.startsWith('oci://') || !has(self.auth)", "an oci:// repository takes pullSecret, not auth"),
+        )
+    )
+
+    poll_interval_minutes: Minutes | None = None
+    """How often to look for new versions. Without it, the repository is read once for each change of the spec."""
+
+
+class HelmOrigin(HelmRepository):
+    digest: str
+    """Of the index, or of what the tags named."""
 
 
 class CuratedPackage(Model):
@@ -78,10 +132,11 @@ class CatalogSource(Model):
     http: CatalogHttp | None = None
     config_maps: ConfigMapMounts | None = None
     curated: Curated | None = None
+    helm: CatalogHelm | None = None
 
     @property
     def poll_interval_minutes(self) -> int | None:
-        polled = self.image or self.git or self.http
+        polled = self.image or self.git or self.http or self.helm
         return polled.poll_interval_minutes if polled else None
 
 
@@ -102,16 +157,23 @@ class Origin(Model):
     http: HttpSource | None = None
     config_maps: ConfigMapMounts | None = None
     curated: CuratedOrigin | None = None
+    helm: HelmOrigin | None = None
 
     def without_query(self) -> "Origin":
-        if self.curated:
-            return self
+        if self.curated or self.helm:
+            return self.model_copy(update={"helm": self.helm and self.helm.without_query()})
         return Origin.model_validate(Source.model_validate(self.to_object()).without_query().to_object())
+
+    def judged(self) -> Source | None:
+        """What SourcePolicies judge. A Curated catalog fetches nothing, and charts in a registry are judged singly."""
+        if self.helm:
+            return source if (source := self.helm.source()).http else None
+        return None if self.curated else Source.model_validate(self.to_object())
 
     def as_source(self, spec: CatalogSource) -> Source:
         """Where to fetch the same files again."""
         source = Source.model_validate(self.to_object())
-        return source if spec.curated else source.with_query_of(Source.model_validate(spec.to_object()))
+        return source if spec.curated or spec.helm else source.with_query_of(Source.model_validate(spec.to_object()))
 
 
 class CatalogSpec(Model):
@@ -150,7 +212,7 @@ class CatalogStatus(Observed):
 
 
 class ClusterCatalog(Resource):
-    """A file-based catalog of operators."""
+    """A file-based catalog of operators, or a repository of Helm charts."""
 
     API_VERSION = "olm.operatorframework.io/v1"
     PLURAL = "clustercatalogs"

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from clubhaul.api.model import DnsName, Model, rules, union
+from clubhaul.catalog.charts import CHECKSUM, is_archive
 
 ImageRef = Annotated[str, Field(min_length=1, max_length=1000)]
 Url = Annotated[str, Field(min_length=1, max_length=2048)]
@@ -13,7 +14,7 @@ RelativePath = Annotated[str, Field(max_length=1024)]
 RefName = Annotated[str, Field(min_length=1, max_length=255)]
 
 
-def _no_password(field: str) -> tuple[str, str]:
+def no_password(field: str) -> tuple[str, str]:
     """A source is copied into statuses and events, so it must hold no secret."""
     return (
         f"!self.{field}.matches('^(?i)(https?://[^/]*@|[a-z]+://[^/@]*:[^/]*@)')",
@@ -55,7 +56,7 @@ class GitRef(Model):
 
 
 class GitSource(Model):
-    model_config = ConfigDict(json_schema_extra=rules(_no_password("repository")))
+    model_config = ConfigDict(json_schema_extra=rules(no_password("repository")))
 
     repository: Url
     """An https://, http:// or ssh:// URL, or user@host:path."""
@@ -66,7 +67,7 @@ class GitSource(Model):
 
 
 class HttpSource(Model):
-    model_config = ConfigDict(json_schema_extra=rules(_no_password("url")))
+    model_config = ConfigDict(json_schema_extra=rules(no_password("url")))
 
     url: Url
     """A gzipped tar."""
@@ -100,7 +101,7 @@ ConfigMapMounts = Annotated[list[ConfigMapMount], Field(min_length=1, max_length
 MEMBERS = {"Image": "image", "Git": "git", "HTTP": "http", "ConfigMaps": "configMaps"}
 
 
-def _without_query(address: str) -> str:
+def bare_url(address: str) -> str:
     return re.split("[?#]", address)[0]
 
 
@@ -119,20 +120,30 @@ class Source(Model):
     def of_image(cls, ref: str) -> "Source":
         return cls(type="Image", image=ImageSource(ref=ref))
 
+    @classmethod
+    def of_listed(cls, image: str) -> "Source":
+        """What a catalog gives as a bundle's image. For a chart, that may be an archive."""
+        url, _, sha256 = image.partition(CHECKSUM)
+        return (
+            cls(type="HTTP", http=HttpSource(url=url, sha256=sha256 or None))
+            if is_archive(url)
+            else cls.of_image(image)
+        )
+
     def without_query(self) -> "Source":
         """As statuses and events hold it. A URL's query may be a token, which stays in the spec."""
         source = self.model_copy(deep=True)
         if source.http:
-            source.http.url = _without_query(source.http.url)
+            source.http.url = bare_url(source.http.url)
         if source.git:
-            source.git.repository = _without_query(source.git.repository)
+            source.git.repository = bare_url(source.git.repository)
         return source
 
     def with_query_of(self, spec: "Source") -> "Source":
         """What a status holds, fit to be fetched again. A query is given only to the address that it came with."""
         source = self.model_copy(deep=True)
-        if source.http and spec.http and source.http.url == _without_query(spec.http.url):
+        if source.http and spec.http and source.http.url == bare_url(spec.http.url):
             source.http.url = spec.http.url
-        if source.git and spec.git and source.git.repository == _without_query(spec.git.repository):
+        if source.git and spec.git and source.git.repository == bare_url(spec.git.repository):
             source.git.repository = spec.git.repository
         return source

@@ -13,6 +13,7 @@ from clubhaul.catalog.blobs import Blob
 from clubhaul.catalog.bundles import ReadBundle
 from clubhaul.catalog.catalog import index_blobs, index_files
 from clubhaul.catalog.cel import TooCostlyError
+from clubhaul.catalog.charts import is_archive, is_chart
 from clubhaul.catalog.constraints import Need, traits_of
 from clubhaul.catalog.index import Indexer, Parts, package_from
 from clubhaul.catalog.model import Bundle, Entry, Package, Record
@@ -197,6 +198,8 @@ def _bundle(read: ReadBundle) -> Iterator[str]:
     if not bundle.image and not read.has_objects:
         yield "it has neither an image nor olm.bundle.object properties. Add an image."
     for image in dict.fromkeys(filter(None, (bundle.image, *read.related_images))):
+        if is_archive(image) and image == bundle.image and is_chart(bundle):
+            continue
         if len(image) > 512 or not _IMAGE.fullmatch(image):
             yield f"{image[:200]!r} is not an image reference. Write it like registry.example/name:tag."
 

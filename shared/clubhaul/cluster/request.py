@@ -215,7 +215,7 @@ def target_of(
             facts=facts,
         )
     if chosen.image:
-        origin, source = chosen.image, Source.of_image(chosen.image)
+        origin, source = chosen.image, Source.of_listed(chosen.image)
     else:
         origin = next(ref.snapshot for ref in request.catalogs if ref.name == choice.catalog)
         source = Source(

@@ -76,7 +76,7 @@ class Fetcher:
             return None
         return (await self._secret(http.auth.secret.name)).login(parse_url(http.url))
 
-    def _web(self) -> contextlib.aclosing[Web]:
+    def web(self) -> contextlib.aclosing[Web]:
         """For Git and HTTP sources."""
         return contextlib.aclosing(Web(self.settings))
 
@@ -97,7 +97,7 @@ class Fetcher:
             async with self._filling(git.repository, target) as tree, self._git(git, tree.budget) as repository:
                 return _with_commit(git, await repository.fetch(git.ref, git.directory or "", tree))
         if http := source.http:
-            async with self._filling(http.url, target) as tree, self._web() as web:
+            async with self._filling(http.url, target) as tree, self.web() as web:
                 return _with_checksum(http, await fetch_http(web, http, await self.login(http), tree))
         if source.config_maps:
             async with self._filling("ConfigMaps", target) as tree:
@@ -118,7 +118,7 @@ class Fetcher:
     async def _git(self, source: GitSource, budget: Budget) -> AsyncIterator[Git]:
         secret = await self._secret(source.auth.secret.name) if source.auth else SourceSecret()
         with tempfile.TemporaryDirectory(prefix="clubhaul-", ignore_cleanup_errors=True) as home:
-            async with self._web() as web:
+            async with self.web() as web:
                 remote = await prepare_remote(web, source.repository, secret, Path(home))
             yield Git(remote, budget)
 

@@ -11,6 +11,8 @@ T = TypeVar("T")
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 CONFIG = "application/vnd.oci.image.config.v1+json"
 LAYER = "application/vnd.oci.image.layer.v1.tar+gzip"
+CHART_CONFIG = "application/vnd.cncf.helm.config.v1+json"
+CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 MANIFEST_TYPES = (
     MANIFEST,
     "application/vnd.oci.image.index.v1+json",
@@ -76,6 +78,10 @@ class Config(msgspec.Struct):
     @property
     def labels(self) -> dict[str, str]:
         return (self.config and self.config.labels) or {}
+
+
+class Listing(msgspec.Struct):
+    tags: list[str] | None = None
 
 
 def decode(data: bytes, kind: type[T]) -> T:

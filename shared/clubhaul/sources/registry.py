@@ -15,7 +15,7 @@ from clubhaul.addresses import is_loopback
 from clubhaul.errors import ClubhaulError, InputError, UnreachableError
 from clubhaul.sources.credentials import AccessError, Keychain, Login
 from clubhaul.sources.limits import Budget, SlowError
-from clubhaul.sources.oci import MANIFEST_TYPES, Descriptor, Manifest, decode
+from clubhaul.sources.oci import MANIFEST_TYPES, Descriptor, Listing, Manifest, decode
 from clubhaul.sources.references import DIGEST, DOCKER_HUB, Reference
 from clubhaul.sources.web import (
     FORM,
@@ -31,7 +31,7 @@ from clubhaul.sources.web import (
 )
 
 _ACCEPT = {"Accept": ", ".join(MANIFEST_TYPES)}
-_MAX_PAGES, _MAX_REFERRERS = 1000, 10_000
+_MAX_PAGES, _MAX_REFERRERS, _MAX_TAGS = 1000, 10_000, 50_000
 _PARAMETER = re.compile(r'(\w+)=(?:"([^"]*)"|([^\s,]*))')
 
 
@@ -100,6 +100,24 @@ class Repository:
                     return found
                 page = URL(following["url"])
         raise InputError(f"It has over {_MAX_REFERRERS:,} referrers, or {_MAX_PAGES:,} pages of them. Remove some.")
+
+    async def tags(self) -> list[str]:
+        found: list[str] = []
+        page: str | URL = "tags/list"
+        for _ in range(_MAX_PAGES):
+            async with self._request("GET", page) as response:
+                try:
+                    await self._expect_success(response, "that repository")
+                except UnreachableError as error:
+                    # Many registries deny a repository that does not exist, and that is no outage.
+                    raise (error if is_transient(response.status) else ClubhaulError(str(error))) from None
+                found += decode(await read_small(response), Listing).tags or []
+                if len(found) > _MAX_TAGS:
+                    break
+                if not (following := response.links.get("next")):
+                    return found
+                page = URL(following["url"])
+        raise InputError(f"It has over {_MAX_TAGS:,} tags, or {_MAX_PAGES:,} pages of them. Remove some.")
 
     async def manifest(self, version: str) -> tuple[str, bytes]:
         async with self._request("GET", f"manifests/{version}", _ACCEPT) as response:

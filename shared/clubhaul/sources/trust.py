@@ -176,9 +176,12 @@ class TrustedFetcher(Fetcher):
         """New content is judged by fresh ones, so that a policy holds from the moment that it is applied."""
         return await self._kube.read_all(SourcePolicy) if fresh else list(self.informer.items.values())
 
-    async def resolve(self, source: Source) -> Source | None:
+    async def check_address(self, source: Source) -> None:
         trust = by_address(await self.policies(fresh=True), source, self.settings.registry_mirrors)
         require(trust if trust and trust.passed is False else None)
+
+    async def resolve(self, source: Source) -> Source | None:
+        await self.check_address(source)
         return await super().resolve(source)
 
     async def fetch(self, source: Source, target: Path, *, folder_label: str | None = None) -> Source:
@@ -193,7 +196,7 @@ class TrustedFetcher(Fetcher):
             return await self.verifier.review(await self.policies(fresh=True), pinned, before)
         return trust
 
-    def _web(self) -> contextlib.aclosing[Web]:
+    def web(self) -> contextlib.aclosing[Web]:
         return contextlib.aclosing(Web(self.settings, self._check_redirect))
 
     def _check_redirect(self, url: URL) -> None:
