@@ -7,7 +7,7 @@ defaultContentType: application/cloudevents+json
 channels:
   adoption.completed:
     address: clubhaul.v1.adoption.completed.{object}
-    description: The extension runs the operator, and what OLM v0 generated for it is deleted.
+    description: The extension runs the operator, and its origin has nothing more to do with it.
     parameters:
       object:
         description: The object's name, with a dot written as %2E.
@@ -20,7 +20,7 @@ channels:
             $ref: events/adoption.completed.v1.schema.json
   adoption.started:
     address: clubhaul.v1.adoption.started.{object}
-    description: The applier is about to take the operator's objects, and to delete its Subscription and its CSV.
+    description: The applier is about to take the operator's objects, and to make its origin let go of them.
     parameters:
       object:
         description: The object's name, with a dot written as %2E.

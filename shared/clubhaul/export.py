@@ -39,11 +39,11 @@ from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, about
 from clubhaul.kube import Kube, Ref
 from clubhaul.local.snapshots import OpenBus
-from clubhaul.olm_v0.marks import ADOPTED_FROM, ADOPTING
 from clubhaul.render.formats import open_bundle
 from clubhaul.reporter import Reporter
 from clubhaul.resolve.selectors import matches
 from clubhaul.sources.configmaps import to_config_maps
+from clubhaul.takeover.marks import ADOPTED_FROM, ADOPTING
 
 # The starts of labels and annotations that say who applied an object here, or what became of it.
 _LOCAL = (

@@ -17,6 +17,7 @@ from clubhaul.olm_v0 import marks
 from clubhaul.render.manifests import ADMISSION, RBAC
 from clubhaul.render.rules import permissions_in
 from clubhaul.runtime import Context, Settings
+from clubhaul.takeover.marks import ADOPTED_FROM, ADOPTING
 from clubhaul_applier.adoption.takeover import take_over
 from clubhaul_applier.history import History
 from clubhaul_applier.run import Run, SupersededError
@@ -54,7 +55,7 @@ def annotate(stack, namespace, name, value="true"):
 
 def wait_adopted(stack, name):
     return stack.wait_until(
-        ClusterExtension, name, lambda e: e.status.install and marks.ADOPTING not in e.metadata.annotations
+        ClusterExtension, name, lambda e: e.status.install and ADOPTING not in e.metadata.annotations
     )
 
 
@@ -137,7 +138,7 @@ def test_olm_v0_provides_dependencies_and_is_left_alone(stack):
     stack.remove(ClusterExtension, "rival")
 
     # An extension's own word is not enough.
-    mark = {marks.ADOPTED_FROM: "base/base", marks.ADOPTING: json.dumps({"csv": "base.v1.0.0", "pin": "1.0.0"})}
+    mark = {ADOPTED_FROM: "base/base", ADOPTING: json.dumps({"csv": "base.v1.0.0", "pin": "1.0.0"})}
     spec = {"namespace": "base", "source": {"sourceType": "Catalog", "catalog": {"packageName": "base"}}}
     stack.apply(Ref.to(ClusterExtension).stub() | {"metadata": {"name": "eager", "annotations": mark}, "spec": spec})
     stack.wait_for(ClusterExtension, "eager", "Progressing", saying="has not asked to be taken over")
@@ -265,7 +266,7 @@ def test_the_cluster_wide_setting_takes_all_that_have_not_opted_out(stack):
     sample_under_v0(stack, "spared", "spared")
     annotate(stack, "spared", "spared", "false")
     with stack.restarted("applier", adopt_all="true"):
-        assert wait_adopted(stack, "swept").metadata.annotations[marks.ADOPTED_FROM] == "swept/swept"
+        assert wait_adopted(stack, "swept").metadata.annotations[ADOPTED_FROM] == "swept/swept"
     assert all(uids(stack, lasting(created)).values())
     assert stack.get(*marks.SUBSCRIPTIONS, "spared", "spared")
     assert not stack.read(ClusterExtension, "spared")

@@ -7,6 +7,7 @@ from clubhaul.errors import InputError
 from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.convert import Cluster, convert, convert_catalog
 from clubhaul.olm_v0.providers import not_adopted, package_of, provider_of
+from clubhaul.takeover.marks import ADOPTED_FROM, ADOPTING
 from tests.support.olm_v0 import installed_csv, subscription, v0
 
 WIDGETS = {"name": "widgets.example.com", "kind": "Widget", "version": "v1"}
@@ -35,7 +36,7 @@ def test_a_subscription_becomes_an_extension_that_behaves_the_same():
     group = {"targetNamespaces": ["b", "a"], "serviceAccountName": "scoped"}
     result = converted(cluster(group, installPlanApproval="Manual", config=config))
     assert ClusterCatalog.model_validate(result.catalog).spec.priority == -100
-    assert ClusterExtension.model_validate(result.extension).metadata.annotations == {marks.ADOPTED_FROM: "a/w"}
+    assert ClusterExtension.model_validate(result.extension).metadata.annotations == {ADOPTED_FROM: "a/w"}
     selector = {"matchLabels": {"olm.operatorframework.io/metadata.name": "hub"}}
     assert result.extension["spec"] == {
         "namespace": "a",
@@ -122,8 +123,8 @@ def test_what_cannot_be_taken_over_says_why(spoil, said):
 def test_a_csv_is_a_provider_until_an_extension_takes_it():
     provider = provider_of(csv("a"))
     assert (provider.name, provider.bundle.package, provider.watch) == ("a/w.v1.0.0", "w", ("a",))
-    mark = {marks.ADOPTING: json.dumps({"csv": "w.v1.0.0", "pin": "1.0.0"})}
-    assert not_adopted([provider], [("b", mark), ("a", {marks.ADOPTING: "junk"})]) == [provider]
+    mark = {ADOPTING: json.dumps({"csv": "w.v1.0.0", "pin": "1.0.0"})}
+    assert not_adopted([provider], [("b", mark), ("a", {ADOPTING: "junk"})]) == [provider]
     assert not_adopted([provider], [("a", mark)]) == []
 
 

@@ -75,6 +75,8 @@ applier:
     resources: [subscriptions, clusterserviceversions]
     verbs: [get, list, patch, delete]
   - {apiGroups: [operators.coreos.com], resources: [operatorgroups, catalogsources], verbs: [get, list]}
+  # A Helm release is not taken from Flux.
+  - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [list]}
   namespace:
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, create, patch, delete]}
 

@@ -1,1 +1,1 @@
-"""Take operators over from OLM v0."""
+"""Take running operators over: one mechanism in `takeover`, and a module for each origin."""

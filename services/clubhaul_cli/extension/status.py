@@ -23,7 +23,8 @@ from clubhaul.kube import KubeError, Ref
 from clubhaul.kube.informer import Informer
 from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.kube.wait import is_outage
-from clubhaul.olm_v0.marks import ADOPTED_FROM, CSVS
+from clubhaul.olm_v0.marks import CSVS
+from clubhaul.takeover.marks import ADOPTED_FROM, Source
 from clubhaul_cli.connect.cluster import open_kube, read_extension
 from clubhaul_cli.connect.context_options import several_contexts
 from clubhaul_cli.connect.contexts import read_contexts, say_side_by_side
@@ -137,7 +138,7 @@ def _say_overview(overview: Overview) -> None:
     _say_attention(overview["attention"])
     for row in overview["extensions"]:
         if row["adoptedFrom"]:
-            say(f"\n{row['name']} came from the Subscription {row['adoptedFrom']}.")
+            say(f"\n{row['name']} came from the {Source.of({ADOPTED_FROM: row['adoptedFrom']})}.")
         if row["clusterPermissions"]:
             say("\n  ".join([f"\n{row['name']} is scoped, and still has cluster-wide:", *row["clusterPermissions"]]))
 

@@ -13,6 +13,7 @@ from clubhaul.olm_v0 import marks
 from clubhaul.olm_v0.convert import KINDS, Cluster, convert
 from clubhaul.olm_v0.marks import CSVS, ORIGINALS, key_of
 from clubhaul.reporter import Reporter
+from clubhaul.takeover.marks import ADOPTED_FROM, ADOPTING, Source
 
 
 async def items_if_served(kube: Kube, kind: tuple[str, str]) -> list[Object]:
@@ -71,7 +72,8 @@ async def adopt(kube: Kube, names: list[str], namespace: str, seconds: float | N
 def _choose(names: list[str], namespace: str, cluster: Cluster, reporter: Reporter) -> list[str]:
     present = {key_of(subscription): subscription for subscription in cluster.subscriptions}
     # A takeover that is under way or done has no Subscription any more, and may still be asked about.
-    gone = {at(extension, "metadata", "annotations", marks.ADOPTED_FROM) for extension in cluster.extensions} - {None}
+    sources = (Source.of(extension["metadata"].get("annotations") or {}) for extension in cluster.extensions)
+    gone = {source.key for source in sources if source.key and source.origin == "OLM v0"}
     known = sorted(key for key in {*present, *gone} if not namespace or key.startswith(f"{namespace}/"))
     where = f"in {namespace}" if namespace else "in this cluster"
     if not names:
@@ -95,10 +97,10 @@ async def _follow(kube: Kube, keys: list[str], plan: Plan, seconds: float, repor
     states = dict.fromkeys(keys, "")
 
     async def are_adopted() -> bool:
-        extensions = {e.metadata.annotations.get(marks.ADOPTED_FROM): e for e in await kube.read_all(ClusterExtension)}
+        extensions = {e.metadata.annotations.get(ADOPTED_FROM): e for e in await kube.read_all(ClusterExtension)}
         for key, before in list(states.items()):
             extension = extensions.get(key)
-            if extension and extension.status.install and marks.ADOPTING not in extension.metadata.annotations:
+            if extension and extension.status.install and ADOPTING not in extension.metadata.annotations:
                 plan.adopted[key] = extension.name
                 del states[key]
             elif (state := await _state(kube, key, extension)) != before:

@@ -3,6 +3,7 @@
 from clubhaul.api.model import Model
 from clubhaul.api.rollout import ApprovalRecord, Changes
 from clubhaul.events.envelope import Fact
+from clubhaul.takeover.marks import OriginName, Source
 
 
 class PivotFact(Fact):
@@ -168,13 +169,20 @@ class ExtensionRemoved(Fact):
 class AdoptionFact(Fact):
     uid: str
     subscription: str
-    """The Subscription, as namespace/name."""
+    """The Subscription, or the Helm release, as namespace/name."""
     csv: str
+    """The CSV, or the chart with its version."""
     version: str
+    origin: OriginName | None = None
+    """Without it, OLM v0."""
+
+    @property
+    def source(self) -> Source:
+        return Source(self.origin or "OLM v0", self.subscription)
 
 
 class AdoptionStarted(AdoptionFact):
-    """The applier is about to take the operator's objects, and to delete its Subscription and its CSV."""
+    """The applier is about to take the operator's objects, and to make its origin let go of them."""
 
     TOPIC = "adoption.started"
     PUBLISHER = "applier"
@@ -183,14 +191,14 @@ class AdoptionStarted(AdoptionFact):
     """The id of the decision that keeps the running version."""
 
     def summary(self) -> str:
-        return f"taking {self.csv} over from the Subscription {self.subscription}"
+        return f"taking {self.csv} over from the {self.source}"
 
 
 class AdoptionCompleted(AdoptionFact):
-    """The extension runs the operator, and what OLM v0 generated for it is deleted."""
+    """The extension runs the operator, and its origin has nothing more to do with it."""
 
     TOPIC = "adoption.completed"
     PUBLISHER = "applier"
 
     def summary(self) -> str:
-        return f"took {self.csv} over from the Subscription {self.subscription}"
+        return f"took {self.csv} over from the {self.source}"

@@ -8,7 +8,7 @@ from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
 from clubhaul.render.manifests import CRD, kind_of
 
-_KEPT_METADATA = ("name", "namespace", "annotations")
+_KEPT_METADATA = ("name", "namespace", "annotations", "labels")
 # Whether the other extension that a live object names has let go of it.
 Releases = Callable[[Object], Awaitable[bool]]
 HOLD_KEYS = (("", "ConfigMap"), ("", "Secret"))
@@ -18,10 +18,19 @@ HOLD_DATA = {("", "Namespace"), ("", "PersistentVolumeClaim"), ("", "PersistentV
 
 
 def owned(obj: Object, extension: str) -> Object:
-    """The object as it is sent: labelled, and without what the server sets or never gives back."""
+    """The object as it is sent."""
+    sent = as_stored(obj)
+    sent["metadata"]["labels"] = sent["metadata"].get("labels", {}) | owner_labels(extension)
+    return sent
+
+
+def owner_labels(extension: str) -> dict[str, str]:
+    return {OWNER_KIND_LABEL: "ClusterExtension", OWNER_NAME_LABEL: extension}
+
+
+def as_stored(obj: Object) -> Object:
+    """Without what the server sets or never gives back."""
     metadata = {key: obj["metadata"][key] for key in _KEPT_METADATA if obj["metadata"].get(key)}
-    labels = {OWNER_KIND_LABEL: "ClusterExtension", OWNER_NAME_LABEL: extension}
-    metadata["labels"] = (obj["metadata"].get("labels") or {}) | labels
     sent = {key: value for key, value in obj.items() if key != "status"} | {"metadata": metadata}
     if obj["kind"] == "ClusterRole" and obj.get("aggregationRule"):
         sent.pop("rules", None)
@@ -34,6 +43,17 @@ def owned(obj: Object, extension: str) -> Object:
 def owner_of(live: Object) -> str | None:
     labels: dict[str, str] = live["metadata"].get("labels") or {}
     return labels.get(OWNER_NAME_LABEL) if labels.get(OWNER_KIND_LABEL) == "ClusterExtension" else None
+
+
+def is_of_olm_v0(live: Object) -> bool:
+    return not {"olm.owner", "olm.managed"}.isdisjoint(live["metadata"].get("labels") or ())
+
+
+def release_of(live: Object) -> str:
+    """The Helm release that an object's marks name, as namespace/name."""
+    marks = live["metadata"].get("annotations") or {}
+    name = marks.get("meta.helm.sh/release-name")
+    return f"{marks.get('meta.helm.sh/release-namespace')}/{name}" if name else ""
 
 
 def selector_for(extension: str = "") -> str:
@@ -55,9 +75,12 @@ def collision(live: Object | None, extension: str, *, applied: bool) -> str:
             f"{Ref.of(live)} belongs to the extension {owner}. If that is gone and the object was kept, hand it over "
             f"with the label {OWNER_NAME_LABEL}={extension}."
         )
-    labels = live["metadata"].get("labels") or {}
-    if "olm.owner" in labels or "olm.managed" in labels:
+    if is_of_olm_v0(live):
         return f"{Ref.of(live)} is managed by OLM v0. Take the operator over with `clubhaul adopt`."
+    if release := release_of(live):
+        shared = " To share it, set spec.install.components to Controller." if kind_of(live) == CRD else ""
+        advice = f"Take that over with `clubhaul adopt --helm {release}`.{shared}"
+        return f"{Ref.of(live)} belongs to the Helm release {release}. {advice}"
     return (
         f"{Ref.of(live)} exists and was not installed by Clubhaul. Hand it over with the labels "
         f"{selector_for(extension)}, or delete it and lose what it holds."

@@ -9,10 +9,11 @@ from clubhaul.digests import fit_name
 from clubhaul.documents import Object, at
 from clubhaul.errors import InputError
 from clubhaul.olm_v0 import marks
-from clubhaul.olm_v0.marks import ADOPTED_FROM, key_of
+from clubhaul.olm_v0.marks import key_of
 from clubhaul.olm_v0.providers import provider_of
 from clubhaul.render.registry.config import read_config
 from clubhaul.resolve.request import Installed
+from clubhaul.takeover.marks import ADOPTED_BY, ADOPTED_FROM
 
 API_VERSION = "olm.operatorframework.io/v1"
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
@@ -148,7 +149,7 @@ def _running(subscription: Object, cluster: Cluster) -> Installed:
         raise InputError("It has no installed CSV, so nothing runs. Let OLM v0 finish, or delete it and install anew.")
     phase = at(csv, "status", "phase")
     # A CSV that is already being taken over may have noticed that its objects are changing hands.
-    if phase not in (None, "Succeeded") and not at(csv, "metadata", "annotations", marks.ADOPTED_BY):
+    if phase not in (None, "Succeeded") and not at(csv, "metadata", "annotations", ADOPTED_BY):
         raise InputError(f"Its CSV {name} is {phase}. Let it reach Succeeded first.")
     if (running := provider_of(csv)) is None or not running.bundle.version:
         raise InputError(f"Its CSV {name} has no readable version, or is being deleted. Check the CSV.")

@@ -2,9 +2,6 @@
 
 from collections.abc import Mapping
 
-import msgspec
-
-from clubhaul.catalog.model import Record
 from clubhaul.documents import Object, at, mappings_in
 from clubhaul.install.permissions import role_of
 from clubhaul.render.components import BINDINGS
@@ -21,12 +18,6 @@ ORIGINALS = "!olm.copiedFrom"
 ADOPT = "clubhaul.dev/adopt"
 # On a Subscription: why its takeover cannot begin.
 PROBLEM = "clubhaul.dev/adoption-problem"
-# On an extension, for good: its Subscription, as namespace/name.
-ADOPTED_FROM = "clubhaul.dev/adopted-from"
-# On an extension, until the takeover is complete: an `Adopting`.
-ADOPTING = "clubhaul.dev/adopting"
-# On a CSV whose Subscription may already be gone: the UID of the extension that is taking it.
-ADOPTED_BY = "clubhaul.dev/adopted-by"
 # A label on a role, binding or webhook configuration that goes once the named extension runs its own.
 REPLACED_BY = "clubhaul.dev/replaced-by"
 # The kinds that OLM v0 generates under names of its own, in the order in which they can be deleted.
@@ -35,22 +26,6 @@ GENERATED_KINDS = [
     *((f"{RBAC}/v1", kind) for kind in ("ClusterRoleBinding", "RoleBinding", "ClusterRole", "Role")),
 ]
 _LABELS = ("olm.owner", "olm.managed", "olm.deployment-spec-hash", "olm.permissions.hash", "olm.webhook-", f"{GROUP}/")
-
-
-class Adopting(Record, frozen=True):
-    csv: str
-    # The running version, which the extension is pinned to meanwhile.
-    pin: str
-    # What the extension follows afterwards.
-    version: str | None = None
-    channels: list[str] | None = None
-
-
-def adopting(annotations: Mapping[str, str]) -> Adopting | None:
-    try:
-        return msgspec.json.decode(annotations.get(ADOPTING, ""), type=Adopting)
-    except msgspec.MsgspecError:
-        return None
 
 
 def opted_in(subscription: Object, *, by_default: bool) -> bool:

@@ -8,8 +8,9 @@ import msgspec
 from clubhaul.catalog.csv import bundle_from_csv
 from clubhaul.documents import Object, at, mappings_in
 from clubhaul.errors import InputError
-from clubhaul.olm_v0.marks import GROUP, adopting, key_of
+from clubhaul.olm_v0.marks import GROUP, key_of
 from clubhaul.resolve.request import Installed
+from clubhaul.takeover.marks import adopting
 
 MANAGER = "OLM v0"
 
@@ -30,7 +31,7 @@ def provider_of(csv: Object) -> Installed | None:
 
 def not_adopted(providers: Iterable[Installed], extensions: Iterable[tuple[str, Mapping[str, str]]]) -> list[Installed]:
     """Without the CSVs that extensions, each given by its namespace and annotations, are taking over."""
-    taken = {f"{namespace}/{mark.csv}" for namespace, annotations in extensions if (mark := adopting(annotations))}
+    taken = {f"{namespace}/{mark.bundle}" for namespace, annotations in extensions if (mark := adopting(annotations))}
     return sorted((provider for provider in providers if provider.name not in taken), key=lambda found: found.name)
 
 

@@ -1,0 +1,1 @@
+"""Taking a running operator over from whatever installed it, which is its origin."""
