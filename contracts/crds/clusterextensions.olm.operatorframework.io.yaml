@@ -259,6 +259,9 @@ spec:
                 required:
                 - configType
                 type: object
+                x-kubernetes-validations:
+                - message: set inline or valuesFrom
+                  rule: has(self.inline) || has(self.valuesFrom)
               approval:
                 properties:
                   mode:
@@ -1701,6 +1704,9 @@ spec:
                       type: string
                     type: array
                     description: The events whose hooks have yet to finish, such as pre-upgrade.
+                  hooking:
+                    type: boolean
+                    description: Whether those of the first of these events are under way.
                   replaces:
                     type: integer
                     description: Until its first hooks have finished, the revision whose objects are still in place.

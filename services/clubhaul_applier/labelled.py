@@ -7,6 +7,7 @@ from clubhaul.documents import Object
 from clubhaul.install.ownership import owner_of, selector_for
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.discovery import discover
+from clubhaul.render.hooks import is_hook
 from clubhaul.render.images import images_run
 from clubhaul.render.manifests import CRD
 from clubhaul_applier.prepare.scope import place
@@ -24,7 +25,7 @@ async def rebuild(kube: Kube, inventory: Inventory, revisions: Revisions, extens
     shipped: dict[int, list[Ref]] = {}
     for revision in status.revisions:
         try:
-            objects = (await place(kube, (await revisions.load(revision.number)).objects, name, namespace)).objects
+            objects = (await place(kube, (await revisions.load(revision.number)).with_hooks, name, namespace)).objects
         except LostRevisionError:
             continue
         shipped[revision.number] = list(map(Ref.of, [*objects, *secret_stubs(objects)]))
@@ -41,10 +42,16 @@ async def rebuild(kube: Kube, inventory: Inventory, revisions: Revisions, extens
         )
         # Controllers copy labels, as from a Service to its Endpoints, so the label alone proves nothing.
         objects = [obj for listed in found for obj in listed or () if owner_of(obj) == name]
-        inventory.add(Ref.of(obj) for obj in objects if Ref.of(obj) in known or _is_applied(obj, kube.manager))
+        for obj in objects:
+            if Ref.of(obj) in known or _is_applied(obj, kube.manager):
+                inventory.add([Ref.of(obj)], hook=is_hook(obj))
     # The Jobs of a completed pivot have run, and may have been cleaned up since.
     installed = shipped.get(status.install.revision, []) if status.install and not status.pivot else []
-    inventory.add(jobs := [ref for ref in installed if (ref.group, ref.kind) == ("batch", "Job")])
+    inventory.add(
+        jobs := [
+            ref for ref in installed if (ref.group, ref.kind) == ("batch", "Job") and ref not in inventory.hook_refs
+        ]
+    )
     for entry in filter(None, map(inventory.get, jobs)):
         entry.finished = True
 

@@ -1,5 +1,7 @@
 """Read what the machine must know of the cluster around one extension."""
 
+import hmac
+import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -9,12 +11,16 @@ from clubhaul.api.extension_policy import ExtensionPolicy, read_policy, selectin
 from clubhaul.api.resolution import Resolution
 from clubhaul.cluster.inventory import orphans
 from clubhaul.cluster.revisions import LostRevisionError
-from clubhaul.errors import ClubhaulError
+from clubhaul.cluster.values import read_values
+from clubhaul.digests import canonical
+from clubhaul.errors import ClubhaulError, ConfigError
 from clubhaul.install.dependents import dependents
-from clubhaul.kube import Ref
+from clubhaul.kube import KubeError, Ref
 from clubhaul.render.registry.operator_condition import CONDITION
 from clubhaul_applier.apply.operator_condition import objection
+from clubhaul_applier.failures import fault_of
 from clubhaul_applier.labelled import images_running
+from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
 from clubhaul_applier.pivot.neighbours import bound_to, has_moved_ahead, is_held, provides
 from clubhaul_applier.pivot.observations import Cascade, Deletion, Read
 from clubhaul_applier.pivot.recovery import is_for
@@ -43,11 +49,15 @@ class Observer:
             return Read(copy=copy)
         try:
             await run.revisions.fill_in(state.spec)
+            read = Read(self.bundle, values_digest=await self._values() if resolution else None)
         except LostRevisionError as error:
-            return Read(unconfigured=f"{error} spec.rollback needs it. Edit the configuration, or lift the rollback.")
+            message = f"{error} spec.rollback needs it. Edit the configuration, or lift the rollback."
+            return Read(unconfigured=Fault(Reason.INVALID_VALUES, message))
+        except (ConfigError, FaultError, KubeError) as error:
+            return Read(unconfigured=fault_of(error))
         if not resolution or not (target := resolution.target):
-            return Read()
-        read, running, digest = Read(self.bundle), state.revision_of(state.running), unpacked(self.bundle, target)
+            return read
+        running, digest = state.revision_of(state.running), unpacked(self.bundle, target)
         if digest and not state.running:
             read = replace(read, unrecorded=await images_running(run.kube, await run.inventory(), run.extension))
         runs = running and running.bundle == target.bundle
@@ -61,6 +71,27 @@ class Observer:
         return replace(
             read, late=tuple(late), provider_held=any(map(is_held, late.values())), not_upgradeable=objection
         )
+
+    async def _values(self) -> str | None:
+        """Gives the run its values, and returns the digest of those that `config.valuesFrom` holds now."""
+        run, spec, digest = self.run, self.run.extension.spec, None
+        if spec.values_from:
+            await run.check_account()
+            run.values, inventory = await read_values(run.kube, spec), await run.inventory()
+            if not inventory.values_key:
+                inventory.values_key = secrets.token_hex()
+                await inventory.save()
+            digest = run.values_digest = hmac.new(
+                inventory.values_key.encode(), canonical(run.values), "sha256"
+            ).hexdigest()
+            assert run.kube.sensitive
+            run.kube.sensitive.note_configuration(run.values, ())
+        if stored := spec.restoring_values(digest):
+            held = await run.revisions.load(stored.revision)
+            if held.values_digest != stored.digest:
+                raise LostRevisionError(f"Revision {stored.revision} of {run.name} has other values.")
+            run.values, run.values_digest = held.values, held.values_digest
+        return digest
 
     async def _deletion(self) -> Deletion:
         run = self.run

@@ -119,6 +119,8 @@ class Reconciler:
                 await run.write_start([installed(run.status)])
             case do.Reread():
                 return await self._observer.read(self.state)
+            case do.RunHooks():
+                return await self._revision.run_hooks(action)
             case do.Apply(mode):
                 return await self._revision.apply(mode)
             case do.SuspendWebhooks():
@@ -149,7 +151,7 @@ class Reconciler:
         match action:
             case do.Preview(plan) | do.Provide(plan) | do.Check(plan) | do.Begin(plan):
                 return caused_by(plan.cause, name)
-            case do.Apply(do.Mode.ROLL_OUT) | do.Prune():
+            case do.Apply(do.Mode.ROLL_OUT) | do.RunHooks() | do.Prune():
                 return self._span(name)
         return nullcontext()
 

@@ -10,6 +10,7 @@ from clubhaul.api.model import now
 from clubhaul.api.rollout import Install, Pivot, Revision
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.cluster.revisions import Revisions
+from clubhaul.documents import Object
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.events import record_event
 from clubhaul.kube.status import write_status
@@ -43,6 +44,9 @@ class Run:
     # For installed objects: the extension's service account, if it names one.
     kube: Kube = field(init=False)
     revisions: Revisions = field(init=False)
+    # What `config.valuesFrom` holds, or a rollback puts in its place, and the digest of that.
+    values: Object = field(default_factory=dict)
+    values_digest: str = ""
     _inventory: Inventory | None = None
 
     def __post_init__(self) -> None:
@@ -60,7 +64,7 @@ class Run:
 
     @property
     def running(self) -> Pivot | Install | None:
-        return self.status.pivot or self.status.install
+        return self.status.running
 
     def revision_of(self, holder: Pivot | Install | None) -> Revision | None:
         return revision_of(self.status, holder)

@@ -12,6 +12,7 @@ from clubhaul.api import Bundle, ClusterExtension
 from clubhaul.api.conditions import ConditionUpdate
 from clubhaul.api.extension_policy import ExtensionPolicy, read_policy
 from clubhaul.api.model import now
+from clubhaul.cluster.values import holder_of
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
 from clubhaul.events import CONSUMERS, Event
@@ -152,6 +153,9 @@ class Applier(Service):
             await self._ensure_dependent(extension)
             extension = await set_finalizer(kube, extension, FINALIZER, present=True)
         run = Run(self.context, self._settings, extension, self._history)
+        # An installer account may be allowed to get its values and not to watch them.
+        holders = (holder_of(source, extension.spec.namespace)[0] for source in extension.spec.values_from)
+        self._watches.follow_values(key, run.kube if self._settings.require_service_account else kube, holders)
         revision = RunningRevision(run, self._watches, self._memories[key])
         held = self._bundles.items.get(_decided_bundle(extension))
         bundle = Bundle.model_validate_json(held.packed) if held else None
@@ -204,6 +208,7 @@ class Applier(Service):
         self._last_checks.pop(name, None)
         self._with_dependent.pop(name, None)
         self._watches.follow(name, self.context.kube, ())
+        self._watches.follow_values(name, self.context.kube, ())
 
 
 def _held_bundle(obj: Object) -> _HeldBundle:

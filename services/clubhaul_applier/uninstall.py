@@ -23,9 +23,9 @@ async def carry_out(run: Run, action: do.Removing) -> saw.Observation | None:
             return saw.Surveyed(objects, bool(inventory.orphaned), not await run.missing_account())
         case do.Drain(crds):
             return saw.Drained(tuple(map(str, await removal.drain(delete_crds=crds))))
-        case do.Uninstall(crds, warnings):
-            await removal.uninstall(crds)
-            return saw.Removed(tuple(removal.kept), (*warnings, *removal.warnings))
+        case do.Uninstall(crds, warnings, hooks):
+            await removal.uninstall(crds, hooks=hooks)
+            return saw.Removed(tuple(removal.kept), (*warnings, *removal.warnings), whole=hooks)
         case do.Orphan(identities, warnings):
             if identities:
                 inventory.orphaned = list(identities)

@@ -52,10 +52,16 @@ BundleSource = Annotated[
     typer.Argument(metavar="BUNDLE", help="A folder, an image, or package@version in a catalog.", show_default=False),
 ]
 ConfigFile = Annotated[
-    Path | None,
+    list[Path] | None,
     typer.Option(
-        "--config", "--values", help="A YAML or JSON file that holds config.inline, such as a chart's values."
+        "--config",
+        "--values",
+        help="A YAML or JSON file that holds config.inline, such as a chart's values. Repeatable, and later ones win.",
     ),
+]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="One value, written as for Helm. Repeatable. It wins over files."),
 ]
 SystemNamespace = Annotated[str, typer.Option(envvar="CLUBHAUL_SYSTEM_NAMESPACE", help="Where Clubhaul is installed.")]
 SYSTEM_NAMESPACE = "clubhaul-system"

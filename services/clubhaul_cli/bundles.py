@@ -1,14 +1,13 @@
 """A bundle argument: a folder, an image, or a package and version in a catalog."""
 
 from pathlib import Path
-from typing import Any
 
 from clubhaul.catalog.blobs import scan_blobs
 from clubhaul.content import require_folder
-from clubhaul.differences import field_name
 from clubhaul.digests import DNS_LABEL
 from clubhaul.documents import Object, read_documents
 from clubhaul.errors import InputError
+from clubhaul.install.values import values_in
 from clubhaul.local.bundles import Checked, checked_bundle, find_blob, folder_in, pull_bundle
 from clubhaul.local.catalogs import image_in, opened
 from clubhaul.resolve import parse_want
@@ -43,22 +42,9 @@ def check_name(name: str) -> str:
     return name
 
 
-def read_config(path: Path | None) -> Object:
-    """Several documents are merged, as by Helm."""
-    config: Object = {}
-    for document in read_documents(path) if path else ():
-        if document.steps or not isinstance(document.value, dict):
-            raise InputError(f"{document.where}: this is not a mapping. Write what config.inline would hold.")
-        for steps, line in document.outline.repeats:
-            raise InputError(f"{path}, line {line}: the key {field_name(steps)} is given twice. Remove one.")
-        config = _merged(config, document.value)
-    return config
-
-
-def _merged(earlier: Any, later: Any) -> Any:
-    if not isinstance(earlier, dict) or not isinstance(later, dict):
-        return later
-    return earlier | {key: _merged(earlier.get(key), value) for key, value in later.items()}
+def read_config(paths: list[Path] | None) -> Object:
+    """Several files and documents are merged, as by Helm."""
+    return values_in(document for path in paths or () for document in read_documents(path))
 
 
 def _from_catalog(wanted: str, catalogs: list[str] | None) -> Path:

@@ -8,17 +8,16 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from clubhaul.api import Bundle, ClusterExtension
+from clubhaul.api import ClusterExtension
 from clubhaul.documents import dump_yaml
 from clubhaul.install.ownership import selector_for
 from clubhaul.kube import Ref
-from tests.support.in_process import clubhaul
+from tests.support.charts import Chart
 from tests.support.objects import config_map, converted, edit_as, service
 from tests.support.pod_specs import container, pod_spec, workload
 from tests.support.programs import run
 from tests.support.rbac import crd, plain
 from tests.support.releases import Releases
-from tests.support.sources import write
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("objects")
@@ -38,49 +37,6 @@ data:
   release: "{{ .Release.Revision }} {{ .Release.IsInstall }} {{ .Release.IsUpgrade }}"
   cluster: "{{ .Capabilities.APIVersions.Has "clubhaul.dev/v1alpha1/Bundle" }} {{ .Capabilities.KubeVersion.Version }}"
 """
-
-
-class Chart:
-    def __init__(self, stack, name):
-        self.stack, self.name = stack, name
-        stack.apply(Ref("v1", "Namespace", name).stub())
-
-    def folder(self, version, *templates, files=None):
-        texts = (text if isinstance(text, str) else dump_yaml([text]) for text in templates)
-        content = {f"templates/{number}.yaml": text for number, text in enumerate(texts)} | (files or {})
-        return write(
-            self.stack.scratch(), content | {"Chart.yaml": f"{{apiVersion: v2, name: {self.name}, version: {version}}}"}
-        )
-
-    def offer(self, version, *templates, files=None):
-        self.stack.push(self.folder(version, *templates, files=files), ref := f"registry.example/{self.name}:{version}")
-        metadata = {"name": f"{self.name}-{version}", "labels": {"app": self.name}}
-        source = {"type": "Image", "image": {"ref": ref}}
-        self.stack.apply(Ref.to(Bundle).stub() | {"metadata": metadata, "spec": {"source": source}})
-        return self
-
-    def install(self, values=None, **spec):
-        source = {"sourceType": "Bundle", "bundle": {"selector": {"matchLabels": {"app": self.name}}}}
-        spec |= {"config": {"configType": "Inline", "inline": values}} if values else {}
-        spec |= {"namespace": self.name, "source": source}
-        self.stack.apply(Ref.to(ClusterExtension, self.name).stub() | {"spec": spec})
-        return self
-
-    def ready(self, version):
-        return self.stack.wait_ready(self.name, version, 40)
-
-    def says(self, text):
-        found = self.stack.wait_for(ClusterExtension, self.name, "Progressing", saying=text, seconds=40)
-        return found.status.condition("Progressing").message
-
-    def get(self, kind, name):
-        return self.stack.get("apps/v1" if kind == "Deployment" else "v1", kind, name, self.name)
-
-    def values(self, name):
-        return {key: base64.b64decode(value).decode() for key, value in self.get("Secret", name)["data"].items()}
-
-    def command(self, *arguments, **options):
-        return clubhaul(*arguments, env=self.stack.env, **options).stdout
 
 
 def secret(name, data, **fields):

@@ -47,6 +47,8 @@ class Machine:
         spec = {"namespace": "lantern", "source": source} | spec
         self.extension = ClusterExtension.model_validate({"metadata": metadata, "spec": spec})
         self.now, self.events, self.decisions, self.outage = START, [], 0, None
+        # A chart's hooks by event, and what holds up those of an event, since when.
+        self.hooks, self.held_hooks = {}, {}
 
     @property
     def status(self):
@@ -126,7 +128,9 @@ class Machine:
             case do.Check(plan):
                 return saw.Checked(plan, tuple(obstacles))
             case do.Begin(plan, revision, fact):
-                return saw.Begun(plan, revision, fact, Scope(components="All"))
+                return saw.Begun(plan, revision, fact, Scope(components="All"), self.hooks)
+            case do.RunHooks(event):
+                return saw.Hooked(event, *self.held_hooks.get(event, ()))
             case do.Apply(mode):
                 return saw.Applied(mode, tuple(faults), **applied)
             case do.Prune():
@@ -140,8 +144,8 @@ class Machine:
                 return saw.Surveyed(("ConfigMap a",))
             case do.Drain():
                 return saw.Drained((draining,) if draining else ())
-            case do.Uninstall(warnings=warnings):
-                return saw.Removed(warnings=warnings)
+            case do.Uninstall(warnings=warnings, hooks=hooks):
+                return saw.Removed(warnings=warnings, whole=hooks)
             case do.Orphan(warnings=warnings):
                 return saw.Removed(("ConfigMap a",), warnings, orphaned=True)
             case do.Forget():

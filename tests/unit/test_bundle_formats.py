@@ -130,11 +130,6 @@ class TestCharts:
         with pytest.raises(InputError, match="only references within the file"):
             clubhaul.render_bundle(write(tmp_path / "chart", CHART | {"values.schema.json": schema}), "operators")
 
-    def test_other_hooks_are_refused_by_name(self, tmp_path):
-        hook = CHART["templates/test.yaml"].replace("hook: test", "hook: pre-install")
-        with pytest.raises(InputError, match=r"Pod probe \(pre-install\)"):
-            clubhaul.render_bundle(write(tmp_path, CHART | {"templates/test.yaml": hook}), "operators")
-
     def test_a_template_error_names_its_file(self, tmp_path):
         with pytest.raises(InputError, match=r"templates/bad\.yaml.*set a size"):
             clubhaul.render_bundle(write(tmp_path, CHART | {"templates/bad.yaml": '{{ fail "set a size" }}'}), "a")

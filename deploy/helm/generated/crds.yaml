@@ -946,6 +946,9 @@
                   required:
                   - configType
                   type: object
+                  x-kubernetes-validations:
+                  - message: set inline or valuesFrom
+                    rule: has(self.inline) || has(self.valuesFrom)
                 approval:
                   properties:
                     mode:
@@ -2389,6 +2392,9 @@
                         type: string
                       type: array
                       description: The events whose hooks have yet to finish, such as pre-upgrade.
+                    hooking:
+                      type: boolean
+                      description: Whether those of the first of these events are under way.
                     replaces:
                       type: integer
                       description: Until its first hooks have finished, the revision whose objects are still in place.

@@ -38,6 +38,8 @@ AT_ONCE = 8
 _JOB, _TTL = ("batch", "Job"), "ttlSecondsAfterFinished"
 # In place of the digest of what was sent: the object is ours, and its next apply is no correction of drift.
 _CLAIMED = "claimed"
+# In place of the digest of what the server held: a hook may have changed it since, and that is no drift either.
+HOOKED = "hooked"
 _tracer = trace.get_tracer("clubhaul")
 
 
@@ -118,11 +120,13 @@ class Pass:
             if entry.finished and entry.sent == sent:
                 return None
             return Fault(Reason.NOT_READY, f"{ref} is being deleted, and is made again once it is gone.")
-        obj, deferred = _split(obj)
+        obj, deferred = split_ttl(obj)
         if live or not entry.carried:
             entry.filled = filled_keys(obj, live, entry.filled)
         ignored = await ignored_paths(self.kube, obj, live, self.ignore_fields, entry.filled)
         conflict = self.conflicts.get(ref) if entry.sent == sent else None
+        if live and entry.held == HOOKED:
+            entry.held = _held(obj, live, ignored)
         same = live is not None and (entry.sent, entry.held) == (sent, _held(obj, live, ignored))
         # Only in a pivot, since dropping what the former manager left may restart pods.
         if live and self.mode is Mode.ROLL_OUT and (former := former_fields(obj, live, self.kube.manager, ignored)):
@@ -183,7 +187,7 @@ class Pass:
         return None
 
 
-def _split(obj: Object) -> tuple[Object, Object]:
+def split_ttl(obj: Object) -> tuple[Object, Object]:
     """What to send now, and what to add to the spec once the object has finished.
 
     A Job that cleans itself up could be gone before its end is seen, and would then be run again.

@@ -21,7 +21,7 @@ _NAMED = 5
 
 
 def prunable(inventory: Inventory, wanted: Iterable[Ref]) -> list[Ref]:
-    identities = {ref.identity for ref in wanted}
+    identities = {ref.identity for ref in (*wanted, *inventory.hook_refs)}
     return [ref for ref in inventory.refs if ref.identity not in identities and _kind(ref) not in HOLD_DATA]
 
 
@@ -49,12 +49,15 @@ class Removal:
         spared = await self._delete_all(first)
         return [ref for ref in first if ref not in spared and await self._ours(ref)]
 
-    async def uninstall(self, crds: str) -> None:
-        refs = self.inventory.refs
-        doomed = [ref for ref in refs if _kind(ref) not in HOLD_DATA]
+    async def uninstall(self, crds: str, *, hooks: bool = True) -> None:
+        spared = set(() if hooks else self.inventory.hook_refs)
+        refs = [ref for ref in self.inventory.refs if ref not in spared]
+        doomed = [ref for ref in refs if _kind(ref) not in HOLD_DATA and not self.inventory.outlasts(ref)]
         kept = await self._delete_all(doomed)
         for ref in refs:
-            if _kind(ref) in HOLD_DATA and (live := await self._ours(ref, whole=_kind(ref) == CRD)):
+            if (_kind(ref) in HOLD_DATA or self.inventory.outlasts(ref)) and (
+                live := await self._ours(ref, whole=_kind(ref) == CRD)
+            ):
                 if _kind(ref) != CRD or crds == "Keep" or asks_to_be_kept(live) or await self._may_be_in_use(live):
                     kept.append(ref)
                 else:

@@ -4,19 +4,23 @@ import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from clubhaul.cluster.revisions import Rendering
 from clubhaul.documents import Object
 from clubhaul.events.pivot import DriftCorrected
-from clubhaul.install.ownership import owner_of
+from clubhaul.install.ownership import owned, owner_of
 from clubhaul.kube import KubeError, Ref
 from clubhaul.render.formats import REGISTRY
-from clubhaul.render.manifests import ADMISSION
-from clubhaul_applier.apply.apply import Pass
+from clubhaul.render.hooks import runs_to_an_end
+from clubhaul.render.manifests import ADMISSION, CRD, kind_of
+from clubhaul_applier.apply.apply import HOOKED, Pass
 from clubhaul_applier.apply.drift import Conflict
 from clubhaul_applier.apply.health import unprobed
+from clubhaul_applier.apply.hooks import Hooks
 from clubhaul_applier.apply.prune import Removal
 from clubhaul_applier.apply.watches import Watches
-from clubhaul_applier.pivot.actions import Mode
-from clubhaul_applier.pivot.observations import Applied
+from clubhaul_applier.pivot.actions import Mode, RunHooks
+from clubhaul_applier.pivot.faults import Fault, foremost
+from clubhaul_applier.pivot.observations import Applied, Hooked
 from clubhaul_applier.prepare.handover import Handover
 from clubhaul_applier.prepare.preflight import missing_needs, stated
 from clubhaul_applier.prepare.scope import namespaced, place
@@ -49,9 +53,9 @@ class RunningRevision:
     _refusals: list[KubeError] = field(default_factory=list)
 
     async def apply(self, mode: Mode) -> Applied:
-        run, memory, running, metadata = self.run, self.memory, self.run.running, self.run.extension.metadata
-        assert running
-        about = metadata.uid, metadata.generation, running.revision, mode is Mode.OBSERVE
+        run, memory, number, metadata = self.run, self.memory, self.run.status.in_place, self.run.extension.metadata
+        assert number
+        about = metadata.uid, metadata.generation, number, mode is Mode.OBSERVE
         if memory.about != about:
             memory.conflicts.clear()
         if memory.about != about or time.monotonic() - memory.since > _TRUST_SECONDS:
@@ -60,7 +64,7 @@ class RunningRevision:
         if not run.status.pivot and await self._unchanged():
             return Applied(mode, unserved=bool(memory.skipped))
         memory.well = False
-        rendering, inventory = await run.revisions.load(running.revision), await run.inventory()
+        rendering, inventory = await run.revisions.load(number), await run.inventory()
         placed = await place(run.kube, rendering.objects, run.name, run.extension.spec.namespace)
         memory.skipped = placed.skipped
         self._wanted = list(map(Ref.of, [*placed.objects, *secret_stubs(placed.objects)]))
@@ -74,7 +78,7 @@ class RunningRevision:
         memory.well, self._refusals = not done.faults, done.refusals
         skipped = [f"{ref}: the cluster does not serve {ref.api_version}" for ref in placed.skipped]
         skipped += (f"{ref}: a sample that the bundle's own CRD refuses" for ref in done.left_out)
-        needs = await missing_needs(run, objects) if done.faults and done.whole else []
+        needs = await missing_needs(run, [*objects, *rendering.hooks]) if done.faults and done.whole else []
         return Applied(
             mode,
             tuple(done.faults),
@@ -85,6 +89,41 @@ class RunningRevision:
             needs=tuple(map(stated, needs)),
             drift=tuple((self._drift(ref, fields), version) for ref, version, fields in done.restored),
         )
+
+    async def run_hooks(self, action: RunHooks) -> Hooked:
+        run, inventory, namespace = self.run, await self.run.inventory(), self.run.extension.spec.namespace
+        await run.check_account()
+        rendering = await run.revisions.load(action.revision)
+        self.memory.settled, self.memory.well = {}, False
+        if run.status.in_place != action.revision and (fault := await self._add_crds(rendering)):
+            return Hooked(action.event, fault)
+        maintained = list(map(Ref.of, (await place(run.kube, rendering.objects, run.name, namespace)).objects))
+        try:
+            hooked = await Hooks(run, inventory, action, {ref.identity for ref in maintained}).carry_out(
+                rendering.hooks
+            )
+            for entry in filter(None, map(inventory.get, maintained)):
+                if not hooked.fault and action.event.startswith("post-") and entry.held:
+                    entry.held = HOOKED
+        finally:
+            await inventory.save()
+        if hooked.fault:
+            awaited = (ref for ref in inventory.hook_refs if runs_to_an_end(ref.stub()))
+            self.watches.follow(run.name, run.kube, awaited, also=True)
+        return hooked
+
+    async def _add_crds(self, rendering: Rendering) -> Fault | None:
+        """A hook may be an object of the chart's own API. The CRDs of the version that runs stay as they are."""
+        run, inventory = self.run, await self.run.inventory()
+        present = (await run.revisions.load(run.status.in_place)).objects if run.status.in_place else []
+        names = {Ref.of(obj).name for obj in present if kind_of(obj) == CRD}
+        crds = [owned(o, run.name) for o in rendering.objects if kind_of(o) == CRD and Ref.of(o).name not in names]
+        made = Pass(run.kube, inventory, run.name, Mode.ROLL_OUT, False, {}, self._version)
+        made.releases = Handover(run).releases
+        await made.run(crds)
+        await inventory.save()
+        self.watches.follow(run.name, run.kube, map(Ref.of, crds), also=True)
+        return foremost(made.faults)
 
     async def prune(self) -> None:
         run, inventory = self.run, await self.run.inventory()
@@ -120,7 +159,7 @@ class RunningRevision:
             await made.run(objects)
         finally:
             applied = (entry.ref for ref in self._wanted if (entry := inventory.get(ref)) and entry.sent)
-            self.watches.follow(run.name, run.kube, applied)
+            self.watches.follow(run.name, run.kube, applied, also=bool(run.status.pivot and run.status.pivot.hooks))
             await inventory.save()
         return made
 

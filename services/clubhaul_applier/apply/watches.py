@@ -30,18 +30,37 @@ class Watches:
         self._wanted: dict[str, set[_Key]] = {}
         self._ended: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
 
-    def follow(self, extension: str, kube: Kube, refs: Iterable[Ref]) -> None:
-        """Watch the kinds of these objects for an extension, and no longer any others."""
-        before = self._wanted.get(extension, set())
-        keys = self._wanted[extension] = {_key(extension, kube, ref) for ref in refs}
-        for key in keys - self._running.keys():
-            informer = Informer(
+    def follow(self, extension: str, kube: Kube, refs: Iterable[Ref], *, also: bool = False) -> None:
+        """Watch the kinds of these objects for an extension. Unless `also`, no longer watch any others."""
+
+        def watch(key: _Key) -> Informer[_Seen]:
+            return Informer(
                 kube, key.kind, _seen, self._changed, labels=selector_for(key.extension), metadata_only=True
             )
+
+        keys = {_key(extension, kube, ref) for ref in refs}
+        self._hold(extension, keys.union(self._wanted.get(extension, ())) if also else keys, watch)
+
+    def follow_values(self, extension: str, kube: Kube, refs: Iterable[Ref]) -> None:
+        """Watch the very objects that an extension takes values from."""
+
+        def changed(old: _Seen | None, new: _Seen | None) -> None:
+            self._wake(extension)
+
+        def watch(key: _Key) -> Informer[_Seen]:
+            return Informer(kube, key.kind, _seen, changed, metadata_only=True)
+
+        user = kube.headers.get("Impersonate-User", "")
+        self._hold(f"{extension}/values", {_Key(ref, extension, user) for ref in refs}, watch)
+
+    def _hold(self, holder: str, keys: set[_Key], watch: Callable[[_Key], Informer[_Seen]]) -> None:
+        before, self._wanted[holder] = self._wanted.get(holder, set()), keys
+        for key in keys - self._running.keys():
+            informer = watch(key)
             self._running[key] = informer, asyncio.create_task(informer.run(), context=self._context.copy())
             self._running[key][1].add_done_callback(self._ended.put_nowait)
         if not keys:
-            del self._wanted[extension]
+            del self._wanted[holder]
         for key in before - keys:
             if not any(key in wanted for wanted in self._wanted.values()):
                 self._running.pop(key)[1].cancel()

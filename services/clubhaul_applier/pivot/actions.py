@@ -49,6 +49,20 @@ class Begin:
 
 
 @dataclass(frozen=True)
+class RunHooks:
+    """Take the hooks of one event as far as they go now."""
+
+    event: str
+    revision: int
+    # Names the pivot or the deletion. For each of these, a hook runs once.
+    occasion: str
+    # Whether a failed one is run again if the spec has been edited since.
+    again: bool = True
+    # Once a hook has been due for this long, it is no longer started.
+    seconds: float | None = None
+
+
+@dataclass(frozen=True)
 class Record:
     """Write the status now, so that a crash cannot lose it."""
 
@@ -129,6 +143,8 @@ class Drain:
 class Uninstall:
     crds: str
     warnings: tuple[str, ...] = ()
+    # Whether what hooks have left goes too.
+    hooks: bool = True
 
 
 @dataclass(frozen=True)
@@ -145,6 +161,6 @@ class Forget:
 
 
 Starting = Preview | Provide | Check | Begin | Record | Recover | Reread
-Maintaining = Apply | SuspendWebhooks | Prune | Publish | Trim | RecordEvent
+Maintaining = RunHooks | Apply | SuspendWebhooks | Prune | Publish | Trim | RecordEvent
 Removing = KeepDependent | Survey | Drain | Uninstall | Orphan | Forget
 Action = Starting | Maintaining | Removing

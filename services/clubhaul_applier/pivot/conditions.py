@@ -159,9 +159,12 @@ def _progress(state: State) -> tuple[str, str]:
     if pending:
         return HOLDS.get(pending.waiting_for, "RollingOut"), pending.message
     if pivot and any(failed.revision == pivot.revision for failed in status.failed_pivots):
+        successor = "a newer bundle or an edited spec takes its place."
+        if pivot.fault and pivot.fault.reason == Reason.HOOK_FAILED:
+            again = "To run the hook again as it is, pause and resume the extension."
+            return "Blocked", f"{pivot.target.name} has failed, and {successor} {trouble} {again}"
         return "ProgressDeadlineExceeded", (
-            f"{pivot.target.name} did not come up and stay up. {trouble} It is still tried, and a newer bundle or an "
-            "edited spec takes its place."
+            f"{pivot.target.name} did not come up and stay up. {trouble} It is still tried, and {successor}"
         )
     if refusal := foremost(fault for fault in state.faults if fault.refused):
         return "Blocked" if refusal.blame() in (Blame.CONFIGURATION, Blame.PERMISSION) else "Retrying", trouble

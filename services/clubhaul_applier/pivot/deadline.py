@@ -28,13 +28,18 @@ def reappraised(state: State, fault: Fault, before: FaultRecord | None, now: dat
     return fault
 
 
+def has_worked(pivot: Pivot) -> bool:
+    """Whether it waits only for its trial, or for old objects to be pruned."""
+    return bool(pivot.available_since and not pivot.hooking)
+
+
 def keep_time(state: State, pivot: Pivot, now: datetime) -> None:
     """Stop or restart the pivot's clock, by what holds it up now."""
     stopped, outage = pivot.clock_stopped_at, state.outage
     running_since = pivot.clock_resumed_at or pivot.started_at
     if not stopped and outage and outage.ended > running_since:
         _excuse(pivot, max(outage.began, running_since), outage.ended)
-    if pivot.available_since or not _is_its_own(state):
+    if has_worked(pivot) or not _is_its_own(state):
         pivot.clock_stopped_at = stopped or now
         state.overdue = seconds(stopped or now, now) >= state.spec.progress_deadline_minutes * 60
     elif stopped:

@@ -26,6 +26,7 @@ class Reason(StrEnum):
     INVALID_OBJECT = "InvalidObject"
     UNSAFE_CRD = "UnsafeCRD"
     INVALID_IMAGE = "InvalidImage"
+    HOOK_FAILED = "HookFailed"
     CRASHING = "Crashing"
     INVALID_VALUES = "InvalidValues"
     MISSING_OBJECT = "MissingObject"
@@ -54,6 +55,7 @@ _BLAME = {
     Reason.DOES_NOT_RENDER: Blame.BUNDLE,
     Reason.INVALID_OBJECT: Blame.BUNDLE,
     Reason.INVALID_IMAGE: Blame.BUNDLE,
+    Reason.HOOK_FAILED: Blame.BUNDLE,
     Reason.CRASHING: Blame.BUNDLE,
     Reason.COLLISION: Blame.CONFIGURATION,
     Reason.MISSING_API: Blame.CONFIGURATION,

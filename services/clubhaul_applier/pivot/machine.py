@@ -1,6 +1,6 @@
 """The pivot, as one pure function, with a function for each stage. `docs/concepts/pivots.md` draws it.
 
-    Absent -> Waiting -> Checking -> Applying -> RollingOut -> Running        any -> Removing
+    Absent -> Waiting -> Checking -> [Hooks] -> Applying -> RollingOut -> [Hooks] -> Running        any -> Removing
 
 A reconcile first steps with what it has read, and then with what comes of each action, until none is left.
 Whatever keeps a pivot from starting, the revision that runs is still applied. So Waiting, Checking and Removing hand
@@ -12,9 +12,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from clubhaul_applier.pivot import actions as do
-from clubhaul_applier.pivot import deadline, recovery, removal, rollout, start
+from clubhaul_applier.pivot import deadline, hooks, recovery, removal, rollout, start
 from clubhaul_applier.pivot import observations as saw
-from clubhaul_applier.pivot.faults import Fault, Reason
 from clubhaul_applier.pivot.state import Stage, State
 from clubhaul_applier.pivot.target import repair_for
 
@@ -53,6 +52,21 @@ def _checking(state: State, observation: saw.Observation, now: datetime) -> list
     return _STAGES[state.revision_stage](state, observation, now)
 
 
+def _hooks(state: State, observation: saw.Observation, now: datetime) -> list[do.Action]:
+    assert state.status.pivot
+    match observation:
+        case saw.Read():
+            return _decide(state, observation, now)
+        case saw.Hooked(fault=None):
+            hooks.finished(state.status.pivot)
+            return [do.Record(), *_maintain(state, now)]
+        case saw.Hooked(fault=fault) | saw.Failure(do.RunHooks(), fault) if fault:
+            return [*hooks.held_up(state, fault, now), *_finish(state, now)]
+        case saw.Applied():
+            return [*rollout.corrections(state, observation, now), *_publish(state)]
+    return []
+
+
 def _applying(state: State, observation: saw.Observation, now: datetime) -> list[do.Action]:
     match observation:
         case saw.Read():
@@ -67,6 +81,9 @@ def _applying(state: State, observation: saw.Observation, now: datetime) -> list
 
 def _rolling_out(state: State, observation: saw.Observation, now: datetime) -> list[do.Action]:
     match observation:
+        case saw.Pruned() if (pivot := state.status.pivot) and pivot.hooks:
+            pivot.hooking = True
+            return [do.Record(), hooks.next_of(state, pivot)]
         case saw.Pruned():
             return [*rollout.complete(state, now), *_finish(state, now)]
         case saw.Failure(do.Prune(), fault):
@@ -93,10 +110,14 @@ def _removing(state: State, observation: saw.Observation, now: datetime) -> list
             return [*actions, *_maintain(state, now)] if state.dependents else actions
         case saw.Surveyed():
             return removal.surveyed(state, observation, now)
+        case saw.Hooked():
+            return removal.hooked(state, observation, now)
+        case saw.Failure(do.RunHooks(event), fault, lost):
+            return removal.not_hooked(state, event, fault, lost=lost is not None)
         case saw.Drained():
             return removal.drained(state, observation, now)
         case saw.Removed():
-            return removal.removed(state, observation, now)
+            return removal.uninstalled(state, observation, now)
         case saw.Published() if state.removal:
             return removal.published(state, state.removal)
         case saw.Forgotten():
@@ -110,6 +131,7 @@ _STAGES: dict[Stage, Callable[[State, saw.Observation, datetime], list[do.Action
     Stage.ABSENT: _absent,
     Stage.WAITING: _waiting,
     Stage.CHECKING: _checking,
+    Stage.HOOKS: _hooks,
     Stage.APPLYING: _applying,
     Stage.ROLLING_OUT: _rolling_out,
     Stage.RUNNING: _running,
@@ -138,26 +160,29 @@ def _decide(state: State, read: saw.Read, now: datetime) -> list[do.Action]:
         return recovery.recover(state, read.copy, now)
     actions, state.unrecorded = _publish(state), read.unrecorded
     if read.unconfigured:
-        state.obstacle = Fault(Reason.INVALID_VALUES, read.unconfigured)
-        state.unrepaired = (state.obstacle,)
-    elif (resolution := state.extension.decided) and (due := start.decided(state, resolution, read, now)):
-        return [*actions, *due]
+        state.obstacle, state.unrepaired = read.unconfigured, (read.unconfigured,)
+    elif resolution := state.extension.decided:
+        state.status.values_digest = read.values_digest
+        if due := start.decided(state, resolution, read, now):
+            return [*actions, *due]
     return [*actions, *_maintain(state, now)]
 
 
 def _maintain(state: State, now: datetime) -> list[do.Action]:
     if not state.unrepaired and (repair := repair_for(state)):
         state.repairing = True
-        return [do.Provide(repair)]
+        return [do.Provide(replace(repair, occasion=hooks.occasion_of(state, repair)))]
     if not state.running:
         return _finish(state, now)
     pivot, progress = state.status.pivot, state.extension.status.condition("Progressing")
     # A pivot goes on only under a decision for the present spec.
     if state.spec.paused or (pivot and (state.deleted_at or not state.extension.decided)):
-        return [do.Apply(do.Mode.OBSERVE)]
+        return [do.Apply(do.Mode.OBSERVE)] if state.status.in_place else _finish(state, now)
     if pivot and progress and progress.reason == "Paused":
         deadline.restart(pivot, now)
         pivot.fault = pivot.available_since = None
+    if pivot and pivot.hooking:
+        return [hooks.next_of(state, pivot)]
     return [do.Apply(do.Mode.ROLL_OUT if pivot else do.Mode.MAINTAIN)]
 
 
@@ -171,8 +196,8 @@ def _finish(state: State, now: datetime) -> list[do.Action]:
     holders = (install, status.pivot, rollout.way_back(state, now))
     recent = status.revisions[-state.spec.revision_history_limit :]
     needed = {holder.revision for holder in holders if holder} | {revision.number for revision in recent}
-    if (rollback := state.spec.restoring) and rollback.stored:
-        needed.add(rollback.stored.revision)
+    stored = state.spec.restoring and state.spec.restoring.stored, state.spec.restoring_values(status.values_digest)
+    needed |= {holder.revision for holder in stored if holder} | {status.in_place or 0}
     kept = tuple(revision.number for revision in status.revisions if revision.number in needed)
     return [*_publish(state), *([do.Trim(kept)] if len(kept) < len(status.revisions) else [])]
 

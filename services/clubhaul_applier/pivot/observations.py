@@ -1,6 +1,7 @@
 """What the reconciler tells the machine: first what it read, and then what came of each action."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal
 
 from clubhaul.api import Bundle
@@ -33,8 +34,10 @@ class Read:
     # If its status names nothing that runs: what an inventory says, or else the images that run under its labels.
     copy: StatusCopy | None = None
     unrecorded: tuple[str, ...] = ()
-    # Why the configuration that a rollback points to cannot be had.
-    unconfigured: str = ""
+    # Of what `config.valuesFrom` holds.
+    values_digest: str | None = None
+    # Why that, or the configuration that a rollback points to, cannot be had.
+    unconfigured: Fault | None = None
 
 
 Cascade = Literal["Orphan", "Uninstall"]
@@ -79,6 +82,16 @@ class Begun:
     revision: int
     fact: PivotStarted
     scope: Scope
+    # The names of a chart's hooks, by event.
+    hooks: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Hooked:
+    event: str
+    # What holds up the next hook, and since when that has been due. Without a fault, all have finished.
+    fault: Fault | None = None
+    since: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -131,6 +144,8 @@ class Removed:
     kept: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     orphaned: bool = False
+    # Whether what hooks had left is gone too.
+    whole: bool = True
 
 
 @dataclass(frozen=True)
@@ -149,6 +164,5 @@ class Failure:
 
 
 OfRemoval = Deletion | Surveyed | Drained | Removed | Forgotten
-Observation = (
-    Read | Previewed | Provided | Checked | Begun | Applied | Pruned | Published | Trimmed | OfRemoval | Failure
-)
+OfStart = Previewed | Provided | Checked | Begun
+Observation = Read | OfStart | Hooked | Applied | Pruned | Published | Trimmed | OfRemoval | Failure

@@ -15,7 +15,7 @@ from clubhaul_applier.pivot.target import Plan
 # Faults and clocks are of the moment, and would rewrite the copy all the time.
 _KEPT: dict[str, set[str] | bool] = {
     "install": {"bundle", "target", "digest", "decision", "revision", "providers", "event"},
-    "pivot": {"target", "decision", "revision", "started_at", "event"},
+    "pivot": {"target", "decision", "revision", "started_at", "event", "hooks", "hooking", "replaces"},
     "revisions": True,
     "reviewed": True,
     "scope": True,
@@ -29,7 +29,7 @@ def copy_of(extension: ClusterExtension, status: ExtensionStatus) -> StatusCopy:
 
 def is_for(copy: StatusCopy, extension: ClusterExtension) -> bool:
     """Whether it is of the operator that this extension asks for."""
-    spec, running, scope = extension.spec, copy.status.pivot or copy.status.install, copy.status.scope
+    spec, running, scope = extension.spec, copy.status.running, copy.status.scope
     wanted, same_name = spec.source.catalog, copy.name == extension.name
     if not running or (wanted and wanted.package_name != running.target.package):
         return False

@@ -1,9 +1,10 @@
 """The stage Removing: whether a deleted extension's operator is uninstalled or left running, and when.
 
-Survey -> Drain -> Uninstall -> Publish -> Forget        or        Orphan -> Publish
+Survey -> [pre-delete hooks] -> Drain -> Uninstall -> [post-delete hooks] -> Publish -> Forget
+or:  Orphan -> Publish
 """
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from clubhaul.api.model import spec_change
 from clubhaul.events.pivot import ExtensionRemoved
@@ -16,6 +17,7 @@ from clubhaul_applier.pivot.state import State
 
 ORPHAN_FINALIZER = "orphan"
 _FOREGROUND_FINALIZER = "foregroundDeletion"
+_BEFORE, _AFTER = "pre-delete", "post-delete"
 _UNKNOWN = (
     "It is not known whether it was deleted with --cascade=orphan. To uninstall the operator, create the extension "
     "again and delete it."
@@ -43,14 +45,54 @@ def surveyed(state: State, survey: saw.Surveyed, now: datetime) -> list[do.Actio
     if survey.inherited:
         return _orphan(state)
     if not survey.has_account:
-        return removed(state, saw.Removed(survey.objects, (_NO_ACCOUNT,) if survey.objects else ()), now)
-    return [do.Drain(crds=state.spec.uninstall.crds == "Delete")]
+        return _removed(state, saw.Removed(survey.objects, (_NO_ACCOUNT,) if survey.objects else ()), now)
+    return _hooks(state, _BEFORE) or _after_hooks(state, _BEFORE)
+
+
+def hooked(state: State, result: saw.Hooked, now: datetime) -> list[do.Action]:
+    """A hook that fails holds the removal for as long as a pivot's deadline, so that a person can see why."""
+    if not (fault := result.fault) or not (since := result.since):
+        return _after_hooks(state, result.event)
+    if seconds(since, now) >= (deadline := state.spec.progress_deadline_minutes) * 60:
+        return _after_hooks(state, result.event, f"{fault.message} The uninstall went on without it.")
+    end = f"{since + timedelta(minutes=deadline):%Y-%m-%dT%H:%M:%SZ}"
+    advice = f"The uninstall goes on without it at {end}, or once spec.uninstall.hooks is set to Skip."
+    state.draining = f"{fault.message} {advice}"
+    return []
+
+
+def not_hooked(state: State, event: str, fault: Fault, *, lost: bool) -> list[do.Action]:
+    if lost:
+        return _after_hooks(state, event, f"The {event} hooks were not run. {fault.message}")
+    state.obstacle = fault
+    return []
+
+
+def _hooks(state: State, event: str) -> list[do.Action]:
+    if (
+        not (revision := state.status.in_place)
+        or event not in state.status.delete_hooks
+        or state.spec.uninstall.hooks == "Skip"
+    ):
+        return []
+    deadline = state.spec.progress_deadline_minutes * 60
+    return [do.RunHooks(event, revision, state.extension.metadata.uid, seconds=deadline)]
+
+
+def _after_hooks(state: State, event: str, *warnings: str) -> list[do.Action]:
+    state.warnings, crds = (*state.warnings, *warnings), state.spec.uninstall.crds
+    return [do.Drain(crds=crds == "Delete") if event == _BEFORE else do.Uninstall(crds, state.warnings)]
+
+
+def _uninstall(state: State, *warnings: str) -> list[do.Action]:
+    """A post-delete hook may use what an earlier hook has left."""
+    return [do.Uninstall(state.spec.uninstall.crds, (*state.warnings, *warnings), hooks=not _hooks(state, _AFTER))]
 
 
 def drained(state: State, result: saw.Drained, now: datetime) -> list[do.Action]:
     left, crds = ", ".join(result.left), state.spec.uninstall.crds
     if not left:
-        return [do.Uninstall(crds)]
+        return _uninstall(state)
     if crds == "Delete":
         advice = "If it cannot finish them, set uninstall.crds to Keep."
         state.draining = f"Waiting for {left} to go while the controller still runs. {advice}"
@@ -59,12 +101,21 @@ def drained(state: State, result: saw.Drained, now: datetime) -> list[do.Action]
         state.draining = f"Waiting for the controller to finish {left}."
         return []
     advice = "Removing the finalizers by hand deletes them, and leaves behind what they guard."
-    return [do.Uninstall(crds, (f"The controller did not finish {left} in time. {advice}",))]
+    return _uninstall(state, f"The controller did not finish {left} in time. {advice}")
 
 
-def removed(state: State, result: saw.Removed, now: datetime) -> list[do.Action]:
+def uninstalled(state: State, result: saw.Removed, now: datetime) -> list[do.Action]:
+    if result.whole:
+        return _removed(state, result, now)
+    state.warnings = result.warnings
+    return _hooks(state, _AFTER)
+
+
+def _removed(state: State, result: saw.Removed, now: datetime) -> list[do.Action]:
     uid, orphaned = state.extension.metadata.uid, result.orphaned or None
-    state.removal = ExtensionRemoved(uid=uid, kept=list(result.kept), warnings=list(result.warnings), orphaned=orphaned)
+    state.removal = ExtensionRemoved(
+        uid=uid, kept=list(result.kept), warnings=list(dict.fromkeys(result.warnings)), orphaned=orphaned
+    )
     emit(state, state.removal, spec_change(state.extension), [uid], now)
     return [do.Publish(last_chance=True)]
 

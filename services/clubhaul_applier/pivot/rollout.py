@@ -30,6 +30,10 @@ def _note(state: State, result: Applied, before: FaultRecord | None, now: dateti
     state.unserved, state.status.needs = result.unserved, list(result.needs)
     if result.skipped is not None:
         state.status.skipped = list(result.skipped)
+    return corrections(state, result, now)
+
+
+def corrections(state: State, result: Applied, now: datetime) -> list[Action]:
     return [_corrected(state, fact, version, now) for fact, version in result.drift]
 
 
@@ -53,11 +57,12 @@ def delayed(state: State, now: datetime) -> list[Action]:
     assert pivot
     age = seconds(pivot.started_at, now)
     pivot.fault = record_of(state, foremost(state.faults), pivot.fault, now)
-    # What is available waits only for its trial, or for old objects to be pruned.
-    if is_proven(pivot.fault, now) and not pivot.available_since:
+    # A hook runs once, so waiting would not help.
+    hook_failed = any(fault.reason is Reason.HOOK_FAILED for fault in state.faults)
+    if hook_failed or (is_proven(pivot.fault, now) and not deadline.has_worked(pivot)):
         mark_stuck(state.status, pivot.target, message_of(state.faults))
     deadline.keep_time(state, pivot, now)
-    if (left := deadline.seconds_left(state, pivot, now)) is not None and left <= 0:
+    if hook_failed or ((left := deadline.seconds_left(state, pivot, now)) is not None and left <= 0):
         _fail(state, pivot, now)
     unanswered = any(fault.refused and fault.reason is Reason.UNAVAILABLE for fault in state.faults)
     return [SuspendWebhooks()] if unanswered and age >= _WEBHOOK_SECONDS else []
@@ -186,7 +191,7 @@ def _fail(state: State, pivot: Pivot, now: datetime) -> None:
     assert revision
     if before := next((failed for failed in status.failed_pivots if failed.revision == pivot.revision), None):
         # The spec was edited and the pivot is as it was, so it has failed under this spec too.
-        before.generation = generation
+        before.generation, before.values_digest = generation, status.values_digest
         return
     fact = PivotFailed.model_validate(_facts(state, pivot) | {"message": clip(message, 4096)})
     revision.state = "Failed"
@@ -195,6 +200,7 @@ def _fail(state: State, pivot: Pivot, now: datetime) -> None:
         digest=revision.digest,
         revision=pivot.revision,
         generation=generation,
+        values_digest=status.values_digest,
         failed_at=now.replace(microsecond=0),
         message=clip(message, 1024),
         event=emit(state, fact, pivot.event, [pivot.event.id], now),

@@ -3,6 +3,7 @@
 No installed object is written in these stages, so a pivot that is held leaves the running version whole.
 """
 
+from dataclasses import replace
 from datetime import datetime
 
 from clubhaul.api.conditions import clip
@@ -13,6 +14,7 @@ from clubhaul.install.rendering import next_revision
 from clubhaul_applier.pivot.actions import Action, Begin, Preview, Provide, Publish, Record, RecordEvent, Reread
 from clubhaul_applier.pivot.faults import Fault, Reason, foremost, message_of
 from clubhaul_applier.pivot.gates import approval_of, closed_gates
+from clubhaul_applier.pivot.hooks import occasion_of
 from clubhaul_applier.pivot.observations import Begun, Checked, Previewed, Read
 from clubhaul_applier.pivot.records import emit, is_proven, mark_stuck, pivot_facts, record_of, seconds
 from clubhaul_applier.pivot.recovery import is_unknown
@@ -52,6 +54,7 @@ def decided(state: State, resolution: Resolution, read: Read, now: datetime) -> 
     if not due:
         status.pending = None
         return []
+    plan = replace(plan, occasion=occasion_of(state, plan))
     if not gates:
         _hold(state, plan, "Preflight", f"{plan.target.name} is being checked.", now)
         return [Provide(plan)]
@@ -116,7 +119,7 @@ def begun(state: State, start: Begun, now: datetime) -> list[Action]:
     approval = approval_of(state, plan)
     if approval and approval.digest:
         status.reviewed = Reviewed(digest=plan.digest, version=target.version, approved=state.spec.approval.approved)
-    state.repairing = False
+    state.repairing, occasion, in_place = False, plan.occasion, status.in_place
     interrupt(state, target.version, now)
     # It is written together with the pivot, so the history tells of no start that did not happen.
     event = emit(state, start.fact, plan.cause, [plan.decision, start.revision], now)
@@ -133,9 +136,13 @@ def begun(state: State, start: Begun, now: datetime) -> list[Action]:
         started_at=time,
         restores=plan.restores,
         approval=approval,
+        delete_hooks={event: names for event, names in start.hooks.items() if event.endswith("-delete")} or None,
     )
     status.revisions.append(revision)
     status.pivot = Pivot(target=target, decision=plan.decision, revision=start.revision, started_at=time, event=event)
+    status.pivot.hooks = [event for event in start.hooks if event.endswith(f"-{occasion}")] or None
+    if f"pre-{occasion}" in start.hooks:
+        status.pivot.hooking, status.pivot.replaces = True, in_place
     status.pending, status.scope = None, start.scope
     status.stuck_pivots = [stuck for stuck in status.stuck_pivots if stuck.target.bundle != target.bundle]
     message = f"Applying {target.name}{f', {approval}' if approval else ''}."

@@ -16,6 +16,7 @@ class Stage(StrEnum):
     ABSENT = "Absent"
     WAITING = "Waiting"
     CHECKING = "Checking"
+    HOOKS = "Hooks"
     APPLYING = "Applying"
     ROLLING_OUT = "RollingOut"
     RUNNING = "Running"
@@ -60,6 +61,7 @@ class State:
     # For an extension that is being deleted: who needs it, what it waits for, what was done, and whether it is gone.
     dependents: tuple[str, ...] = ()
     draining: str = ""
+    warnings: tuple[str, ...] = ()
     removal: ExtensionRemoved | None = None
     removed: bool = False
 
@@ -73,7 +75,7 @@ class State:
 
     @property
     def running(self) -> Pivot | Installed | None:
-        return self.status.pivot or self.status.install
+        return self.status.running
 
     @property
     def stage(self) -> Stage:
@@ -89,7 +91,7 @@ class State:
     def revision_stage(self) -> Stage:
         """That of the revision that runs, whatever waits to follow it."""
         if pivot := self.status.pivot:
-            return Stage.ROLLING_OUT if pivot.applied else Stage.APPLYING
+            return Stage.HOOKS if pivot.hooking else Stage.ROLLING_OUT if pivot.applied else Stage.APPLYING
         return Stage.RUNNING if self.status.install else Stage.ABSENT
 
     def revision_of(self, holder: Pivot | Installed | None) -> Revision | None:

@@ -32,6 +32,8 @@ class Plan:
     restores: int | None = None
     # It renders the running bundle again, beside whatever is pending.
     repairs: bool = False
+    # Which of a chart's hooks it runs: those of an install, an upgrade, a rollback, or none.
+    occasion: str = ""
 
 
 def is_installed(state: State, target: Target) -> bool:
@@ -68,8 +70,8 @@ def is_upgrade(state: State, resolution: Resolution, plan: Plan) -> bool:
 def is_reconfigured(state: State) -> bool:
     """Whether the spec's configuration has yet to work. The namespaces that a selector matches do not count."""
     if not (installed := state.revision_of(state.status.install)) or not installed.inputs:
-        return bool(state.spec.configuration.inline or state.spec.configuration.patches)
-    return installed.inputs != inputs_of(installed.bundle, installed.digest, state.spec, installed.watch)
+        return bool(state.spec.configuration.inline or state.spec.configuration.patches or state.spec.values_from)
+    return installed.inputs != _inputs(state, installed.bundle, installed.digest, installed.watch)
 
 
 def has_source(bundle: Bundle, target: Target) -> bool:
@@ -93,7 +95,7 @@ def plan_for(state: State, resolution: Resolution, target: Target, bundle: Bundl
     if back := _to_restore(state, resolution, target, digest):
         compared = _compared(state, back.inputs)
         return Plan(target, resolution.id, cause, back.digest, back.inputs, compared, back.watch, back.number)
-    inputs = inputs_of(target.bundle, digest, state.spec, resolution.watch)
+    inputs = _inputs(state, target.bundle, digest, resolution.watch)
     return Plan(target, resolution.id, cause, digest, inputs, _compared(state, inputs), resolution.watch)
 
 
@@ -111,7 +113,7 @@ def rescope_for(state: State, resolution: Resolution, *, held: bool) -> Plan | N
     watch = [name for name in resolution.watch if widens or name in installed.watch]
     if watch == installed.watch or state.status.pivot or state.spec.paused or is_reconfigured(state):
         return None
-    inputs = inputs_of(installed.bundle, installed.digest, state.spec, watch)
+    inputs = _inputs(state, installed.bundle, installed.digest, watch)
     if any((revision.inputs, revision.state) == (inputs, "Failed") for revision in state.status.revisions):
         return None
     return Plan(
@@ -134,7 +136,7 @@ def reconfiguration_for(state: State, resolution: Resolution, target: Target) ->
         or running.bundle != installed.bundle
     ):
         return None
-    inputs = inputs_of(installed.bundle, installed.digest, state.spec, installed.watch)
+    inputs = _inputs(state, installed.bundle, installed.digest, installed.watch)
     back = next((r for r in reversed(state.status.revisions) if (r.state, r.inputs) == ("Completed", inputs)), None)
     if not back or running.inputs == inputs:
         return None
@@ -153,7 +155,7 @@ def repair_for(state: State) -> Plan | None:
         or (pending and (pending.waiting_for, pending.digest) == ("Preflight", lost.digest))
     ):
         return None
-    inputs = inputs_of(lost.bundle, lost.digest, state.spec, lost.watch)
+    inputs = _inputs(state, lost.bundle, lost.digest, lost.watch)
     return Plan(running.target, resolution.id, resolution.event, lost.digest, inputs, "", lost.watch, repairs=True)
 
 
@@ -169,6 +171,10 @@ def keeps_crds(status: ExtensionStatus, plan: Plan, crds_bundle: str, crds_versi
     return target.bundle != crds_bundle and target.bundle in completed
 
 
+def _inputs(state: State, bundle: str, digest: str, watch: list[str] | None) -> str:
+    return inputs_of(bundle, digest, state.spec, watch, state.status.values_digest)
+
+
 def _compared(state: State, inputs: str) -> str:
     running = state.revision_of(state.running)
     return short(digest_of([inputs, running and running.inputs]))
@@ -178,13 +184,12 @@ def _to_restore(state: State, resolution: Resolution, target: Target, digest: st
     """The completed revision that the decision leads back to, if it does."""
     status, installed = state.status, state.revision_of(state.status.install)
     if not installed or not installed.inputs or installed.bundle != target.bundle:
-        inputs = inputs_of(target.bundle, digest, state.spec, resolution.watch)
+        inputs = _inputs(state, target.bundle, digest, resolution.watch)
         earlier = (r for r in reversed(status.revisions) if (r.state, r.inputs) == ("Completed", inputs))
         return None if resolution.refused else next(earlier, None)
-    same = installed.inputs == inputs_of(target.bundle, digest or installed.digest, state.spec, resolution.watch)
+    same = installed.inputs == _inputs(state, target.bundle, digest or installed.digest, resolution.watch)
     return installed if same or is_rolled_back(state) else None
 
 
 def is_rolled_back(state: State) -> bool:
-    generation = state.extension.metadata.generation
-    return state.spec.on_failure == "Rollback" and any(f.generation == generation for f in state.status.failed_pivots)
+    return state.spec.on_failure == "Rollback" and bool(state.status.failed_under(state.extension.metadata.generation))

@@ -38,6 +38,8 @@ class Preflight:
     adopting: bool = False
     ignore_fields: Sequence[IgnoreFields] = ()
     releases: Releases | None = None
+    # Those that the pivot runs. What they make may be what an object needs.
+    hooks: Sequence[Object] = ()
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AT_ONCE))
 
     async def faults(self) -> list[Fault]:
@@ -101,7 +103,7 @@ class Preflight:
         }
         if obj["kind"] == "Pod":
             needed |= {("ServiceAccount", obj["spec"].get("serviceAccountName"))}
-        coming = (o for o in self.objects if (o["kind"], o["metadata"]["name"]) in needed)
+        coming = (o for o in (*self.objects, *self.hooks) if (o["kind"], o["metadata"]["name"]) in needed)
         return any(f'"{other["metadata"]["name"]}" not found' in said for other in coming)
 
 

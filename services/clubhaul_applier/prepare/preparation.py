@@ -16,6 +16,7 @@ from clubhaul.install.ownership import identities
 from clubhaul.install.rendering import next_revision
 from clubhaul.kube import KubeError, Ref
 from clubhaul.render.formats import HELM, REGISTRY
+from clubhaul.render.hooks import hook_names, hooks_for
 from clubhaul.render.manifests import kind_of
 from clubhaul.render.registry.operator_condition import CONDITION
 from clubhaul_applier.adoption.takeover import is_adopting, take_over
@@ -56,6 +57,7 @@ class Preparation:
         self._run, self._claims, self._last_check = run, claims, last_check
         self._renderings: tuple[Rendering | None, Rendering] | None = None
         self._objects: list[Object] = []
+        self._hooks: list[Object] = []
         self._handover = Handover(run)
 
     async def preview(self, action: Preview) -> Previewed:
@@ -114,13 +116,16 @@ class Preparation:
         scope = await asyncio.to_thread(scope_of, rendering, plan.watch)
         images = await asyncio.to_thread(rendering.images, plan.target)
         fact = action.fact.model_copy(update={"images": images if len(str(images)) <= _IMAGES_LENGTH else None})
-        return Begun(plan, action.revision, fact, scope)
+        return Begun(plan, action.revision, fact, scope, dict(hook_names(rendering.hooks, plan.occasion, "delete")))
 
     async def _preflight(self, plan: Plan, *, with_needs: bool) -> Checked:
         run, spec = self._run, self._run.extension.spec
         _, rendering = await self._rendered(plan)
         placed = await place(run.kube, rendering.objects, run.name, spec.namespace)
-        if lacking := await self._lacking(plan, placed.objects):
+        hooks = (await place(run.kube, rendering.hooks, run.name, spec.namespace)).objects
+        events = [event for event, _ in hook_names(hooks, plan.occasion)]
+        self._hooks = [hook for event in events for hook in hooks_for(event, hooks)]
+        if lacking := await self._lacking(plan, [*placed.objects, *hooks]):
             return Checked(plan, (lacking,))
         objects = self._objects = await with_certificates(run.kube, placed.objects, run.name, renew=False)
         self._handover = Handover(run, identities(rendering.components, plan.target.package, plan.digest))
@@ -134,6 +139,7 @@ class Preparation:
             is_adopting(run),
             spec.install.ignore_fields or (),
             self._handover.releases,
+            self._hooks,
         ).faults()
         needs = await self._needs() if with_needs else ()
         faults += (Fault(Reason.MISSING_OBJECT, need.message) for need in needs)
@@ -146,7 +152,7 @@ class Preparation:
         """Nothing can be put into a namespace to come."""
         shipped = (Ref.of(obj) for obj in self._objects if kind_of(obj) == ("", "Namespace"))
         coming = [ref.name for ref in shipped if not await self._run.kube.get(ref, metadata_only=True)]
-        found = await missing_needs(self._run, self._objects)
+        found = await missing_needs(self._run, [*self._objects, *self._hooks])
         return tuple(stated(need) for need in found if need.blocking and need.namespace not in coming)
 
     def _claim(self, objects: list[Object]) -> list[Fault]:
@@ -180,9 +186,8 @@ class Preparation:
 
     async def _changes(self, plan: Plan) -> Changes:
         present, rendering = await self._rendered(plan)
-        return await asyncio.to_thread(
-            changes_between, present.objects if present else [], rendering.objects, rendering.patched
-        )
+        old = present.with_hooks if present else []
+        return await asyncio.to_thread(changes_between, old, rendering.with_hooks, rendering.patched, plan.occasion)
 
     async def _rendered(self, plan: Plan) -> tuple[Rendering | None, Rendering]:
         """What runs, if that is known, and what the plan would run."""
@@ -194,7 +199,7 @@ class Preparation:
 
     async def _present(self) -> Rendering | None:
         try:
-            return await self._run.revisions.load(self._run.running.revision) if self._run.running else None
+            return await self._run.revisions.load(number) if (number := self._run.status.in_place) else None
         except LostRevisionError:
             return None
 

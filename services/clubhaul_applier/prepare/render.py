@@ -11,18 +11,20 @@ from cryptography import x509
 from clubhaul.api.resolution import Target
 from clubhaul.api.rollout import Scope
 from clubhaul.cluster.revisions import FORMAT, Rendering
-from clubhaul.content import unpack
+from clubhaul.content import Files, unpack
 from clubhaul.digests import canonical
 from clubhaul.documents import Object, at
-from clubhaul.errors import InputError
+from clubhaul.errors import ConfigError, InputError
 from clubhaul.install.diff import cluster_permissions
 from clubhaul.install.rendering import objects_of, render_options, suggested_namespace
 from clubhaul.kube import Kube, Ref, UnknownKindError
 from clubhaul.kube.discovery import discover
 from clubhaul.kube.lookup import lookup_server
 from clubhaul.render import Options
+from clubhaul.render.chart import notes_in
 from clubhaul.render.extras import OPERATOR_CONDITION, USER_ROLES, extra_of, without_extra
 from clubhaul.render.formats import HELM, REGISTRY, format_of
+from clubhaul.render.hooks import split_hooks
 from clubhaul.render.images import related_images
 from clubhaul.render.manifests import CRD, kind_of
 from clubhaul.sources.helm import template
@@ -45,7 +47,15 @@ async def render(run: Run, target: Target, digest: str, watch: list[str] | None 
     files = await asyncio.to_thread(unpack, await run.history.content(digest))
     form = format_of(files)
     configuration = spec.configuration
-    options = render_options(run.extension, run.status, watch)
+    if spec.values_from and form != HELM:
+        raise ConfigError(f"config.valuesFrom is for Helm charts, and this is a {form} bundle. Use config.inline.")
+    options, notes = render_options(run.extension, run.status, watch, run.values), ""
+
+    def helm(files: Files, options: Options) -> bytes:
+        nonlocal notes
+        notes = notes_in(output := template(files, options))
+        return output
+
     async with AsyncExitStack() as stack:
         if form == HELM:
             options = await _as_release(run, options, await stack.enter_async_context(lookup_server(run.kube)))
@@ -53,14 +63,15 @@ async def render(run: Run, target: Target, digest: str, watch: list[str] | None 
             proxy, authorities = await proxy_and_authorities(own, run.settings)
             options = replace(options, proxy=proxy, trusted_ca=authorities)
         try:
-            objects, patched, unmatched = await asyncio.to_thread(objects_of, files, options, configuration, template)
+            objects, patched, unmatched = await asyncio.to_thread(objects_of, files, options, configuration, helm)
         except InputError as error:
             error.args = (run.kube.hide(str(error)),)
             raise
     objects, skipped = await _without_forbidden_extras(run, objects) if form == REGISTRY else (objects, [])
+    maintained, hooks = split_hooks(objects)
     return Rendering(
         FORMAT,
-        await with_service_ca(run.kube, objects, run.name),
+        await with_service_ca(run.kube, maintained, run.name),
         configuration.inline,
         configuration.components,
         target.bundle,
@@ -72,6 +83,10 @@ async def render(run: Run, target: Target, digest: str, watch: list[str] | None 
         patched,
         [] if configuration.components == "APIs" else await asyncio.to_thread(related_images, files),
         await asyncio.to_thread(_looked_up, run, objects) if form == HELM else [],
+        hooks=hooks,
+        notes=notes,
+        values=run.values,
+        values_digest=run.values_digest,
     )
 
 

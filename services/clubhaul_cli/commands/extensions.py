@@ -26,6 +26,7 @@ from clubhaul_cli.arguments import (
     From,
     Keys,
     NotedHead,
+    Settings,
     SystemNamespace,
     Timeout,
     Version,
@@ -53,6 +54,7 @@ def install_command(
     version: Version = None,
     channel: Channels = None,
     config: ConfigFile = None,
+    settings: Settings = None,
     approval: Annotated[
         Literal["Automatic", "Manual"], typer.Option(help=_APPROVAL, case_sensitive=False, metavar="Automatic|Manual")
     ] = "Automatic",
@@ -92,6 +94,7 @@ def install_command(
         read_config(config) if config else None,
         service_account,
         approval,
+        settings or (),
     )
     raise typer.Exit(install(asked, catalog, dry_run=dry_run, seconds=timeout if wait else None, output=output))
 
@@ -102,6 +105,7 @@ def upgrade_command(
     version: Version = None,
     channel: Channels = None,
     config: ConfigFile = None,
+    settings: Settings = None,
     dry_run: DryRun = False,
     force: Annotated[bool, typer.Option("--force", help="Edit the spec even where a GitOps tool applies it.")] = False,
     wait: Wait = True,
@@ -111,10 +115,12 @@ def upgrade_command(
     """Move an extension to another version, channel or configuration, and wait until it is ready.
 
     With no option, it follows the upgrade that is due. It approves nothing and passes no window. Exits with 1 if the
-    upgrade is refused, has to wait, or does not become ready.
+    upgrade is refused, has to wait, or does not become ready. --values replaces the whole of config.inline, and --set
+    alone changes only what it names.
 
     Examples:
       clubhaul upgrade cert-manager --version 1.16.x
+      clubhaul upgrade cert-manager --set replicaCount=2
       clubhaul upgrade cert-manager --channel candidate --dry-run
     """
     from clubhaul.install.spec import SpecRequest
@@ -122,7 +128,7 @@ def upgrade_command(
     from clubhaul_cli.extension.upgrade import upgrade
 
     wanted = read_want(name, version, channel)
-    asked = SpecRequest(wanted.package, wanted, config=read_config(config) if config else None)
+    asked = SpecRequest(wanted.package, wanted, config=read_config(config) if config else None, settings=settings or ())
     raise typer.Exit(upgrade(asked, dry_run=dry_run, force=force, seconds=timeout if wait else None, output=output))
 
 
@@ -134,6 +140,7 @@ def uninstall_command(
         Literal["DeleteIfEmpty", "Keep", "Delete"] | None,
         typer.Option(help=_CRDS, case_sensitive=False, metavar=_POLICIES),
     ] = None,
+    no_hooks: Annotated[bool, typer.Option("--no-hooks", help="Do not run a chart's delete hooks.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be deleted and kept.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Delete it even if a GitOps tool applies it.")] = False,
     wait: Wait = True,
@@ -151,7 +158,8 @@ def uninstall_command(
     from clubhaul_cli.extension.uninstall import uninstall
 
     seconds = timeout if wait else None
-    raise typer.Exit(uninstall(name, crds=crds, yes=yes, dry_run=dry_run, force=force, seconds=seconds, output=output))
+    asked = ({"crds": crds} if crds else {}) | ({"hooks": "Skip"} if no_hooks else {})
+    raise typer.Exit(uninstall(name, asked, yes=yes, dry_run=dry_run, force=force, seconds=seconds, output=output))
 
 
 @command("status", several_contexts=True)

@@ -56,7 +56,7 @@ async def show_revisions(name: str, first: int | None, second: int | None, outpu
         status, stored = (await read_extension(kube, name)).status, Revisions(kube, system_namespace(), name)
         old, new = _revision(status, name, first), _revision(status, name, second)
         before, after = await stored.load(old.number), await stored.load(new.number)
-    changes = changes_between(before.objects, after.objects, after.patched)
+    changes = changes_between(before.with_hooks, after.with_hooks, after.patched)
     if output is Format.json:
         say_json({"name": name, "from": old.to_object(), "to": new.to_object(), "changes": changes.to_object()})
     else:

@@ -29,7 +29,7 @@ from clubhaul.resolve import Choice, Decision, Facts, Request, Snapshots, Want, 
 from clubhaul_cli.connect.cluster import open_bus, open_kube
 from clubhaul_cli.extension.approval import caller
 from clubhaul_cli.extension.cluster_state import require_state
-from clubhaul_cli.extension.outcome import Outcome, Printer, create_all
+from clubhaul_cli.extension.outcome import Outcome, Printer, create_all, notes_of
 from clubhaul_cli.extension.plan import from_files
 from clubhaul_cli.extension.waiting import until_ready
 from clubhaul_cli.output import TERMINAL, Format, note, say, say_json
@@ -82,7 +82,11 @@ def install(
     if choice.action == "refuse":
         return printer.end(Outcome(name, problem=choice.reason + _helms_way(asked.want, request)))
     manifests = [*added_for(name, decision, manifest, request, snapshots), manifest]
-    parts = [_reviewed(decision, each, previews) for each in manifests]
+    if present and present.spec.values_from and not dry_run:
+        # Without its values it may not render, and it has been reviewed before.
+        parts = [_Part(choice, manifest, None)]
+    else:
+        parts = [_reviewed(decision, each, previews) for each in manifests]
     if present and present.status.install and not dry_run:
         version = present.status.install.bundle.version
         printer(f"{name} is already installed, at {version}. `clubhaul upgrade {name}` moves it on.")
@@ -231,4 +235,6 @@ def _waited(parts: list[_Part], previews: Previews, version: str, seconds: float
         context = ["--context", CONTEXT.get()] if CONTEXT.get() else []
         command = shlex.join(["kubectl", *context, "create", "-n", [*watched, namespace][0], "-f", "-"])
         done += f" To try it:\n\n{command} <<'EOF'\n{dump_yaml([example])}EOF"
-    return Outcome(name, done, facts=facts | {"version": step.version, "example": example})
+    return Outcome(
+        name, done, facts=facts | {"version": step.version, "example": example}, notes=asyncio.run(notes_of(name))
+    )

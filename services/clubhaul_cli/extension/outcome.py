@@ -1,16 +1,19 @@
 """How `install`, `upgrade` and `uninstall` tell what they are about to do, and how it ended."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from clubhaul.api import ClusterExtension
 from clubhaul.api.rollout import Changes
+from clubhaul.cluster.revisions import Revisions
 from clubhaul.documents import Object
 from clubhaul.documents.text import one_line
-from clubhaul.errors import InputError
+from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.install.diff import sections_of
 from clubhaul.kube import KubeError
 from clubhaul.resolve import Choice, Decision
-from clubhaul_cli.connect.cluster import open_kube
+from clubhaul_cli.connect.cluster import open_kube, system_namespace
 from clubhaul_cli.output import Format, note, say, say_json
 
 
@@ -21,6 +24,8 @@ class Outcome:
     problem: str = ""
     # Further fields of the JSON.
     facts: Object = field(default_factory=dict)
+    # A chart's NOTES.txt.
+    notes: str = ""
 
 
 @dataclass(frozen=True)
@@ -49,12 +54,23 @@ class Printer:
         """Returns the exit code."""
         if self.output is Format.json:
             ended = {"name": outcome.name, "ok": not outcome.problem, "problem": outcome.problem or None}
-            say_json(ended | outcome.facts)
+            say_json(ended | outcome.facts | ({"notes": outcome.notes} if outcome.notes else {}))
         elif outcome.problem:
             note(outcome.problem)
         else:
-            (note if self.manifests else say)(outcome.done)
+            (note if self.manifests else say)(
+                "\n\nThe chart's notes:\n".join(filter(None, [outcome.done, outcome.notes]))
+            )
         return int(bool(outcome.problem))
+
+
+async def notes_of(name: str) -> str:
+    """They may hold passwords, so they are only in the revision's Secret, which not everyone may read."""
+    with suppress(ClubhaulError):
+        async with open_kube() as kube:
+            if (extension := await kube.read(ClusterExtension, name)) and (install := extension.status.install):
+                return (await Revisions(kube, system_namespace(), name).load(install.revision)).notes
+    return ""
 
 
 async def create_all(objects: list[Object], *, insisting: str = "") -> None:

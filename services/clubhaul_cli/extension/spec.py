@@ -4,7 +4,7 @@ from clubhaul.api import ClusterExtension
 from clubhaul.cluster.rollback import rollback_to
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.errors import InputError
-from clubhaul.install.spec import appliers_of, merge_patch
+from clubhaul.install.spec import appliers_of, apply_merge_patch, merge_patch
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
 from clubhaul_cli.output import Format, note, say, say_json, say_result
@@ -24,12 +24,13 @@ async def edit_spec(
 async def write_edit(kube: Kube, extension: ClusterExtension, spec: Object) -> None:
     # A generation cannot be a precondition, and the resource version also moves with every status write.
     for _ in range(5):
-        current = await kube.read(ClusterExtension, extension.name)
-        if current is None or _identity(current) != _identity(extension):
+        current = await kube.get(ref := Ref.to(ClusterExtension, extension.name))
+        if current is None or _identity(ClusterExtension.model_validate(current)) != _identity(extension):
             raise InputError(f"Someone changed {extension.name} meanwhile. Look at it again, then repeat this.")
         try:
-            metadata = {"resourceVersion": current.metadata.resource_version}
-            await kube.patch(Ref.to(ClusterExtension, extension.name), {"metadata": metadata, "spec": spec})
+            fields = {"/metadata/resourceVersion": current["metadata"]["resourceVersion"]}
+            fields["/spec"] = apply_merge_patch(current["spec"], spec)
+            await kube.patch(ref, [{"op": "replace", "path": path, "value": value} for path, value in fields.items()])
             break
         except KubeError as error:
             if error.status != 409:
@@ -70,6 +71,8 @@ async def roll_back(name: str, number: int | None, *, dry_run: bool, output: For
         done = f"{name} goes back to {revision.name}, as in revision {revision.number}."
         if rollback.instead_of:
             done += " Its configuration is that revision's until you edit it."
+        if rollback.values:
+            done += " What it takes from valuesFrom is that revision's, until those values change."
         if rollback.avoid:
             done += f" It avoids {', '.join(rollback.avoid)} until `clubhaul rollback {name} --lift`."
         if spec.paused:

@@ -21,20 +21,21 @@ from clubhaul_cli.output import Format, note
 
 
 def uninstall(
-    name: str, *, crds: str | None, yes: bool, dry_run: bool, force: bool, seconds: float | None, output: Format
+    name: str, asked: Object, *, yes: bool, dry_run: bool, force: bool, seconds: float | None, output: Format
 ) -> int:
-    """Without `seconds`, it does not wait."""
+    """`asked` has fields of `spec.uninstall`. Without `seconds`, it does not wait."""
     printer = Printer(output)
-    extension, others, forecast = asyncio.run(_look(name, crds))
-    edit = {"uninstall": {"crds": crds}} if crds not in (None, extension.spec.uninstall.crds) else {}
+    extension, others, forecast = asyncio.run(_look(name, asked))
+    edit = {"uninstall": asked} if asked.items() - extension.spec.uninstall.to_object().items() else {}
     begun = bool(extension.metadata.deletion_timestamp)
     if objection := _objection(extension, others, force=force or begun or dry_run):
         return printer.end(Outcome(name, problem=objection))
     printer(f"{name} is already being uninstalled." if begun else f"Uninstalling {name}.")
+    printer.section("Hooks that run", forecast.hooks)
     for title, lines in (("Deleted", forecast.removed), ("Kept", forecast.kept), ("Warning", forecast.warnings)):
         printer.section(title, lines)
     printer("")
-    facts = {"deleted": forecast.removed, "kept": forecast.kept, "warnings": forecast.warnings}
+    facts = {"deleted": forecast.removed, "kept": forecast.kept, "warnings": forecast.warnings, "hooks": forecast.hooks}
     if dry_run:
         return printer.end(Outcome(name, "Nothing was changed.", facts=facts))
     if not yes and (edit or not begun) and not _agrees(name):
@@ -84,9 +85,9 @@ async def _delete(extension: ClusterExtension, edit: Object) -> None:
         note(f"warning: {manager} has applied {extension.name}, and applying it once more would install it again.")
 
 
-async def _look(name: str, crds: str | None) -> tuple[ClusterExtension, dict[str, ClusterExtension], Forecast]:
+async def _look(name: str, asked: Object) -> tuple[ClusterExtension, dict[str, ClusterExtension], Forecast]:
     async with open_kube() as kube:
         extension = await read_extension(kube, name)
-        others, policy = await kube.read_all(ClusterExtension), crds or extension.spec.uninstall.crds
+        others, policy = await kube.read_all(ClusterExtension), extension.spec.uninstall.model_copy(update=asked)
         forecast = await forecast_uninstall(kube, system_namespace(), extension, others, policy)
     return extension, {other.name: other for other in others}, forecast

@@ -7,6 +7,7 @@ from contextlib import suppress
 from clubhaul.api import ClusterExtension, state
 from clubhaul.api.rollout import Changes
 from clubhaul.cluster.state import State
+from clubhaul.cluster.values import read_values
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.install.diff import changes_between
@@ -17,7 +18,7 @@ from clubhaul.resolve import Choice, Decision, decide
 from clubhaul_cli.connect.cluster import open_bus, open_kube, read_extension
 from clubhaul_cli.extension.approval import remember_review
 from clubhaul_cli.extension.cluster_state import require_state
-from clubhaul_cli.extension.outcome import Outcome, Printer, create_all
+from clubhaul_cli.extension.outcome import Outcome, Printer, create_all, notes_of
 from clubhaul_cli.extension.spec import write_edit
 from clubhaul_cli.extension.waiting import until_ready
 from clubhaul_cli.output import TERMINAL, Format, note, say, say_json
@@ -104,15 +105,26 @@ def _expected_changes(
     previews = Previews(cluster.request, None, open_bus, TERMINAL)
     if (new := previews.files_if_possible(last, choice.catalog)) is None:
         return None
-    objects, patched, _ = rendered(new, last, edited, choice.watch)
+    if (values := asyncio.run(_values(present))) is None:
+        return None
+    objects, patched, _ = rendered(new, last, edited, choice.watch, values)
     if (old := previews.files_if_possible(running.bundle, running.catalog)) is None:
         return None
     try:
-        before = rendered(old, running.bundle, present, choice.watch)[0]
+        before = rendered(old, running.bundle, present, choice.watch, values)[0]
     except InputError:
         # This may be the very edit that mends its configuration.
         return None
     return changes_between(before, objects, patched)
+
+
+async def _values(extension: ClusterExtension) -> Object | None:
+    async with open_kube() as kube:
+        try:
+            return await read_values(kube, extension.spec)
+        except ClubhaulError as error:
+            note(f"warning: The changes are not shown, as the values cannot be read. {error}")
+            return None
 
 
 def _print(name: str, edit: Object, added: list[Object], output: Format) -> None:
@@ -144,7 +156,8 @@ def _waited(choice: Choice, version: str, seconds: float, printer: Printer, fact
         # A range, since one exact version would also hold back its fixes.
         later = re.sub(r"^(\d+\.\d+)\.\d+$", r"\1.x", choice.held)
         more = f" For a later release: `clubhaul upgrade {name} --version {later}`." if pinned else ""
-        return Outcome(name, f"{name} {step.version} is ready.{more}", facts=facts | {"version": step.version})
+        done = f"{name} {step.version} is ready.{more}"
+        return Outcome(name, done, facts=facts | {"version": step.version}, notes=asyncio.run(notes_of(name)))
     advice = ""
     with suppress(ClubhaulError):
         extension = asyncio.run(_read(name))

@@ -98,6 +98,10 @@ class ValuesFrom(Model):
 
 
 class Config(Model):
+    model_config = ConfigDict(
+        json_schema_extra=rules(("has(self.inline) || has(self.valuesFrom)", "set inline or valuesFrom"))
+    )
+
     config_type: Literal["Inline"]
     inline: Object | None = None
     """A chart's values, or a registry+v1 bundle's watchNamespace, deploymentConfig and the like."""
@@ -330,6 +334,26 @@ class ExtensionStatus(Observed):
     """Events that are kept until NATS can store them, oldest first."""
     values_digest: str | None = None
     """Of what `config.valuesFrom` holds. It is made with a secret key, so no guess can be checked against it."""
+
+    @property
+    def running(self) -> Pivot | Install | None:
+        return self.pivot or self.install
+
+    @property
+    def in_place(self) -> int | None:
+        """The revision whose objects are applied. A pivot's own come only after its first hooks."""
+        if self.pivot and self.pivot.hooks and self.pivot.hooks[0].startswith("pre-"):
+            return self.pivot.replaces
+        return self.running.revision if self.running else None
+
+    @property
+    def delete_hooks(self) -> dict[str, list[str]]:
+        return next((found.delete_hooks for found in self.revisions if found.number == self.in_place), None) or {}
+
+    def failed_under(self, generation: int) -> list[FailedPivot]:
+        """Since the spec, or what `valuesFrom` holds, was last changed."""
+        present = generation, self.values_digest
+        return [failed for failed in self.failed_pivots if (failed.generation, failed.values_digest) == present]
 
 
 class ClusterExtension(Resource):

@@ -99,6 +99,8 @@ class Pivot(Model):
     event: Cause
     hooks: list[str] | None = None
     """The events whose hooks have yet to finish, such as pre-upgrade."""
+    hooking: bool | None = None
+    """Whether those of the first of these events are under way."""
     replaces: int | None = None
     """Until its first hooks have finished, the revision whose objects are still in place."""
     applied: bool | None = None

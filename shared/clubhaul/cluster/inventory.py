@@ -5,6 +5,7 @@ Only what is listed here is ever deleted, and removal needs nothing else.
 
 import base64
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Self
 
 import msgspec
@@ -33,12 +34,27 @@ class Entry(msgspec.Struct, omit_defaults=True):
     filled: list[str] = []
     # While one of those is being replaced: the keys that it inherits, with their values.
     carried: dict[str, dict[str, str]] = {}
+    # A chart's hook made it, so it is neither maintained nor pruned.
+    hook: bool = False
+
+
+class HookProgress(msgspec.Struct, omit_defaults=True):
+    """How far the hooks of one event have come. It is stored before a finished one is deleted."""
+
+    # When the next one became due.
+    since: datetime
+    done: int = 0
+    # Why the next one failed, and the generation of the spec at that time.
+    failure: str = ""
+    generation: int = 0
 
 
 class _Stored(msgspec.Struct, omit_defaults=True):
     format: int
     entries: list[Entry]
     orphaned: list[str] = []
+    hooks: dict[str, HookProgress] = {}
+    values_key: str = ""
 
 
 class Inventory:
@@ -57,6 +73,9 @@ class Inventory:
         self._entries = {entry.ref.identity: entry for entry in found.entries}
         # Once its extension is deleted and the objects are left: what they are, so that a successor knows them.
         self.orphaned = found.orphaned
+        self.hooks = found.hooks
+        # What `status.valuesDigest` is made with.
+        self.values_key = found.values_key
 
     @classmethod
     async def load(cls, kube: Kube, namespace: str, extension: str) -> Self:
@@ -81,19 +100,29 @@ class Inventory:
     def get(self, ref: Ref) -> Entry | None:
         return self._entries.get(ref.identity)
 
-    def add(self, refs: Iterable[Ref]) -> None:
+    @property
+    def hook_refs(self) -> list[Ref]:
+        return [entry.ref for entry in self._entries.values() if entry.hook]
+
+    def outlasts(self, ref: Ref) -> bool:
+        """A chart makes a Secret a hook so that uninstalling leaves it, as with the password of a volume that stays."""
+        return (ref.group, ref.kind) == ("", "Secret") and bool((entry := self.get(ref)) and entry.hook)
+
+    def add(self, refs: Iterable[Ref], *, hook: bool = False) -> None:
         for ref in refs:
-            self._entries.setdefault(ref.identity, Entry(ref)).ref = ref
+            entry = self._entries.setdefault(ref.identity, Entry(ref))
+            entry.ref, entry.hook = ref, hook
 
     def inherit(self, other: "Inventory") -> None:
         for identity, entry in other._entries.items():
-            self._entries.setdefault(identity, Entry(entry.ref, finished=entry.finished, filled=entry.filled))
+            self._entries.setdefault(identity, msgspec.structs.replace(entry, sent="", held="", carried={}))
 
     def drop(self, ref: Ref) -> None:
         del self._entries[ref.identity]
 
     async def save(self) -> None:
-        stored = canonical(_Stored(_FORMAT, [entry for _, entry in sorted(self._entries.items())], self.orphaned))
+        entries = [entry for _, entry in sorted(self._entries.items())]
+        stored = canonical(_Stored(_FORMAT, entries, self.orphaned, self.hooks, self.values_key))
         if (stored, copy := self.status_copy) != (self._stored, self._stored_copy):
             parts = {"inventory": stored} | ({"status": canonical(copy.to_object())} if copy else {})
             secret: Object = self._secret.stub() | {"type": "clubhaul.dev/inventory"}

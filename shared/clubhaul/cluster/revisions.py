@@ -58,10 +58,25 @@ class Rendering(msgspec.Struct, frozen=True, rename="camel"):
     sensitive: list[str] = []
     # Of a draft: the pivot that it was rendered for.
     draft_of: str = ""
+    # Of a chart: its hooks, its NOTES.txt, and what `config.valuesFrom` held, with the digest of that.
+    hooks: list[Object] = []
+    notes: str = ""
+    values: Object = {}
+    values_digest: str = ""
+
+    @property
+    def with_hooks(self) -> list[Object]:
+        return [*self.objects, *self.hooks]
+
+    @property
+    def configuration(self) -> Configuration:
+        return Configuration.model_validate(
+            {"inline": self.config, "components": self.components, "patches": self.patches}
+        )
 
     def images(self, target: Target) -> Images:
-        run, own = images_run(self.objects), target.source.image
-        named = {*images_named(self.objects), *self.related_images} - set(run)
+        run, own = images_run(self.with_hooks), target.source.image
+        named = {*images_named(self.with_hooks), *self.related_images} - set(run)
         return Images(
             run=list(map(without_login, run)),
             named=sorted(map(without_login, named)),
@@ -99,16 +114,10 @@ class Revisions:
             number,
         )
 
-    async def configuration(self, number: int) -> Configuration:
-        held = await self.load(number)
-        return Configuration.model_validate(
-            {"inline": held.config, "components": held.components, "patches": held.patches}
-        )
-
     async def fill_in(self, spec: ExtensionSpec) -> None:
         """Give the spec, in memory, the configuration that its rollback only points to."""
         if (rollback := spec.restoring) and (stored := rollback.stored):
-            if (found := await self.configuration(stored.revision)).digest != stored.digest:
+            if (found := (await self.load(stored.revision)).configuration).digest != stored.digest:
                 raise LostRevisionError(f"Revision {stored.revision} of {self._extension} has another configuration.")
             rollback.configuration = found
 
@@ -123,8 +132,9 @@ class Revisions:
     def _noted(self, rendering: Rendering) -> Rendering:
         if self._sensitive:
             self._sensitive.note_configuration(rendering.config, (patch["patch"] for patch in rendering.patches))
+            self._sensitive.note_configuration(rendering.values, ())
             self._sensitive.values.update(rendering.sensitive)
-            for obj in rendering.objects:
+            for obj in rendering.with_hooks:
                 self._sensitive.note_object(obj)
         return rendering
 

@@ -1,7 +1,7 @@
 """Work out the `spec.rollback` that leads back to an earlier revision. No field that Git applies is touched."""
 
 from clubhaul.api import ClusterExtension
-from clubhaul.api.extension import Configuration, Rollback, StoredConfiguration
+from clubhaul.api.extension import Configuration, Rollback, StoredConfiguration, StoredValues
 from clubhaul.api.resolution import Target
 from clubhaul.api.rollout import Revision
 from clubhaul.cluster.revisions import Revisions
@@ -21,9 +21,13 @@ async def rollback_to(
 ) -> tuple[Revision, Rollback]:
     spec, revision = extension.spec, _choose(extension, number)
     rollback, configuration = _avoiding(extension, revision), spec.configuration
+    rollback.values = spec.restoring_values(values := extension.status.values_digest)
     # The Secrets are read only when they must be, since fewer people may read them.
-    if revision.inputs != inputs_of(revision.bundle, revision.digest, spec, revision.watch):
-        configuration = await Revisions(kube, namespace, extension.name).configuration(revision.number)
+    if revision.inputs != inputs_of(revision.bundle, revision.digest, spec, revision.watch, values):
+        held = await Revisions(kube, namespace, extension.name).load(revision.number)
+        configuration = held.configuration
+        stored = StoredValues(revision=revision.number, digest=held.values_digest, instead_of=values)
+        rollback.values = stored if stored.digest != (values or "") else None
     if configuration != spec.own_configuration:
         rollback.configuration, rollback.instead_of = configuration, spec.own_configuration.digest
         if len(canonical([configuration.to_object(), spec.own_configuration.to_object()])) > _BOTH_BYTES:

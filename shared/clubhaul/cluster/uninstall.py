@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from clubhaul.api import ClusterExtension
+from clubhaul.api.extension import Uninstall
 from clubhaul.cluster.crd_safety import stored_objects
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.documents import Object
@@ -27,15 +28,20 @@ class Forecast:
     removed: list[str] = field(default_factory=list)
     kept: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    hooks: list[str] = field(default_factory=list)
 
 
 async def forecast_uninstall(
-    kube: Kube, namespace: str, extension: ClusterExtension, others: Iterable[ClusterExtension], policy: str
+    kube: Kube, namespace: str, extension: ClusterExtension, others: Iterable[ClusterExtension], policy: Uninstall
 ) -> Forecast:
     try:
-        forecast = await _from_inventory(kube, namespace, extension, policy)
+        forecast = await _from_inventory(kube, namespace, extension, policy.crds)
     except KubeError as error:
-        forecast = _by_the_rules(policy, str(error))
+        forecast = _by_the_rules(policy.crds, str(error))
+    if policy.hooks == "Run" and (hooks := extension.status.delete_hooks):
+        # The API server sorts the keys, and so puts post-delete first.
+        forecast.hooks = [f"{event}: {', '.join(names)}" for event, names in sorted(hooks.items(), reverse=True)]
+        forecast.warnings.append("A hook may delete what is listed as kept, your data too. --no-hooks skips them.")
     forecast.kept.insert(0, f"the namespace {extension.spec.namespace}")
     for other in others:
         if extension.name in other.required_by:
@@ -72,7 +78,7 @@ async def _from_inventory(kube: Kube, namespace: str, extension: ClusterExtensio
             forecast.kept.append(f"{ref}, as its annotation helm.sh/resource-policy asks")
         elif (ref.group, ref.kind) == CRD:
             await _judge_crd(kube, live, policy, inventory, forecast)
-        elif may_hold_data(ref, live):
+        elif may_hold_data(ref, live) or inventory.outlasts(ref):
             forecast.kept.append(f"{ref}, which may hold your data")
         else:
             others.append(ref)

@@ -253,4 +253,5 @@ def dump_yaml(documents: Iterable[Any]) -> str:
     base = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
     dumper: Any = type("Dumper", (base,), {"ignore_aliases": lambda self, data: True})
     dumper.add_representer(str, text)
+    dumper.add_multi_representer(dict, dumper.represent_dict)
     return str(yaml.dump_all(documents, Dumper=dumper, sort_keys=False, allow_unicode=True, width=120))

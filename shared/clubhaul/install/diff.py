@@ -13,6 +13,7 @@ from clubhaul.crds import compare_crds
 from clubhaul.differences import Change, changes
 from clubhaul.documents import Object, mappings_in
 from clubhaul.install.pod_needs import pod_needs
+from clubhaul.render.hooks import hook_names, split_hooks
 from clubhaul.render.images import images_named, images_run
 from clubhaul.render.manifests import CRD, RBAC, asks_to_be_kept, kind_of
 from clubhaul.render.rules import Permission, allows, permissions_in
@@ -26,6 +27,7 @@ _SECTIONS = {
     "permissions_gained": "Permissions gained",
     "needs": "Its pods need",
     "crd_findings": "CRD findings",
+    "hooks": "Hooks",
     "images_added": "Images added",
     "images_removed": "Images removed",
     "patches": "Patches",
@@ -78,14 +80,18 @@ class _Grant(NamedTuple):
     permission: Permission
 
 
-def changes_between(old: list[Object], new: list[Object], patched: Sequence[str] = ()) -> Changes:
-    """As a status holds them."""
+def changes_between(
+    old: list[Object], new: list[Object], patched: Sequence[str] = (), occasion: str | None = None
+) -> Changes:
+    """As a status holds them. `occasion` says which hooks run, if not those of an install or an upgrade."""
     lists = asdict(difference(old, new))
     before = {_title(obj): obj for obj in old if kind_of(obj) == CRD}
     pairs = [(before[_title(obj)], obj) for obj in new if _title(obj) in before]
     lists["crd_findings"] = [str(finding) for pair in pairs for finding in compare_crds(*pair).findings]
     lists["needs"] = [need.message for need in pod_needs(new)]
     lists["patches"] = list(patched)
+    if hooks := list(hook_names(new, ("upgrade" if old else "install") if occasion is None else occasion, "delete")):
+        lists["hooks"] = [f"{event}: {', '.join(names)}" for event, names in hooks]
     return Changes.model_validate({name: _shortened(lines) for name, lines in lists.items()})
 
 
@@ -95,7 +101,7 @@ def _shortened(lines: list[str]) -> list[str]:
 
 
 def difference(old: Sequence[Object], new: Sequence[Object]) -> Difference:
-    before, after = ({_title(obj): obj for obj in objects} for objects in (old, new))
+    before, after = ({_title(obj): obj for obj in split_hooks(objects)[0]} for objects in (old, new))
     old_images, new_images = ({*images_run(objects), *images_named(objects)} for objects in (old, new))
     return Difference(
         permissions_gained=_permissions_gained(old, new),
@@ -198,7 +204,7 @@ def _rules(role: Object, roles: list[Object]) -> list[Object]:
 def sections_of(changes: Changes) -> dict[str, list[str]]:
     """By title, the weightiest first. That no permission is gained is worth saying too."""
     sections = {PRIVILEGES: privileges_of(changes.permissions_gained)}
-    sections |= {title: getattr(changes, field) for field, title in _SECTIONS.items()}
+    sections |= {title: getattr(changes, field) or [] for field, title in _SECTIONS.items()}
     # A name from a bundle must not be able to pass for a line of ours.
     return {
         title: [" ".join(line.split()) for line in lines] or ["none"]

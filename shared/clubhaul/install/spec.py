@@ -1,5 +1,6 @@
 """What a user asks of an extension's spec, as a manifest or a merge patch, and which tools would undo that."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.install.manifests import catalog_source
+from clubhaul.install.values import with_set
 from clubhaul.resolve import Want
 
 # By the start of their field manager's name. Argo CD and Helm may write with plain updates.
@@ -30,6 +32,11 @@ class SpecRequest:
     config: Object | None = None
     service_account: str = ""
     approval: Literal["Automatic", "Manual"] = "Automatic"
+    # The arguments of --set.
+    settings: Sequence[str] = ()
+
+    def inline(self, present: Object) -> Object:
+        return with_set(present if self.config is None else self.config, self.settings)
 
     def manifest(self, suggested: str = "") -> Object:
         spec: Object = {
@@ -39,7 +46,7 @@ class SpecRequest:
         # An account is in the namespace, which is therefore there.
         account = {"serviceAccount": {"name": self.service_account}}
         spec |= account if self.service_account else {"install": {"createNamespace": True}}
-        spec |= {"config": {"configType": "Inline", "inline": self.config}} if self.config else {}
+        spec |= {"config": {"configType": "Inline", "inline": inline}} if (inline := self.inline({})) else {}
         spec |= {"approval": {"mode": "Manual"}} if self.approval == "Manual" else {}
         return Ref.to(ClusterExtension, self.name).stub() | {"spec": spec}
 
@@ -52,9 +59,9 @@ class SpecRequest:
             catalog["channels"] = list(want.channels)
         edit: Object = {"source": {"catalog": catalog}} if catalog else {}
         inline = extension.spec.own_configuration.inline
-        if self.config is not None and self.config != inline:
-            whole = {"configType": "Inline", "inline": merge_patch(inline, self.config)}
-            edit["config"] = whole if self.config else None
+        if (wanted := self.inline(inline)) != inline:
+            whole = {"configType": "Inline", "inline": merge_patch(inline, wanted)}
+            edit["config"] = whole if wanted else {"inline": None} if extension.spec.values_from else None
         return edit
 
     def require_same(self, present: ClusterExtension) -> None:
@@ -81,12 +88,23 @@ class SpecRequest:
 
 def merge_patch(present: Any, wanted: Any) -> Any:
     """The edit that leaves `wanted` and nothing else of `present`."""
-    if not isinstance(present, dict) or not isinstance(wanted, dict):
+    if not isinstance(wanted, dict):
         return wanted
-    return dict.fromkeys(present) | {key: merge_patch(present.get(key), value) for key, value in wanted.items()}
+    present = present if isinstance(present, dict) else {}
+    patch = _Replacement(dict.fromkeys(present) | {k: merge_patch(present.get(k), v) for k, v in wanted.items()})
+    patch.wanted = wanted
+    return patch
+
+
+class _Replacement(dict[str, Any]):
+    """A merge patch that knows its result. Merging it would lose the nulls that remove a chart's defaults."""
+
+    wanted: Object
 
 
 def apply_merge_patch(present: Any, patch: Any) -> Any:
+    if isinstance(patch, _Replacement):
+        return patch.wanted
     if not isinstance(patch, dict):
         return patch
     present = present if isinstance(present, dict) else {}

@@ -145,11 +145,11 @@ class Kube:
         return [item | {"apiVersion": ref.api_version, "kind": ref.kind} for item in found["items"] or ()]
 
     async def watch(
-        self, ref: Ref, version: str, *, labels: str = "", metadata_only: bool = False
+        self, ref: Ref, version: str, *, labels: str = "", fields: str = "", metadata_only: bool = False
     ) -> AsyncIterator[tuple[str, Object]]:
         """Yield changes since a resource version, until the server ends the watch."""
         params = {"watch": "1", "resourceVersion": version, "labelSelector": labels, "allowWatchBookmarks": "true"}
-        params["timeoutSeconds"] = str(_WATCH_SECONDS)
+        params |= {"fieldSelector": fields, "timeoutSeconds": str(_WATCH_SECONDS)}
         headers = {**self.headers, **({"Accept": _METADATA_ONLY.format("")} if metadata_only else {})}
         path = await self.path(ref)
         async with self.transport.send("GET", path, params=params, headers=headers, seconds=_WATCH_SECONDS + 15) as got:
@@ -185,10 +185,10 @@ class Kube:
         applied: Object = await self.call("PATCH", path, obj, headers, **params)
         return applied
 
-    async def patch(self, ref: Ref, changes: Object, *, subresource: str = "") -> Object:
-        """A JSON merge patch. Put `metadata.resourceVersion` in it to make it conditional."""
+    async def patch(self, ref: Ref, changes: Object | list[Object], *, subresource: str = "") -> Object:
+        """A merge patch, or the list of a JSON patch. Put `metadata.resourceVersion` in it to make it conditional."""
         path = await self.path(ref) + (f"/{subresource}" if subresource else "")
-        headers = {"Content-Type": "application/merge-patch+json"}
+        headers = {"Content-Type": f"application/{'json' if isinstance(changes, list) else 'merge'}-patch+json"}
         patched: Object = await self.call("PATCH", path, changes, headers, fieldManager=self.manager)
         return patched
 

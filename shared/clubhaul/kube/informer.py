@@ -39,8 +39,9 @@ class Informer(Generic[T]):
         self.listing = True
         # Why the items may be out of date, until they are listed again.
         self.error: ClubhaulError | None = None
-        self._kube, self._ref, self._keep, self._changed = kube, ref, keep, changed
+        self._kube, self._ref, self._keep, self._changed = kube, ref._replace(name=""), keep, changed
         self._labels, self._metadata_only = labels, metadata_only
+        self._fields = ref.name and f"metadata.name={ref.name}"
 
     async def run(self) -> None:
         """Runs until it is cancelled. After any failure it lists again."""
@@ -66,7 +67,9 @@ class Informer(Generic[T]):
     async def _list(self) -> str:
         gone, version = set(self.items), ""
         limit = _METADATA_A_PAGE if self._metadata_only else _OBJECTS_A_PAGE
-        pages = self._kube.pages(self._ref, labels=self._labels, metadata_only=self._metadata_only, limit=limit)
+        pages = self._kube.pages(
+            self._ref, labels=self._labels, fields=self._fields, metadata_only=self._metadata_only, limit=limit
+        )
         async for page in pages:
             version = page["metadata"]["resourceVersion"]
             for obj in page["items"]:
@@ -77,7 +80,9 @@ class Informer(Generic[T]):
         return version
 
     async def _follow(self, version: str) -> str:
-        changes = self._kube.watch(self._ref, version, labels=self._labels, metadata_only=self._metadata_only)
+        changes = self._kube.watch(
+            self._ref, version, labels=self._labels, fields=self._fields, metadata_only=self._metadata_only
+        )
         async for change, obj in changes:
             version = obj["metadata"]["resourceVersion"]
             if change != "BOOKMARK":

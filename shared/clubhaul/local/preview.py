@@ -88,10 +88,16 @@ class Previews:
         return None
 
 
-def rendered(files: Folder, bundle: Bundle, extension: ClusterExtension, watch: tuple[str, ...] | None) -> Patched:
+def rendered(
+    files: Folder,
+    bundle: Bundle,
+    extension: ClusterExtension,
+    watch: tuple[str, ...] | None,
+    values: Object | None = None,
+) -> Patched:
     with about(bundle.name):
         return objects_of(
-            files, render_options(extension, extension.status, watch), extension.spec.configuration, template
+            files, render_options(extension, extension.status, watch, values), extension.spec.configuration, template
         )
 
 

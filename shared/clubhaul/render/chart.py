@@ -1,5 +1,6 @@
 """helm+v3: everything about a chart but running Helm, which the caller brings as a function."""
 
+import base64
 import glob
 import re
 from collections.abc import Callable, Iterator
@@ -7,17 +8,22 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from clubhaul.content import Files
-from clubhaul.documents import Document, Object
+from clubhaul.digests import digest_of, fit_name, short
+from clubhaul.documents import Document, Object, at, mapping_at, parse_documents
 from clubhaul.documents.reader import read_text
 from clubhaul.errors import InputError
-from clubhaul.render.manifests import bundle_budget, read_objects
+from clubhaul.render.hooks import as_installed, is_hook
+from clubhaul.render.manifests import bundle_budget, objects_in
 from clubhaul.render.options import Options
-from clubhaul.render.plain import placed
+from clubhaul.render.plain import in_namespace, placed
 from clubhaul.render.values import CHART, check_values, read_mapping, schema_of
 
 # Returns what `helm template` prints.
 Helm = Callable[[Files, Options], bytes]
-_TEST_HOOKS = {"test", "test-success", "test-failure"}
+# `helm template` leaves NOTES.txt out, so one more template prints it as a comment.
+NOTES_TEMPLATE = '# clubhaul-notes: {{ include (print .Template.BasePath "/NOTES.txt") . | b64enc }}'
+_NOTES = re.compile(rb"^# clubhaul-notes: ((?:[A-Za-z0-9+/=]{4})*)$", re.MULTILINE)
+_MAX_RELEASE_NAME = 53
 _SOURCE = re.compile(rb"^---\n# Source: [^/\n]*/(.*)\n", re.MULTILINE)
 _DEFAULT = "templates/.?*"
 _UNSUPPORTED = re.compile(r"\*\*|(?<!\\)\[[^\]]*$")
@@ -46,26 +52,40 @@ def render_chart(files: Files, options: Options, helm: Helm | None) -> list[Obje
     check_values(files, dict(options.config))
     if helm is None:
         raise InputError("It is a Helm chart, and no way to run Helm was given. Pass helm=.")
-    return placed(_without_hooks(helm(files, options)), options.namespace)
+    documents = [each for each in _documents(helm(files, options), options.revision) if as_installed(each.value)]
+    objects = placed((each for each in documents if not is_hook(each.value)), options.namespace)
+    # Hooks of several events may share a name.
+    return [*objects, *in_namespace([each.value for each in documents if is_hook(each.value)], options.namespace)]
 
 
-def _without_hooks(output: bytes) -> Iterator[Document]:
-    refused, budget = [], bundle_budget()
-    parts = [b"Helm's output", *_SOURCE.split(output)]
+def _documents(output: bytes, revision: int) -> Iterator[Document]:
+    budget, parts = bundle_budget(), [b"Helm's output", *_SOURCE.split(output)]
     for source, text in zip(parts[::2], parts[1::2], strict=True):
-        for document in read_objects(text, f"{source.decode(errors='replace')} as rendered", budget):
-            metadata = document.value["metadata"]
-            named = str((metadata.get("annotations") or {}).get("helm.sh/hook") or "")
-            hooks = set(named.lower().replace(",", " ").split())
-            if others := ", ".join(sorted(hooks - _TEST_HOOKS)):
-                refused.append(f"{document.value['kind']} {metadata['name']} ({others})")
-            elif not hooks:
-                yield document
-    if refused:
-        raise InputError(
-            f"The chart has hooks, which Clubhaul does not run: {'; '.join(refused)}. "
-            "Switch them off in the values, or make them ordinary objects."
-        )
+        for document in parse_documents(text, f"{source.decode(errors='replace')} as rendered", budget):
+            metadata = mapping_at(document.value, "metadata")
+            if at(metadata, "annotations", "helm.sh/hook") and (start := metadata.pop("generateName", None)):
+                # After a crash, it must be found again by its name.
+                metadata.setdefault("name", f"{start}{short(digest_of([revision, document.line, len(text)]), 5)}")
+            yield from objects_in(document)
+
+
+def notes_in(output: bytes) -> str:
+    found = _NOTES.search(output)
+    return base64.b64decode(found[1]).decode(errors="replace").strip() if found else ""
+
+
+def release_name(files: Files, options: Options) -> str:
+    name = options.release_name or options.name
+    name = name or re.sub("[^a-z0-9]+", "-", read_mapping(files, CHART)["name"].lower()).strip("-")
+    return name if len(name) <= _MAX_RELEASE_NAME else fit_name(name, name, _MAX_RELEASE_NAME)
+
+
+def with_helms_marks(obj: Object, release: str, namespace: str) -> Object:
+    """By these, `helm upgrade --install` takes an object that Clubhaul has let go of."""
+    metadata = obj["metadata"]
+    labels = (metadata.get("labels") or {}) | {"app.kubernetes.io/managed-by": "Helm"}
+    marks = {"meta.helm.sh/release-name": release, "meta.helm.sh/release-namespace": namespace}
+    return obj | {"metadata": metadata | {"labels": labels, "annotations": (metadata.get("annotations") or {}) | marks}}
 
 
 def packaged_by_helm(chart: Path) -> Callable[[Path], bool]:

@@ -84,7 +84,7 @@ def read_manifests(files: Files) -> Iterator[Document]:
 
 def read_objects(data: bytes, source: str, budget: Budget) -> Iterator[Document]:
     for document in parse_documents(data, source, budget):
-        yield from _objects(document)
+        yield from objects_in(document)
 
 
 def pieces(files: Files, name: str) -> Iterator[bytes]:
@@ -104,13 +104,13 @@ def pieces(files: Files, name: str) -> Iterator[bytes]:
     yield b"\n" * lines + piece
 
 
-def _objects(document: Document) -> Iterator[Document]:
+def objects_in(document: Document) -> Iterator[Document]:
     obj = document.value
     if not isinstance(obj, dict) or not isinstance(obj.get("kind"), str):
         raise InputError(f"{document.where}: this is not a Kubernetes object, as it has no kind. Add it or remove it.")
     if obj["kind"].endswith("List") and isinstance(obj.get("items"), list):
         for item in obj["items"]:
-            yield from _objects(Document(item, document.source, document.line, document.spellings))
+            yield from objects_in(Document(item, document.source, document.line, document.spellings))
         return
     metadata = obj.get("metadata")
     document.keep_text(metadata, "name", "namespace")

@@ -17,6 +17,7 @@ class Options:
     kube_version: str = ""
     api_versions: tuple[str, ...] = ()
     # What it sees as .Release, and the address at which `lookup` reads. Without one, that finds nothing.
+    release_name: str = ""
     revision: int = 1
     is_upgrade: bool = False
     lookup_server: str = ""

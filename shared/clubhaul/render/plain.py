@@ -35,8 +35,11 @@ def _names_its_kind(spec: object) -> bool:
 
 
 def placed(documents: Iterable[Document], namespace: str) -> list[Object]:
+    return in_namespace(list(distinct(documents, namespace)), namespace)
+
+
+def in_namespace(objects: list[Object], namespace: str) -> list[Object]:
     """A namespaced object that names no namespace goes into the extension's, as with `kubectl apply -n`."""
-    objects = list(distinct(documents, namespace))
     cluster_scoped = cluster_scoped_kinds(objects)
     for obj in objects:
         if kind_of(obj) in cluster_scoped:

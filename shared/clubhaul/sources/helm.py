@@ -1,22 +1,19 @@
 """Run `helm template`, with no credentials, no plugins and none of this process's environment."""
 
 import json
-import re
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 from clubhaul.content import Files, open_file
-from clubhaul.digests import fit_name
 from clubhaul.errors import ClubhaulError, InputError, UnreachableError
+from clubhaul.render.chart import NOTES_TEMPLATE, release_name
 from clubhaul.render.options import Options
-from clubhaul.render.values import CHART, read_mapping
 from clubhaul.sources.tree import split_path
 
 _SECONDS = 60
 _MAX_OUTPUT_BYTES = 64 * 2**20
-_MAX_RELEASE_NAME = 53
 # Helm has no flag for the revision. All templates share one .Release, and those with the deepest path run first.
 _FIRST_TEMPLATE = f"templates/{'0/' * 64}revision.yaml"
 
@@ -30,7 +27,6 @@ def template(files: Files, options: Options) -> bytes:
         raise ClubhaulError(
             "A chart is rendered by the program helm, which is not on the PATH. Install Helm 3.16 or later."
         )
-    name = options.name or re.sub("[^a-z0-9]+", "-", read_mapping(files, CHART)["name"].lower()).strip("-")
     with tempfile.TemporaryDirectory(prefix="clubhaul-") as scratch:
         for relative in files:
             path = Path(scratch, "chart", *split_path(relative))
@@ -40,6 +36,8 @@ def template(files: Files, options: Options) -> bytes:
         Path(scratch, "values.json").write_bytes(json.dumps(dict(options.config), ensure_ascii=False).encode())
         (first := Path(scratch, "chart", _FIRST_TEMPLATE)).parent.mkdir(parents=True, exist_ok=True)
         first.write_text(f'{{{{ $_ := set .Release "Revision" {options.revision} }}}}')
+        if "templates/NOTES.txt" in files:
+            Path(scratch, "chart/templates/0-notes.yaml").write_text(NOTES_TEMPLATE)
         arguments = [
             *(program, "template", "--include-crds", "--skip-schema-validation", "--values=values.json"),
             f"--namespace={options.namespace}",
@@ -47,7 +45,7 @@ def template(files: Files, options: Options) -> bytes:
             *(f"--api-versions={version}" for version in options.api_versions),
             *(["--is-upgrade"] if options.is_upgrade else []),
             *(_with_cluster(options.lookup_server, Path(scratch)) if options.lookup_server else []),
-            *("--", name if len(name) <= _MAX_RELEASE_NAME else fit_name(name, name, _MAX_RELEASE_NAME), "./chart"),
+            *("--", release_name(files, options), "./chart"),
         ]
         output = Path(scratch, "output")
         try:
