@@ -59,7 +59,7 @@ def test_what_earlier_rules_recorded_is_decided_again_as_it_was():
 )
 def test_an_unknown_key_lists_the_keys_of_its_own_level(inline, listed, unlisted):
     with pytest.raises(ClubhaulError) as raised:
-        read_config([inline])
+        read_config(inline)
     assert listed in str(raised.value)
     assert unlisted not in str(raised.value)
 

@@ -206,7 +206,7 @@ def test_a_controller_idles_while_its_selector_matches_nothing(bundle):
 )
 def test_a_bad_selector_is_refused(config, said):
     with pytest.raises(ConfigError, match=said):
-        read_config([config])
+        read_config(config)
 
 
 def test_the_suggested_namespace_gives_only_labels_and_annotations(bundle):

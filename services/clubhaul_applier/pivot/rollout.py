@@ -58,7 +58,7 @@ def delayed(state: State, now: datetime) -> list[Action]:
     age = seconds(pivot.started_at, now)
     pivot.fault = record_of(state, foremost(state.faults), pivot.fault, now)
     # A hook runs once, so waiting would not help.
-    hook_failed = any(fault.reason is Reason.HOOK_FAILED for fault in state.faults)
+    hook_failed = pivot.hooking and any(fault.reason is Reason.HOOK_FAILED for fault in state.faults)
     if hook_failed or (is_proven(pivot.fault, now) and not deadline.has_worked(pivot)):
         mark_stuck(state.status, pivot.target, message_of(state.faults))
     deadline.keep_time(state, pivot, now)
