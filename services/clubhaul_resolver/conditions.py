@@ -8,6 +8,7 @@ from clubhaul.api import ClusterExtension, state
 from clubhaul.api.conditions import ConditionUpdate
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.catalog import Bundle, Package
+from clubhaul.catalog.charts import is_republished
 from clubhaul.cluster.request import matching
 from clubhaul.cluster.state import State
 from clubhaul.resolve import Choice
@@ -48,11 +49,26 @@ def _resolved(extension: ClusterExtension, choice: Choice, message: str, state: 
             "DependenciesMissing",
             narrate([Cause("missing", choice.name, ", ".join(choice.missing))]),
         )
+    if choice.action != "refuse" and (republished := _republished(extension, state)):
+        return "Resolved", True, "Republished", f"{message} {republished}"
     if choice.action != "refuse":
         return "Resolved", True, "Succeeded", message
     waiting = [bundle for bundle in matching(extension, state.bundles) if bundle.status.facts is None]
     quotes = [f"Bundle {b.name}: {found.message}" for b in waiting[:3] if (found := b.status.condition("Unpacked"))]
     return "Resolved", False, "Refused", " ".join([message, *quotes])
+
+
+def _republished(extension: ClusterExtension, state: State) -> str:
+    if not (install := extension.status.install):
+        return ""
+    with suppress(msgspec.ValidationError):
+        running, catalog = msgspec.convert(install.target.facts, Bundle), install.target.catalog
+        if is_republished(running, as_listed(running, _packages(catalog, state))):
+            return (
+                f"{running.package} {running.version} was published again in the catalog {catalog}, with other "
+                "content. What runs stays as it is. Ask its publisher why, and for a new version."
+            )
+    return ""
 
 
 def _upgrade(extension: ClusterExtension, choice: Choice) -> ConditionUpdate:
@@ -118,12 +134,14 @@ def _warnings(status: ExtensionStatus) -> dict[str, str]:
     if not (about := status.install.target if status.install else target):
         return {}
     upgrade, newest = status.condition("UpgradeAvailable"), state.newest(status)
+    decided = status.resolution.message if status.resolution else ""
     # An upgrade that nothing here holds is no cause for a warning.
     held = newest and upgrade and upgrade.reason != "Upgrading"
-    deprecated = state.deprecated(status)
+    deprecated, resolved = state.deprecated(status), status.condition("Resolved")
     said = {
         "Behind": held and f"{about.package} {about.version} is behind {newest}. {state.behind(status)}",
         "Deprecated": deprecated and f"{about.package} {about.version} is deprecated: {deprecated}",
+        "Republished": resolved and resolved.reason == "Republished" and resolved.message.removeprefix(decided).strip(),
         "ClusterUnsupported": state.unsupported(status),
     }
     return {reason: message for reason, message in said.items() if message}

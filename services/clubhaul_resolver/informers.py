@@ -106,7 +106,7 @@ class Observer:
 
     def _crd_changed(self, old: Definition | None, new: Definition | None) -> None:
         if new:
-            (self._managed.add if new.managed else self._managed.discard)(new.name)
+            (self._managed.add if new.owner else self._managed.discard)(new.name)
         self._settles = time.monotonic() + _SETTLE_SECONDS
         self._changed()
 
@@ -140,11 +140,12 @@ class Observer:
         namespaces = await self._namespaces.items(wanted=bool(selecting), seconds=_SYNC_SECONDS)
         faults = dict.fromkeys(selecting, _UNLISTED) if namespaces is None else {}
         facts = self._discovery.facts(self._managed, self._nodes.items.values())
+        owned = self._discovery.owned(self._crds.items.values())
         foreign = list(csvs.values())
         await self._first_seen.note(catalogs.snapshots)
         policies = Policies(list(self._policies.items.values()), self._first_seen.of, now())
         state = await asyncio.to_thread(
-            build_state, catalogs, extensions, bundles, foreign, facts, policies, namespaces, faults
+            build_state, catalogs, extensions, bundles, foreign, facts, policies, namespaces, faults, owned
         )
         pauses = [max(due.timestamp() - time.time(), 0) + 0.1] if (due := next_of_age(state.request)) else []
         pauses += [_SAVE_SECONDS] if self._first_seen.unsaved else []

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from clubhaul.catalog import Bundle, Package
+from clubhaul.catalog.charts import chart_of
 from clubhaul.catalog.constraints import traits_of
 from clubhaul.catalog.descriptions import About, head_of
 from clubhaul.catalog.providers import package_traits
@@ -19,6 +20,7 @@ _LABELS = {
     "conflicts": "Conflicts with",
     "installModes": "Install modes",
     "minKubeVersion": "Kubernetes from",
+    "kubeVersion": "Kubernetes",
     "nativeAPIs": "Native APIs",
     "platforms": "Platforms",
     "deprecation": "Deprecated",
@@ -72,7 +74,8 @@ def details_of(listed: Listed, want: Want) -> Object:
         for name in package.channels
         if name in want.channels or not want.channels
     ]
-    best = next((bundle for bundle in graph_of(package, want.channels).bundles if bundle.order in wanted), None)
+    graph = graph_of(package, want.channels)
+    best = next((graph.ascending[place] for place in graph.ranked(graph.within(wanted))), None)
     bundle = best and _bundle(best) | {"deprecation": package.deprecated_bundles.get(best.name, "")}
     return listed.summary() | {"provider": listed.about.provider, "channels": channels, "bundle": bundle}
 
@@ -100,6 +103,7 @@ def _bundle(bundle: Bundle) -> Object:
         "conflicts": [str(need) for need in traits.conflicts],
         "installModes": list(bundle.install_modes or ()),
         "minKubeVersion": bundle.min_kube_version,
+        "kubeVersion": (chart_of(bundle) or {}).get("kubeVersion", ""),
         "nativeAPIs": list(bundle.native_apis),
         "platforms": list(bundle.platforms),
     }

@@ -52,7 +52,8 @@ class Resolution(Model):
     approved: bool = True
     """Whether `spec.approval` covers the step. Until it does, the step is only proposed."""
     exceeds: str | None = None
-    """The `automaticUpTo` of an ExtensionPolicy, if the step is larger and so needs approval."""
+    """The `automaticUpTo` of an ExtensionPolicy, if the step is larger and so needs approval. ChartMajor for a
+    step to another major version of a chart."""
     approval_problem: str | None = None
     """Why `spec.approval` has no effect, if it names no release that can be reached."""
     urgent: bool | None = None

@@ -1,7 +1,7 @@
 """Helm charts as the blobs of a file-based catalog, so that a chart repository is read like any other catalog."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 
 from msgspec import Struct
@@ -74,6 +74,13 @@ def is_archive(image: str) -> bool:
     return image.startswith(("https://", "http://"))
 
 
+def is_republished(running: Bundle, listed: Bundle) -> bool:
+    """Whether a chart's version has other content now. An archive's digest and a manifest's cannot be compared."""
+    mark = CHECKSUM if is_archive(running.image) else "@"
+    before, now = (bundle.image.partition(mark)[2] for bundle in (running, listed))
+    return is_chart(running) and is_chart(listed) and bool(before and now) and before != now
+
+
 def unmet_kube_version(bundle: Bundle, kube: tuple[int, ...]) -> str:
     """A chart's kubeVersion, if that does not hold. As in Helm, one that cannot be read never does."""
     if not (wanted := str((chart_of(bundle) or {}).get("kubeVersion") or "")):
@@ -82,6 +89,22 @@ def unmet_kube_version(bundle: Bundle, kube: tuple[int, ...]) -> str:
         if parse_version(".".join(map(str, kube))) in parse_range(wanted):
             return ""
     return wanted
+
+
+def stepping_stones(package: Package, kept: Set[str]) -> set[str]:
+    """What else the lowest of some versions needs to reach the highest: the last release of each major on the way."""
+    majors = [major_of(package.bundles[name].order) for name in kept]
+    releases = sorted((b for b in package.bundles.values() if not b.order.is_prerelease), key=lambda b: b.order)
+    low, high, last = min(majors), max(majors), {major_of(bundle.order): bundle.name for bundle in releases}
+    return {name for major, name in last.items() if low <= major < high} - kept
+
+
+def chained(entries: Iterable[Object]) -> Iterator[Object]:
+    """Each replaces the one before, which it follows anyway. That gives their channel one head."""
+    before: Object = {}
+    for entry in entries:
+        yield {"name": entry["name"], "skipRange": entry.get("skipRange")} | before
+        before = {"replaces": entry["name"]}
 
 
 def chart_blobs(name: str, listed: Iterable[Chart], report: Callable[[str], None]) -> Iterator[Object]:
@@ -106,7 +129,7 @@ def _blobs(name: str, charts: dict[str, Chart]) -> Iterator[Object]:
         "defaultChannel": CHANNEL,
         "properties": [{"type": CHART, "value": about}],
     }
-    yield {"schema": "olm.channel", "package": name, "name": CHANNEL, "entries": list(_entries(name, charts))}
+    yield {"schema": "olm.channel", "package": name, "name": CHANNEL, "entries": list(chained(_entries(name, charts)))}
     deprecated = [{"schema": "olm.package"}] * head.deprecated
     for version, chart in charts.items():
         properties = [
@@ -123,10 +146,10 @@ def _blobs(name: str, charts: dict[str, Chart]) -> Iterator[Object]:
 
 def _entries(name: str, ascending: Iterable[str]) -> Iterator[Object]:
     """Each version follows the highest release of the major before, and all since. Edges never lead down."""
-    major, floor, release, previous = None, "", "0.0.0-0", ""
+    major, floor, release = None, "", "0.0.0-0"
     for text in ascending:
         version = parse_version(text)
         if major_of(version) != major:
             major, floor = major_of(version), release.partition("+")[0]
-        yield {"name": f"{name}.v{text}", "skipRange": f">={floor}"} | ({"replaces": previous} if previous else {})
-        release, previous = release if version.is_prerelease else text, f"{name}.v{text}"
+        yield {"name": f"{name}.v{text}", "skipRange": f">={floor}"}
+        release = release if version.is_prerelease else text

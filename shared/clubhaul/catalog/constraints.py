@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from clubhaul.catalog.cel import TOO_MANY_ITERATIONS, TooCostlyError, compile_rule
+from clubhaul.catalog.charts import is_chart
 from clubhaul.catalog.model import Bundle
 from clubhaul.errors import InputError
 from clubhaul.versions import parse_range
@@ -138,7 +139,7 @@ def passes(bundle: Bundle, need: Need) -> bool:
     """Say whether a bundle meets a need by itself. Raises TooCostlyError for a CEL rule over its limit."""
     match need.kind:
         case "package":
-            if bundle.package != need.name:
+            if bundle.package != need.name or is_chart(bundle):
                 return False
             return not need.range or (bool(bundle.version) and bundle.order in parse_range(need.range, "catalog"))
         case "api":

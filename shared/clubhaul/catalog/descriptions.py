@@ -9,6 +9,7 @@ from msgspec import Raw, Struct
 
 from clubhaul.catalog.blobs import Blob
 from clubhaul.catalog.bundles import csv_among
+from clubhaul.catalog.charts import CHART, is_chart
 from clubhaul.catalog.model import Bundle, Package, Record
 from clubhaul.catalog.validate import heads
 from clubhaul.errors import InputError
@@ -31,17 +32,21 @@ class _Shape(Struct):
 
 
 def head_of(package: Package, channel: str) -> Bundle | None:
-    """Of several heads, the highest."""
+    """Of several heads, the highest. Of a chart, the highest release."""
+    if is_chart(package):
+        return max(package.bundles.values(), key=lambda bundle: (not bundle.order.is_prerelease, bundle.order))
     found = [package.bundles[name] for name in heads(package.channels.get(channel, ())) if name in package.bundles]
     return max(found, key=lambda bundle: bundle.order, default=None)
 
 
 def describe(blobs: Iterable[Blob], packages: Iterable[Package]) -> dict[str, About]:
     """By package, from the head of its default channel."""
-    wanted = {(p.name, head.name) for p in packages if (head := head_of(p, p.default_channel))}
+    heads = ((p, head_of(p, p.default_channel)) for p in packages)
+    # A chart is described by its package's own blob.
+    wanted = {(p.name, p.name if is_chart(p) else head.name) for p, head in heads if head}
     found = {}
     for blob in blobs:
-        if blob.schema == "olm.bundle" and (blob.package, blob.name) in wanted:
+        if blob.schema in ("olm.bundle", "olm.package") and (blob.package, blob.name) in wanted:
             # Metadata of an odd shape only leaves the package without a description.
             with suppress(AttributeError, TypeError):
                 found[blob.package] = _about(metadata_of(blob))
@@ -58,7 +63,7 @@ def metadata_of(blob: Blob) -> Any:
 def _metadata(blob: Blob) -> Any:
     properties = msgspec.json.decode(blob.data, type=_Shape).properties
     for item in properties:
-        if item.type == "olm.csv.metadata":
+        if item.type in ("olm.csv.metadata", CHART):
             return msgspec.json.decode(item.value)
     csv = csv_among([item.value for item in properties if item.type == "olm.bundle.object"], blob) or {}
     return {**csv.get("spec", {}), "annotations": csv.get("metadata", {}).get("annotations")}

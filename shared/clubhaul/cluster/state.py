@@ -1,6 +1,6 @@
 """The cluster at one moment, as a request for the resolver. The service and the commands both build it here."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,15 +14,17 @@ from clubhaul.api.model import now
 from clubhaul.bus import MissingContentError
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.catalog import Package
+from clubhaul.catalog.charts import is_chart
 from clubhaul.cluster.first_seen import FirstSeen
 from clubhaul.cluster.olm_v0 import items_if_served
 from clubhaul.cluster.policies import Policies
-from clubhaul.cluster.request import Namespaces, request_for, want_of
+from clubhaul.cluster.request import Namespaces, matching, request_for, want_of
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.kube import Kube, KubeError, Ref, discovery
 from clubhaul.olm_v0.marks import CSVS
 from clubhaul.olm_v0.providers import provider_of
+from clubhaul.render.formats import HELM
 from clubhaul.reporter import Reporter
 from clubhaul.resolve import CatalogRef, Facts, Installed, Request
 
@@ -71,9 +73,19 @@ def build_state(
     policies: Policies,
     namespaces: Namespaces | None,
     faults: dict[str, str],
+    owned: Mapping[str, Sequence[str]],
 ) -> State:
     """From what informers hold, or what was just read. `foreign` is what OLM v0 has installed."""
     request = request_for(extensions.values(), catalogs.refs, bundles, foreign, facts, namespaces, faults)
+
+    def runs_chart(item: Installed) -> bool:
+        own = matching(extensions[item.name], bundles) if item.name in extensions else ()
+        return is_chart(item.bundle) or any(b.status.format == HELM for b in own if b.name == item.bundle.name)
+
+    installed = (
+        replace(i, apis=tuple(owned[i.name])) if i.name in owned and runs_chart(i) else i for i in request.installed
+    )
+    request = replace(request, installed=tuple(installed))
     if policies.policies:
         request = policies.onto(request, catalogs.snapshots, extensions, bundles)
     return State(request, catalogs.snapshots, extensions, catalogs.resources, bundles, policies, faults)
@@ -97,14 +109,14 @@ async def load_catalogs(catalogs: list[ClusterCatalog], store: Snapshots) -> Cat
 class Definition(NamedTuple):
     name: str
     generation: int
-    # An extension installed it. One that is kept after an uninstall keeps its label.
-    managed: bool
+    # The extension that installed it, if one did. One that is kept after an uninstall keeps its label.
+    owner: str
 
 
 def definition_of(crd: Object) -> Definition:
     metadata = crd["metadata"]
     return Definition(
-        metadata["name"], metadata.get("generation", 0), OWNER_NAME_LABEL in (metadata.get("labels") or {})
+        metadata["name"], metadata.get("generation", 0), (metadata.get("labels") or {}).get(OWNER_NAME_LABEL, "")
     )
 
 
@@ -123,6 +135,13 @@ class Discovery(NamedTuple):
         ours = tuple(sorted(api for api, crd in self.apis.items() if crd in managed))
         return Facts(self.version, tuple(sorted(self.apis)), ours, tuple(sorted(set(filter(None, platforms)))))
 
+    def owned(self, definitions: Iterable[Definition]) -> dict[str, list[str]]:
+        """The served APIs of each extension's CRDs."""
+        owners, found = {crd.name: crd.owner for crd in definitions if crd.owner}, dict[str, list[str]]()
+        for api, crd in sorted(pair for pair in self.apis.items() if pair[1] in owners):
+            found.setdefault(owners[crd], []).append(api)
+        return found
+
 
 async def discover(kube: Kube) -> Discovery:
     version, kinds = await discovery.discover(kube)
@@ -133,12 +152,12 @@ async def read_state(kube: Kube, catalogs: Catalogs, namespace: str, reporter: R
     """With a user's rights, so namespaces are not listed: a selector matches what it did in the last decision."""
     extensions = {extension.name: extension for extension in await kube.read_all(ClusterExtension)}
     bundles = {bundle.name: bundle for bundle in await kube.read_all(Bundle)}
-    definitions = map(definition_of, await kube.items(CRDS, metadata_only=True))
+    definitions = list(map(definition_of, await kube.items(CRDS, metadata_only=True)))
     platforms = map(platform_of, await kube.items(NODES, metadata_only=True))
-    facts = (await discover(kube)).facts({crd.name for crd in definitions if crd.managed}, platforms)
+    facts = (served := await discover(kube)).facts({crd.name for crd in definitions if crd.owner}, platforms)
     foreign = filter(None, map(provider_of, await items_if_served(kube, CSVS)))
     policies = await _read_policies(kube, namespace, reporter)
-    state = build_state(catalogs, extensions, bundles, foreign, facts, policies, None, {})
+    state = build_state(catalogs, extensions, bundles, foreign, facts, policies, None, {}, served.owned(definitions))
     for name, fault in state.faults.items():
         reporter.warn(f"{name} is left out of account. {fault}")
     return state

@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from typing import Literal
 
 from clubhaul.catalog import Bundle, Package
+from clubhaul.catalog.charts import is_chart, stepping_stones
 from clubhaul.catalog.model import Record
 from clubhaul.curate.channels import Place, cheapest_paths, reconnect
 from clubhaul.curate.dependencies import Providers
@@ -129,7 +130,12 @@ class _Curator:
         kept = self.kept[package.name]
         if place.bundle in kept.get(place.channel, ()):
             return 0
-        price = _NEW_BUNDLE if self.rules.suits(package.bundles[place.bundle]) else _UNSUITED
+        bundle = package.bundles[place.bundle]
+        price = (
+            _NEW_BUNDLE
+            if self.rules.suits(bundle) and not (is_chart(bundle) and bundle.order.is_prerelease)
+            else _UNSUITED
+        )
         return price + _NEW_CHANNEL * (place.channel not in kept)
 
     def _add_paths(self, running: Running) -> None:
@@ -164,10 +170,14 @@ class _Curator:
         for name in sorted(self.kept):
             package = self.packages[name]
             for channel, names in sorted(self.kept[name].items()):
-                extra = reconnect(entries_of(package, channel), names, partial(self._reconnect_cost, package))
-                for bundle in sorted(extra or ()):
+                for bundle in sorted(self._connections(package, channel, names) or ()):
                     reason = f"it reconnects the channel {channel}, which would have more than one head without it"
                     self._add(name, Place(channel, bundle), "connection", reason)
+
+    def _connections(self, package: Package, channel: str, names: Set[str]) -> set[str] | None:
+        if is_chart(package):
+            return stepping_stones(package, names)
+        return reconnect(entries_of(package, channel), names, partial(self._reconnect_cost, package))
 
     def _reconnect_cost(self, package: Package, names: Set[str]) -> tuple[object, ...]:
         bundles = [package.bundles[name] for name in names]
@@ -182,7 +192,7 @@ class _Curator:
         """What could not be put right."""
         for name, channels in self.kept.items():
             for channel, names in channels.items():
-                if reconnect(entries_of(self.packages[name], channel), names, len) is None:
+                if self._connections(self.packages[name], channel, names) is None:
                     yield f"The channel {channel} of {name} is not connected in the source either. Correct it there."
         if self.rules.keeps_every_package:
             yield from (f"{p.name} is left out. {p.problem}" for p in self.packages.values() if p.problem)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from clubhaul.catalog import Bundle, Catalog, Entry, Package
+from clubhaul.catalog.charts import is_chart
 from clubhaul.catalog.model import Record
 from clubhaul.curate.channels import heads
 from clubhaul.documents.text import did_you_mean
@@ -80,7 +81,12 @@ class Rules(Record, frozen=True):
         return not self.keep or any(keep.package == EVERY for keep in self.keep)
 
     def suits(self, bundle: Bundle) -> bool:
-        return not self.platforms or not set(self.platforms).isdisjoint(bundle.platforms or _UNDECLARED)
+        """A chart cannot say where it runs."""
+        return (
+            not self.platforms
+            or is_chart(bundle)
+            or not set(self.platforms).isdisjoint(bundle.platforms or _UNDECLARED)
+        )
 
 
 class NoMatchError(InputError):
@@ -139,6 +145,8 @@ def _select(packages: Mapping[str, Package], keep: Keep, rules: Rules) -> Iterat
             "Add a platform, or leave the package out."
         )
     for channel, bundles in offered.items():
+        if is_chart(package) and not (keep.version or keep.bundles):
+            bundles = [bundle for bundle in bundles if not bundle.order.is_prerelease] or bundles
         if names := {bundle.name for bundle in bundles if bundle.order in wanted and rules.suits(bundle)}:
             if keep.heads_only or rules.heads_only:
                 names &= {top_of(package, channel, names), keep.also}

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from clubhaul.catalog.blobs import read_blobs
+from clubhaul.catalog.charts import CHART, chained
 from clubhaul.curate.curation import Curation, KeptPackage
 from clubhaul.curate.folder import ORDER, read_part, write_package
-from clubhaul.documents import Object
+from clubhaul.documents import Object, mappings_in
 from clubhaul.documents.text import may_hold_login, shown
 from clubhaul.errors import InputError
 
@@ -19,6 +20,8 @@ def cut(blobs: Iterable[Object], kept: KeptPackage) -> Iterator[Object]:
     """What is left of the blobs of one package."""
     bundles = kept.bundles
     alive = {"olm.channel": kept.channels, "olm.bundle": bundles}
+    blobs = list(blobs)
+    link = chained if any(map(is_chart_blob, blobs)) else iter
     for blob in blobs:
         schema = blob["schema"]
         if schema in alive and blob["name"] not in alive[schema]:
@@ -26,12 +29,19 @@ def cut(blobs: Iterable[Object], kept: KeptPackage) -> Iterator[Object]:
         if schema == "olm.package":
             yield {**blob, "defaultChannel": kept.default_channel}
         elif schema == "olm.channel":
-            yield {**blob, "entries": [e for e in blob["entries"] if e["name"] in kept.channels[blob["name"]]]}
+            yield {
+                **blob,
+                "entries": list(link(e for e in blob["entries"] if e["name"] in kept.channels[blob["name"]])),
+            }
         elif schema == "olm.deprecations":
             if entries := [entry for entry in blob.get("entries") or () if _refers(entry["reference"], alive)]:
                 yield {**blob, "entries": entries}
         else:
             yield blob
+
+
+def is_chart_blob(blob: Object) -> bool:
+    return any(item.get("type") == CHART for item in mappings_in(blob.get("properties")))
 
 
 def _refers(reference: Object, alive: dict[str, Any]) -> bool:

@@ -7,6 +7,7 @@ import msgspec
 from clubhaul.catalog import Bundle, Package
 from clubhaul.errors import InputError
 from clubhaul.resolve import Facts, Installed, Request, Snapshots, Want
+from clubhaul.resolve.candidates import of_its_format
 from clubhaul.resolve.fit import Cluster
 from clubhaul.resolve.graph import graph_of
 from clubhaul.resolve.support import as_listed, past_highest, removed_apis
@@ -35,14 +36,14 @@ def incompatibilities(
         declared = _faults(bundle, request.facts)
         if faults := _faults(bundle, request.facts, applied.get(item.name, ())):
             want = wants.get(item.name) or Want(bundle.package)
-            packages = [offer[bundle.package] for offer in offers]
+            packages = of_its_format(item, [offer[bundle.package] for offer in offers])
             upgrade, advice = _upgrade_for(item, want, packages, request.facts, present, unseen=faults != declared)
             found[item.name] = Incompatibility(f"{bundle.version} {'; it '.join(faults)}", upgrade, advice)
     return found
 
 
 def _faults(bundle: Bundle, facts: Facts, applied: Collection[str] = ()) -> list[str]:
-    faults = [f"needs Kubernetes {bundle.min_kube_version}"] if Cluster(facts).too_old_for(bundle) else []
+    faults = [f"needs Kubernetes {needed}"] if (needed := Cluster(facts).unmet_version(bundle)) else []
     faults += filter(None, [past_highest(bundle, facts)])
     gone = removed_apis({*bundle.native_apis, *applied}, facts)
     return faults + [f"uses {api}, which Kubernetes {version} no longer serves" for api, version in gone.items()]
@@ -57,13 +58,13 @@ def _upgrade_for(
     for channels, later in _later(item.bundle, want, packages):
         if not (fitting := [bundle for bundle in later if not _faults(bundle, facts)]):
             continue
-        runs_now = [bundle for bundle in fitting if not Cluster(Facts(present)).too_old_for(bundle)] or fitting
+        runs_now = [bundle for bundle in fitting if not Cluster(Facts(present)).unmet_version(bundle)] or fitting
         best = runs_now[-1 if unseen else 0]
         steps = [f"add the channel {channels}"] if channels else []
         steps += [f"widen the range {want.version}"] if not _allows(want, best) else []
         advice = f"Upgrade it to {best.version}" + (f": {' and '.join(steps)}." if steps else ".")
-        if Cluster(Facts(present)).too_old_for(best):
-            advice += f" That needs Kubernetes {best.min_kube_version}, so it can only follow the cluster's upgrade."
+        if needed := Cluster(Facts(present)).unmet_version(best):
+            advice += f" That needs Kubernetes {needed}, so it can only follow the cluster's upgrade."
         if unseen:
             advice += " A catalog does not list the APIs of a release's objects, so ask again afterwards."
         return best.version, advice
@@ -81,6 +82,7 @@ def _later(bundle: Bundle, want: Want, packages: list[Package]) -> list[tuple[st
             graph = graph_of(package, [*want.channels, *filter(None, [added])])
             reached = graph.place.keys() if want.self_certified else graph.reachable(bundle)
             later = [b for b in graph.ascending if b.name in reached and b.order > bundle.order]
+            later = [b for b in later if not graph.only(b) & graph.previews]
             found.append((added, [b for b in later if b.name not in package.deprecated_bundles]))
     return found
 

@@ -5,8 +5,11 @@ from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from clubhaul.catalog import Bundle, Package
 from clubhaul.catalog.catalog import NAME_LABEL
+from clubhaul.catalog.charts import is_chart
 from clubhaul.errors import InputError
 from clubhaul.resolve.causes import Cause, either, prose, suggest, versions, worded
 from clubhaul.resolve.change_control import WAITS, has_completed, is_avoided, names, preference, too_young
@@ -38,6 +41,17 @@ def slots_of(request: Request, world: World) -> list[Slot]:
 
 def selected(want: Want, world: World) -> list[tuple[CatalogRef, Package]]:
     return [(ref, found[want.package]) for ref, found in world.loaded if want.package in found and _selects(want, ref)]
+
+
+def followed(slot: Slot, world: World) -> list[tuple[CatalogRef, Package]]:
+    return [pair for pair in selected(slot.want, world) if of_its_format(slot.installed, [pair[1]])]
+
+
+def of_its_format(running: Installed | None, packages: list[Package]) -> list[Package]:
+    """A chart and a bundle of one name are two packages. Content from no catalog may not tell which it is."""
+    if not running or not (running.catalog or running.bundle.install_modes is not None):
+        return packages
+    return [package for package in packages if package.problem or is_chart(package) == is_chart(running.bundle)]
 
 
 def _selects(want: Want, ref: CatalogRef) -> bool:
@@ -81,7 +95,7 @@ def _fill(slot: Slot, world: World) -> None:
 def _roll_back(slot: Slot, world: World, running: Installed, rollback: Rollback) -> None:
     known = [(running.previous, running.previous_catalog), (rollback.bundle, "")]
     if slot.want.bundles is None:
-        offered = sorted(selected(slot.want, world), key=lambda pair: pair[0].name != running.catalog)
+        offered = sorted(followed(slot, world), key=lambda pair: pair[0].name != running.catalog)
         known += [(bundle, ref.name) for ref, package in offered for bundle in package.bundles.values()]
     found = next(((bundle, catalog) for bundle, catalog in known if bundle and names(rollback.to, bundle)), None)
     if not found or not rollback.completed:
@@ -165,7 +179,9 @@ def _from_catalogs(slot: Slot, world: World) -> None:
     except InputError as error:
         slot.limits.append(worded("bad-range", slot.name, prose(str(error))))
         return
-    packages = selected(want, world)
+    packages = followed(slot, world)
+    if running and want.approved is None and packages and all(is_chart(package) for _, package in packages):
+        slot.want = replace(want, approved=want.approved_major, automatic_up_to="Major")
     same_package = running is not None and running.bundle.package == want.package
     keep = _keeping(slot, world) if same_package else None
     offers = [offer for ref, package in packages for offer in _offers(slot, world, ref, package, wanted, keep)]
@@ -178,7 +194,11 @@ def _from_catalogs(slot: Slot, world: World) -> None:
         ahead = any(option.bundle.order > keep.bundle.order for option in slot.options)
         if keep.bundle.order in wanted or (on_the_way and ahead) or (not slot.options and _waits(slot)):
             slot.options.append(keep)
-    if not slot.options and not slot.limits:
+    if running and not packages and (others := selected(want, world)):
+        formats = ("chart", "bundle") if is_chart(running.bundle) else ("bundle", "chart")
+        cause = Cause("other-format", slot.name, *formats)
+        slot.excluded += [(bundle, cause) for _, package in others for bundle in graph_of(package).ascending[-1:]]
+    elif not slot.options and not slot.limits:
         slot.limits += _why_none(slot, world, [package for _, package in packages], wanted)
 
 
@@ -238,7 +258,8 @@ def _offers(
     here = graph.only(keep.bundle) if keep else 0
     steps = _steps(graph, running, origins, wanted) if running else graph.all
     in_range = graph.within(wanted)
-    reach = graph.onward(steps, graph.all) if origins else steps
+    visible = graph.all & ~graph.previews | in_range
+    reach = graph.onward(steps, visible) if origins else steps & visible
     fit = _eligible(slot, world, graph, reach, in_range)
     open_ = graph.onward(steps, fit) if origins and fit != reach else fit
     targets = list(graph.ranked((open_ | here) & in_range))
@@ -312,8 +333,10 @@ def _why_none(slot: Slot, world: World, packages: list[Package], wanted: Range) 
         close = suggest(want.channels[0], channels)
         return [Cause("no-channel", want.package, ", ".join(want.channels), ", ".join(channels[:40]), close)]
     offered = {bundle.order for package in packages for bundle in graph_of(package, want.channels).ascending}
-    if not any(version in wanted for version in offered):
+    if not any((graph := graph_of(package, want.channels)).within(wanted) for package in packages):
         listed = versions([version.text for version in sorted(offered, reverse=True)])
+        if graph.previews and not want.version:
+            return [worded("prereleases", want.package, listed)]
         return [worded("no-version", want.package, want.version or prose("its channels"), listed)]
     if slot.excluded or not slot.installed:
         return []

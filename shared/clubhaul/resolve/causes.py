@@ -12,6 +12,10 @@ _KEEP_ONE = (
     "Keep only one. Deleting an extension uninstalls its operator, and with uninstall.crds: Delete its custom "
     "resources too. To rename or move one, delete the old with --cascade=orphan, which keeps both"
 )
+_MOVE = (
+    "To move, run `clubhaul uninstall {subject} --crds Keep`, which keeps its CRDs and your custom resources, and then "
+    "install the other, which takes them over"
+)
 # For each kind of cause: what is the case, and what a user can do about it.
 _PROSE = {
     "wanted": ("{subject} is wanted {detail}", "Widen the version or channels of {subject}"),
@@ -32,6 +36,9 @@ _PROSE = {
     "one-bundle": ("only one bundle of {detail} can be installed", ""),
     "one-extension": ("{subject} and {other} both install {detail}", _KEEP_ONE),
     "one-provider": ("{subject} and {other} both provide the API {detail}", _KEEP_ONE),
+    "one-owner": ("{subject} and {other} both provide {detail}, one by a chart and one by a bundle", _MOVE),
+    "other-format": ("{subject} runs a {detail}, and that is a {other}, which counts as another package", _MOVE),
+    "prereleases": ("{subject} has only prereleases ({detail})", "Name one in the range"),
     "conflicts": (
         "{subject} conflicts with {detail}",
         "Keep only one of them. Deleting an extension uninstalls its operator",

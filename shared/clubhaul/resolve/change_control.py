@@ -3,15 +3,18 @@
 from collections.abc import Sequence
 
 from clubhaul.catalog import Bundle
+from clubhaul.catalog.charts import is_chart, major_of
 from clubhaul.errors import InputError
 from clubhaul.resolve.causes import Cause
+from clubhaul.resolve.decision import CHART_MAJOR
 from clubhaul.resolve.options import Option, Slot
+from clubhaul.versions import parse_range
 from clubhaul.versions.version import Precedence, parse_version
 
 # The causes under which an extension stays where it is, even outside its range, and is not refused.
 WAITS = ("young", "rolled-back")
 # How many of a version's numbers a step of each size leaves alone.
-_UNCHANGED = {"Patch": 2, "Minor": 1}
+_UNCHANGED = {"Patch": 2, "Minor": 1, "Major": 0}
 
 
 def names(text: str | None, bundle: Bundle) -> bool:
@@ -32,9 +35,17 @@ def has_completed(slot: Slot) -> bool:
     return slot.installed is not None and (not slot.installed.in_flight or slot.installed.previous is not None)
 
 
+def changes_major(slot: Slot, bundle: Bundle) -> bool:
+    """Whether a chart would leave the major version that runs, although its range does not ask for that."""
+    if not (slot.stay and has_completed(slot) and is_chart(bundle)):
+        return False
+    running = slot.stay.bundle.order
+    return major_of(bundle.order) != major_of(running) and running in parse_range(slot.want.version or "")
+
+
 def is_automatic(slot: Slot, bundle: Bundle) -> bool:
     """Whether `automatic_up_to` covers the step from what runs."""
-    if not (unchanged := _UNCHANGED.get(slot.want.automatic_up_to)):
+    if (unchanged := _UNCHANGED.get(slot.want.automatic_up_to)) is None or changes_major(slot, bundle):
         return False
     if not slot.stay or not has_completed(slot):
         return True
@@ -42,6 +53,8 @@ def is_automatic(slot: Slot, bundle: Bundle) -> bool:
 
 
 def exceeded(option: Option) -> str:
+    if is_upgrade(option) and changes_major(option.slot, option.bundle):
+        return CHART_MAJOR
     large = is_upgrade(option) and not is_automatic(option.slot, option.bundle)
     return option.slot.want.automatic_up_to if large else ""
 
@@ -58,7 +71,9 @@ def preference(slot: Slot, bundle: Bundle, *, ahead: bool) -> tuple[bool, ...]:
     """What a person has named goes first, then what needs nobody, then what is old enough."""
     want = slot.want
     named = [ahead and bool(text) and names(text, bundle) for text in (want.urgent, want.approved)]
-    automatic = ahead and has_completed(slot) and is_automatic(slot, bundle)
+    # A chart's edges lead through the rest of its major version anyway, and so the whole path is told.
+    apart = want.automatic_up_to != "Major" or want.self_certified
+    automatic = apart and ahead and has_completed(slot) and is_automatic(slot, bundle)
     return not named[0], not named[1], not automatic, bundle.name in want.young
 
 

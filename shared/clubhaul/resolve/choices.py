@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from clubhaul.catalog import Bundle
-from clubhaul.resolve.candidates import selected
+from clubhaul.resolve.candidates import followed
 from clubhaul.resolve.causes import Cause, narrate, trimmed
 from clubhaul.resolve.change_control import exceeded, is_approved, is_avoided, is_upgrade, leads_to, unmatched
 from clubhaul.resolve.decision import Action, Choice
@@ -115,7 +115,7 @@ def _choice(
     if action == "keep" and more.get("missing") and not waiting:
         more["warnings"] = (*more.get("warnings", ()), Cause("missing", slot.name, ", ".join(more["missing"])))
     if world.rules >= 2 and (slot.want.approved or slot.want.urgent) and not slot.want.paused:
-        offered = (b for _, package in selected(slot.want, world) for b in package.bundles.values())
+        offered = (b for _, package in followed(slot, world) for b in package.bundles.values())
         more["warnings"] = (*more.get("warnings", ()), *unmatched(option, [*offered, *(slot.want.bundles or ())]))
     return Choice(
         slot.name,
@@ -198,7 +198,7 @@ def _headline(option: Option, action: Action, route: list[Bundle], wanted_by: Se
 
 
 def _deprecations(slot: Slot, world: World, bundle: Bundle | None, catalog: str) -> dict[str, str] | None:
-    offered = selected(slot.want, world) if slot.want.bundles is None else []
+    offered = followed(slot, world) if slot.want.bundles is None else []
     if not offered:
         return None
     package = next((package for ref, package in offered if ref.name == catalog), offered[0][1])

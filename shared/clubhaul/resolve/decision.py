@@ -10,6 +10,14 @@ from clubhaul.documents.text import as_lines
 from clubhaul.resolve.causes import Cause, Loss, narrate
 
 Action = Literal["install", "upgrade", "rollback", "keep", "refuse"]
+# What a step exceeds that takes a chart to another major version.
+CHART_MAJOR = "ChartMajor"
+
+
+def why_larger(exceeds: str) -> str:
+    if exceeds == CHART_MAJOR:
+        return "The step is to another major version of the chart, which may need other values."
+    return f"The step is larger than automaticUpTo: {exceeds} allows."
 
 
 class Choice(Record, frozen=True):
@@ -74,7 +82,7 @@ class Choice(Record, frozen=True):
         return gist if self.watch is None else (*gist, self.watch)
 
     def explain(self) -> str:
-        details = [f"The step is larger than automaticUpTo: {self.exceeds} allows."] if self.exceeds else []
+        details = [why_larger(self.exceeds)] if self.exceeds else []
         details += [] if self.approved else ["It waits for approval."]
         details += ["An override lets it pass the policies."] if self.urgent else []
         details += [loss.explain() for loss in self.lost]

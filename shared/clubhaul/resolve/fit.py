@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from clubhaul.catalog import Bundle
+from clubhaul.catalog.charts import unmet_kube_version
 from clubhaul.catalog.csv import SCOPED_MODES, install_modes_for
 from clubhaul.errors import InputError
 from clubhaul.resolve.causes import Cause, either, worded
@@ -38,14 +39,18 @@ class Cluster:
     def judges(self, want: Want) -> bool:
         return bool(self.kube or self.apis is not None or self.facts.platforms or want.namespace)
 
-    def too_old_for(self, bundle: Bundle) -> bool:
-        return self.kube is not None and (kube_numbers(bundle.min_kube_version) or ()) > self.kube
+    def unmet_version(self, bundle: Bundle) -> str:
+        """The lowest version of Kubernetes that a bundle needs, or a chart's range, if the cluster's is not that."""
+        if self.kube is None:
+            return ""
+        too_old = (kube_numbers(bundle.min_kube_version) or ()) > self.kube
+        return bundle.min_kube_version if too_old else unmet_kube_version(bundle, self.kube)
 
     def incompatibility(self, bundle: Bundle, want: Want) -> Cause | None:
         """Why a bundle cannot run here. The cause names no version, so that equal causes can be told once."""
         name, facts = bundle.package or bundle.name, self.facts
-        if self.too_old_for(bundle):
-            return Cause("kube-version", name, bundle.min_kube_version, facts.kube_version or "")
+        if needed := self.unmet_version(bundle):
+            return Cause("kube-version", name, needed, facts.kube_version or "")
         if want.components == "APIs":
             return None
         if self.apis is not None and (absent := [api for api in bundle.native_apis if api not in self.apis]):

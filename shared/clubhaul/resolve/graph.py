@@ -11,6 +11,7 @@ from itertools import accumulate
 from operator import or_, xor
 
 from clubhaul.catalog import Bundle, Entry, Package
+from clubhaul.catalog.charts import is_chart
 from clubhaul.errors import InputError
 from clubhaul.versions import Range, parse_range
 from clubhaul.versions.ranges import places
@@ -37,6 +38,9 @@ class Graph:
         self.place = {bundle.name: place for place, bundle in enumerate(self.ascending)}
         self.all = (1 << len(self.ascending)) - 1
         self.deprecated = sum(1 << self.place[name] for name in package.deprecated_bundles if name in self.place)
+        # A chart's prereleases, which only a range that names one takes.
+        charts = enumerate(self.ascending) if is_chart(package) else ()
+        self.previews = sum(1 << place for place, bundle in charts if bundle.order.is_prerelease)
 
     @property
     def bundles(self) -> list[Bundle]:
@@ -52,7 +56,7 @@ class Graph:
 
     def within(self, wanted: Range) -> int:
         if not wanted.text:
-            return self.all
+            return self.all & ~self.previews
         return sum(1 << place for place, bundle in enumerate(self.ascending) if bundle.order in wanted)
 
     @cached_property

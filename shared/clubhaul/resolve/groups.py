@@ -43,7 +43,7 @@ class _Links:
             self.join(need, *kinds(frozenset([need.name])))
         else:
             self.join(
-                need, *(s for s in self.slots if any(self.world.accepts(need, option.bundle) for option in s.domain))
+                need, *(s for s in self.slots if any(self.world.accepts(need, option.facts) for option in s.domain))
             )
         if need.kind == "crd":
             return

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from clubhaul.catalog import Bundle, Package
+from msgspec.structs import replace
+
+from clubhaul.catalog import Bundle, Package, Property
 from clubhaul.catalog.cel import TooCostlyError
+from clubhaul.catalog.charts import is_chart
 from clubhaul.catalog.constraints import Need, passes, traits_of
 from clubhaul.catalog.cost import SCANNING, too_costly
 from clubhaul.catalog.providers import providers_in
@@ -55,7 +58,14 @@ def accepts(need: Need, bundle: Bundle) -> bool:
         return False
 
 
-@dataclass(eq=False, slots=True)
+@lru_cache(maxsize=1024)
+def _provided(api: str) -> Property:
+    group_version, _, kind = api.partition(" ")
+    group, _, version = group_version.rpartition("/")
+    return Property("olm.gvk", {"group": group, "version": version, "kind": kind})
+
+
+@dataclass(eq=False)
 class Option:
     slot: "Slot"
     bundle: Bundle
@@ -69,6 +79,17 @@ class Option:
     namespace: str = ""
     # Its selector matches no namespace, so an empty `watch` does not mean all.
     idle: bool = False
+
+    @cached_property
+    def facts(self) -> Bundle:
+        """The bundle as others see it. Each version of a chart is taken to provide the APIs that it does now."""
+        if not (apis := self.slot.installed.apis if self.slot.installed else ()):
+            return self.bundle
+        return replace(self.bundle, properties=(*self.bundle.properties, *map(_provided, apis)))
+
+    @cached_property
+    def is_chart(self) -> bool:
+        return is_chart(self.bundle) or self.facts is not self.bundle
 
     @property
     def label(self) -> str:
@@ -121,9 +142,15 @@ def clash(one: Option, other: Option) -> Cause | None:
     if one.slot.name > other.slot.name:
         one, other = other, one
     names = one.slot.name, other.slot.name
-    mine, theirs = traits_of(one.bundle), traits_of(other.bundle)
+    mine, theirs = traits_of(one.facts), traits_of(other.facts)
     same = bool(one.bundle.package) and one.bundle.package == other.bundle.package
+    # As with Helm, a chart can have several releases, of which one at most has its CRDs.
+    same = same and not (is_chart(one.bundle) and is_chart(other.bundle))
     if "Controller" not in (one.components, other.components):
+        if one.is_chart != other.is_chart and (same or kinds(mine.apis) & kinds(theirs.apis)):
+            first, second = sorted((one.slot, other.slot), key=lambda slot: not slot.installed)
+            what = one.bundle.package if same else min(kinds(mine.apis) & kinds(theirs.apis))
+            return Cause("one-owner", first.name, what, second.name)
         if same:
             kind = "one-bundle" if one.slot.added else "one-extension"
             return Cause(kind, names[0], one.bundle.package, names[1])
@@ -142,7 +169,7 @@ def clash(one: Option, other: Option) -> Cause | None:
 
 def crds_of(option: Option) -> set[str]:
     """The kinds that it defines. A CRD has one owner for all its versions."""
-    return set() if option.components == "Controller" else kinds(traits_of(option.bundle).apis)
+    return set() if option.components == "Controller" else kinds(traits_of(option.facts).apis)
 
 
 def kinds(apis: frozenset[str]) -> set[str]:

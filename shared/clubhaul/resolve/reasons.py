@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from clubhaul.catalog import Bundle
+from clubhaul.catalog.charts import is_chart
 from clubhaul.catalog.constraints import Need
 from clubhaul.resolve.candidates import selected
 from clubhaul.resolve.causes import Cause, Loss, namespaces, needed, prose, trimmed, versions, wanted, worded
@@ -132,7 +133,13 @@ class Reasons:
         for slot in self.rules.near(need):
             if slot is dependent.slot or any(option.slot is slot for option in offered):
                 continue
-            if any(self.rules.world.accepts(test, option.bundle) for option in slot.domain):
+            if (
+                need.kind == "package"
+                and slot.want.package == need.name
+                and any(is_chart(o.bundle) for o in slot.domain)
+            ):
+                causes.append(Cause("other-format", slot.name, "chart", "bundle"))
+            elif any(self.rules.world.accepts(test, option.facts) for option in slot.domain):
                 where = namespaces(dependent.watch, idle=dependent.idle)
                 causes += [] if need.kind == "crd" else [worded("scope", slot.name, where)]
             elif passing := [bundle for bundle in self._known(slot) if self.rules.world.accepts(test, bundle)]:

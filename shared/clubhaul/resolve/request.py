@@ -15,7 +15,8 @@ from clubhaul.versions import parse_range
 # Rules 3 tell a chain of needs in its order, and shorten a long one in the middle. They also say what is newer than
 # an installed bundle that has left its catalog.
 # Rules 4 say when a release meets a dependent's need, but lacks the install mode to watch where the dependent does.
-RULES = 4
+# Rules 5 know the charts of catalogs, which no earlier request has.
+RULES = 5
 KNOWN_RULES = range(1, RULES + 1)
 
 Components = Literal["All", "APIs", "Controller"]
@@ -61,13 +62,15 @@ class Want(Record, frozen=True):
     watch_selector: dict[str, Any] | None = None
     # Why that selector cannot be used.
     watch_problem: str = ""
-    # "Patch" or "Minor": a step up to that size, and a first install, need no approval.
+    # "Patch", "Minor" or "Major": a step up to that size, and a first install, need no approval.
     automatic_up_to: str = ""
     # The bundles that are younger than a policy's minimum age, each with the time at which it no longer is.
     young: Mapping[str, str] = {}
     # The version or bundle that an override lets pass the policies.
     urgent: str = ""
     rollback: Rollback | None = None
+    # While `approved` is None: the version that is approved all the same, as a chart's next major version must be.
+    approved_major: str = ""
 
     @property
     def idle(self) -> bool:
@@ -102,6 +105,8 @@ class Installed(Record, frozen=True):
     manager: str = ""
     # Its controller watches no namespace, since its selector matched none.
     idle: bool = False
+    # For a chart, the APIs of the CRDs that it has installed. They depend on its values, so no catalog can say.
+    apis: tuple[str, ...] = ()
 
 
 class CatalogRef(Record, frozen=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from clubhaul.catalog import Bundle
 from clubhaul.catalog.cel import TooCostlyError
+from clubhaul.catalog.charts import is_chart
 from clubhaul.catalog.constraints import Need, Traits, merge_traits, traits_of
 from clubhaul.catalog.providers import package_traits
 from clubhaul.resolve.causes import Cause, namespaces, prose, worded
@@ -19,7 +20,7 @@ def contested(package: str, traits: Traits) -> list[str]:
 
 
 def slot_names(slot: Slot) -> list[str]:
-    bundles = [option.bundle for option in slot.domain]
+    bundles = [option.facts for option in slot.domain]
     return [
         *sorted({bundle.package for bundle in bundles} - {""}),
         *contested(slot.want.package, merge_traits(bundles)),
@@ -28,8 +29,8 @@ def slot_names(slot: Slot) -> list[str]:
 
 def fulfils(provider: Option, need: Need, dependent: Option) -> bool:
     if need.kind == "crd":
-        return provider.components != "Controller" and need.name in traits_of(provider.bundle).apis
-    return provider.covers(dependent) and accepts(need, provider.bundle)
+        return provider.components != "Controller" and need.name in traits_of(provider.facts).apis
+    return provider.covers(dependent) and accepts(need, provider.facts)
 
 
 class GroupRules:
@@ -46,7 +47,7 @@ class GroupRules:
         for slot in slots:
             self._enlist(slot, slot_names(slot))
         self._taken = {slot.want.package for slot in slots} | {o.bundle.package for s in slots for o in s.domain}
-        running = [slot.stay.bundle for slot in slots if slot.stay and slot.stay.components != "Controller"]
+        running = [slot.stay.facts for slot in slots if slot.stay and slot.stay.components != "Controller"]
         self._served = (world.cluster.apis or frozenset()) - merge_traits(running).apis
         self._unmanaged = self._served - set(world.cluster.facts.managed_apis)
 
@@ -110,7 +111,7 @@ class GroupRules:
                 refusals[worded("unreadable", prose("a constraint"), prose(str(error)))] = None
                 return
             for channel, bundle in found:
-                if bundle.package in self._taken:
+                if bundle.package in self._taken or is_chart(bundle):
                     continue
                 if cause := self.world.cluster.incompatibility(bundle, inherited):
                     refusals[cause] = None
