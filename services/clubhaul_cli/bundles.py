@@ -1,8 +1,9 @@
-"""A bundle argument: a folder, an image, or a package and version in a catalog."""
+"""A bundle argument: a folder, an archive, an image, or a package and version in a catalog."""
 
 from pathlib import Path
 
 from clubhaul.catalog.blobs import scan_blobs
+from clubhaul.catalog.charts import is_archive, is_chart
 from clubhaul.content import require_folder
 from clubhaul.digests import DNS_LABEL
 from clubhaul.documents import Object, read_documents
@@ -14,21 +15,33 @@ from clubhaul.resolve import parse_want
 from clubhaul.resolve.causes import Cause, narrate, suggest
 from clubhaul.resolve.graph import graph_of
 from clubhaul.versions import parse_range
+from clubhaul.versions.ranges import places
 from clubhaul_cli.output import TERMINAL, note
 
 
 def locate(source: str, catalogs: list[str] | None) -> Path:
     """The bundle's folder. What is not on disk already is put into the cache."""
 
+    if Path(source).is_file() and source.endswith((".tgz", ".tar.gz")):
+        from clubhaul.local.charts import unpacked
+
+        return unpacked(Path(source))
+    if source.startswith("oci://"):
+        from clubhaul.local.charts import image_of
+
+        return pull_bundle(image_of(source), TERMINAL)
     # A package's own folder may lie here, and is no bundle.
     if Path(source).exists() and not (catalogs and "/" not in source and not Path(source, "manifests").exists()):
         require_folder(Path(source))
         return Path(source)
-    if image := image_in(source):
+    if image := source if is_archive(source) else image_in(source):
         return pull_bundle(image, TERMINAL)
     if (catalogs or "@" in source) and not source.startswith((".", "/")):
         return _from_catalog(source, catalogs)
-    raise InputError(f"{source} is not a folder. Name one, an image as host/name:tag, or package@version in a catalog.")
+    raise InputError(
+        f"{source} is not a folder. Name one, a .tgz file, an image as host/name:tag, a chart as "
+        "oci://host/name:version, or package@version in a catalog."
+    )
 
 
 def open_source(source: str, catalogs: list[str] | None) -> Checked:
@@ -56,12 +69,15 @@ def _from_catalog(wanted: str, catalogs: list[str] | None) -> Path:
     for sources in [[source] for source in catalogs or ()] or [[]]:
         for listed in browse(sources, wanted=want.package if len(catalogs or ()) < 2 else ""):
             names.add(listed.package.name)
-            offered = graph_of(listed.package, want.channels).ascending if listed.package.name == want.package else []
-            versions += [bundle.version for bundle in offered]
-            if matching := [bundle for bundle in offered if bundle.order in parse_range(want.version or "")]:
-                bundle = next((b for b in reversed(matching) if b.version == want.version), matching[-1])
+            if listed.package.name != want.package:
+                continue
+            graph = graph_of(listed.package, want.channels)
+            versions += [bundle.version for bundle in graph.ascending]
+            if matching := [graph.ascending[p] for p in places(graph.within(parse_range(want.version or "")))]:
+                bundle = next((b for b in matching if b.version == want.version), matching[0])
                 note(f"{wanted} is {bundle.name} in the catalog {listed.catalog}.")
-                return _embedded(sources, want.package, bundle.name) or pull_bundle(bundle.image, TERMINAL)
+                embedded = None if is_chart(bundle) else _embedded(sources, want.package, bundle.name)
+                return embedded or pull_bundle(bundle.image, TERMINAL)
     if want.package not in names:
         raise InputError(narrate([Cause("no-package", want.package, suggestion=suggest(want.package, names))]))
     known = f"Choose from {', '.join(versions[-20:])}." if versions else "Check the channel."

@@ -35,7 +35,7 @@ from clubhaul.curate import curate
 from clubhaul.curate.inputs import curated_rules
 from clubhaul.curate.rules import NoMatchError
 from clubhaul.digests import fit_name
-from clubhaul.documents import Object
+from clubhaul.documents import Object, at
 from clubhaul.errors import ClubhaulError, about
 from clubhaul.kube import Kube, Ref
 from clubhaul.local.snapshots import OpenBus
@@ -123,16 +123,16 @@ def from_catalog(wanted: CatalogFilter, target: Target, channels: set[str]) -> E
 
 
 def catalog_manifest(catalog: ClusterCatalog, *, pin: bool) -> Object:
-    """A Curated catalog is pinned by the one that it follows."""
+    """A Curated catalog is pinned by the one that it follows. A chart repository has no earlier state to name."""
     spec, origin = catalog.spec, catalog.status.resolved_source
-    if pin and origin and not origin.curated:
+    if pin and origin and not (origin.curated or origin.helm):
         spec = spec.model_validate(spec.to_object() | {"source": origin.as_source(spec.source).to_object()})
     return manifest(ClusterCatalog, catalog.metadata, spec)
 
 
 def secrets_in(source: Object) -> set[str]:
     members = [member for member in source.values() if isinstance(member, dict)]
-    names = (member.get("pullSecret") or member.get("auth", {}).get("secret", {}).get("name") for member in members)
+    names = (name for member in members for name in (member.get("pullSecret"), at(member, "auth", "secret", "name")))
     return set(filter(None, names))
 
 

@@ -8,6 +8,7 @@ from clubhaul.api import ClusterExtension
 from clubhaul.api.resolution import Resolution
 from clubhaul.api.rollout import ApprovalRecord, WaitingFor
 from clubhaul.digests import short
+from clubhaul.resolve.decision import why_larger
 from clubhaul_applier.pivot import schedule
 from clubhaul_applier.pivot.faults import Fault, Reason
 from clubhaul_applier.pivot.observations import Read
@@ -64,7 +65,7 @@ def _resume(state: State, resolution: Resolution, plan: Plan, read: Read, now: d
 
 def _approval(state: State, resolution: Resolution, plan: Plan, read: Read, now: datetime) -> Closed | None:
     if not resolution.approved:
-        larger = resolution.exceeds and f"The step is larger than automaticUpTo: {resolution.exceeds} allows."
+        larger = resolution.exceeds and why_larger(resolution.exceeds)
         cause = " ".join(filter(None, [larger, resolution.approval_problem]))
     elif not (cause := unreviewed(state, resolution, plan)):
         return None

@@ -50,7 +50,7 @@ def content_command(
         raise InputError(f"{out} is not an empty folder. Choose another.")
     with tempfile.NamedTemporaryFile() as file:
         # No object's name has these characters.
-        if catalog or set(name) & set("/@"):
+        if catalog or set(name) & set("/@") or (name.endswith(".tgz") and Path(name).is_file()):
             files = open_source(name, catalog).files
             digest = pack(files.root, files, file)
         else:

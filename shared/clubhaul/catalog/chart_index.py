@@ -10,7 +10,8 @@ from urllib.parse import urljoin
 
 import yaml
 
-from clubhaul.catalog.charts import CHECKSUM, Chart, is_archive
+from clubhaul.catalog.charts import CHECKSUM, Chart
+from clubhaul.catalog.validate import is_image
 from clubhaul.documents.document import LOADER, MAX_DEPTH, MAX_NODES
 from clubhaul.errors import InputError
 
@@ -21,7 +22,7 @@ _NULLS = {"", "~", "null", "Null", "NULL"}
 _UNPRINTABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
 _DIGEST = re.compile(r"(?:sha256:)?([0-9a-f]{64})")
 _PLAIN_PATH = re.compile(r"\w[\w+-]*(?:[./]\w[\w+-]*)*", re.ASCII)
-_URL = re.compile(r"(?:https?|oci)://[^/?#@\s]+/[^\x00-\x1f\x7f]+")
+_URL = re.compile(r"(?:https?|oci)://(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::[0-9]{1,5})?/[^\x00-\x1f\x7f]+")
 
 
 def read_index(
@@ -60,11 +61,13 @@ def _chart(entry: Any, base: str) -> Chart | None:
             address = _absolute(url.strip().partition("#")[0], base)
         case _:
             raise InputError("it has no URL. Make the index again.")
-    if not is_archive(address):
+    if address.startswith("oci://"):
         # An image's tag cannot hold a plus.
         image = address.removeprefix("oci://")
         tagged = image if ":" in image.rpartition("/")[2] else f"{image}:{version}"
-        return Chart.of(entry, version, tagged.replace("+", "_"))
+        if not is_image(tagged := tagged.replace("+", "_")):
+            raise InputError("its URL names no image. Correct it.")
+        return Chart.of(entry, version, tagged)
     if not (digest := entry.get("digest")):
         return Chart.of(entry, version, address)
     if not (found := isinstance(digest, str) and _DIGEST.fullmatch(digest.lower())):

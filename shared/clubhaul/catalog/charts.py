@@ -17,6 +17,7 @@ CHART = "clubhaul.chart"
 CHANNEL = "stable"
 # A chart's `image` is an image, or else the URL of its archive, followed by this and the checksum if that is known.
 CHECKSUM = "#sha256="
+_ARCHIVE = re.compile(rf"(?=.{{,2048}}(?:#|$))https?://[^#]+(?:{CHECKSUM}[0-9a-f]{{64}})?")
 _DEPRECATED = "Its publisher has marked it as deprecated."
 
 
@@ -71,7 +72,7 @@ def is_chart(subject: Bundle | Package) -> bool:
 
 
 def is_archive(image: str) -> bool:
-    return image.startswith(("https://", "http://"))
+    return _ARCHIVE.fullmatch(image) is not None
 
 
 def is_republished(running: Bundle, listed: Bundle) -> bool:

@@ -200,8 +200,12 @@ def _bundle(read: ReadBundle) -> Iterator[str]:
     for image in dict.fromkeys(filter(None, (bundle.image, *read.related_images))):
         if is_archive(image) and image == bundle.image and is_chart(bundle):
             continue
-        if len(image) > 512 or not _IMAGE.fullmatch(image):
+        if not is_image(image):
             yield f"{image[:200]!r} is not an image reference. Write it like registry.example/name:tag."
+
+
+def is_image(text: str) -> bool:
+    return len(text) <= 512 and _IMAGE.fullmatch(text) is not None
 
 
 def release_faults(bundle: Bundle) -> Iterator[str]:

@@ -110,6 +110,7 @@ def want_of(extension: ClusterExtension, bundles: Mapping[str, Bundle], namespac
         watch=named(spec.inline),
         add_dependencies=spec.dependencies == "Automatic",
         approved=(spec.approval.approved or "") if spec.approval.mode == "Manual" else None,
+        approved_major=(spec.approval.approved or "") if spec.approval.mode != "Manual" else "",
         paused=spec.paused,
         urgent=spec.approval.override.version if spec.approval.override else "",
         rollback=_rollback(extension, bundles),

@@ -8,6 +8,7 @@ import msgspec
 
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension, state
 from clubhaul.api.admission import policies
+from clubhaul.api.catalog import CatalogSource, Origin
 from clubhaul.api.definitions import definitions
 from clubhaul.api.source import Source
 from clubhaul.api.source_policy import SourcePolicy, Trust
@@ -177,6 +178,8 @@ async def _holders(kube: Kube) -> list[ClusterCatalog | Bundle]:
 
 def _pinned(holder: ClusterCatalog | Bundle) -> Source | None:
     source = holder.status.resolved_source or holder.spec.source
+    if isinstance(source, Origin | CatalogSource) and source.helm:
+        return index if (index := source.helm.source()).http else None
     return None if source.type in ("Curated", "Snapshot") else Source.model_validate(source.to_object())
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from clubhaul.catalog.blobs import Blob
+from clubhaul.catalog.charts import is_archive
 from clubhaul.catalog.model import Bundle
 from clubhaul.content import Files, Folder, require_folder
 from clubhaul.digests import digest_of
@@ -47,18 +48,21 @@ def pull_bundle(ref: str, reporter: Reporter) -> Path:
 
 def _folder(root: Path, ref: str) -> Path | None:
     digest = ref.partition("@")[2]
-    return root / digest.replace(":", "-") if DIGEST.fullmatch(digest) else None
+    return root / digest.replace(":", "-") if DIGEST.fullmatch(digest) and not is_archive(ref) else None
 
 
 async def _pull(root: Path, refs: list[str], reporter: Reporter) -> dict[str, Path | ClubhaulError]:
     import asyncio
 
+    from clubhaul.local.charts import download, unpacked
     from clubhaul.local.registry import open_images
 
     found: dict[str, Path | ClubhaulError] = {}
     queue = iter(refs)
 
     async def pull(ref: str) -> Path:
+        if is_archive(ref):
+            return await asyncio.to_thread(unpacked, await download(ref))
         pinned = ref if _folder(root, ref) else await images.resolve(ref)
         folder = _folder(root, pinned)
         assert folder

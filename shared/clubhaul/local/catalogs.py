@@ -1,4 +1,4 @@
-"""A catalog that a user names: a file, a folder or an image."""
+"""A catalog that a user names: a file, a folder, an image or a chart repository."""
 
 import contextlib
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from clubhaul.catalog import Catalog
-from clubhaul.documents.text import nearest_names, one_of, without_login
+from clubhaul.documents.text import nearest_names, one_of, shown, without_login
 from clubhaul.errors import InputError
 from clubhaul.reporter import Reporter
 
@@ -25,16 +25,23 @@ def opened(source: str, reporter: Reporter, settings: "SourceSettings | None" = 
     if source and Path(source).exists():
         yield Path(source)
         return
-    if not (image := image_in(source)):
+    if not (image := image_in(source)) and not is_repository(source):
         raise InputError(
             f"{without_login(source)} does not exist.{_beside(Path(source))} "
-            "Name a catalog file or folder, or an image as host/name:tag."
+            "Name a catalog file or folder, an image as host/name:tag, or the URL of a chart repository."
         )
     import asyncio
 
     with tempfile.TemporaryDirectory(prefix="clubhaul-") as scratch:
-        reporter.note(f"Pulling {without_login(image)}")
-        asyncio.run(_pull(image, Path(scratch, "catalog"), settings))
+        if image:
+            reporter.note(f"Pulling {without_login(image)}")
+            asyncio.run(_pull(image, Path(scratch, "catalog"), settings))
+        else:
+            from clubhaul.local.charts import write_repository
+
+            reporter.note(f"Reading {shown(source)}")
+            for problem in write_repository(source, Path(scratch, "catalog"))[:5]:
+                reporter.warn(problem)
         yield Path(scratch, "catalog")
 
 
@@ -47,11 +54,15 @@ def _beside(path: Path) -> str:
 
 def load_opened(source: str, path: Path, reporter: Reporter, priority: int = 0) -> Catalog:
     """A catalog is named after its file, folder or image."""
-    name = None if Path(source).exists() else source.partition("@")[0].rpartition("/")[2].partition(":")[0]
+    name = None if Path(source).exists() else last_name(source)
     catalog = Catalog.load(path, name=name, priority=priority)
     for problem in catalog.problems[:5]:
         reporter.warn(problem)
     return catalog
+
+
+def last_name(address: str) -> str:
+    return re.split("[@?]", address)[0].removesuffix("/index.yaml").rstrip("/").rpartition("/")[2].partition(":")[0]
 
 
 def load_catalog(source: str, reporter: Reporter, priority: int = 0) -> Catalog:
@@ -74,6 +85,10 @@ async def _pull(ref: str, target: Path, settings: "SourceSettings | None") -> No
         await images.pull(ref, target, folder_label=CATALOG_LABEL)
 
 
+def is_repository(argument: str) -> bool:
+    return argument.startswith(("https://", "http://", "oci://"))
+
+
 def image_in(argument: str) -> str:
     """The image that an argument names, or nothing."""
-    return found[1] if (found := _IMAGE.fullmatch(argument)) else ""
+    return found[1] if (found := _IMAGE.fullmatch(argument)) and not is_repository(argument) else ""

@@ -71,7 +71,11 @@ class _Manifest(msgspec.Struct):
 
 
 def layout_in(argument: str) -> "Layout | None":
-    return Layout(Path(argument.removeprefix(PREFIX))) if argument.startswith(PREFIX) else None
+    return (
+        Layout(Path(argument.removeprefix(PREFIX)))
+        if argument.startswith(PREFIX) and not argument.startswith("oci://")
+        else None
+    )
 
 
 def attachment_name(ref: str, version: str) -> str:
@@ -174,8 +178,17 @@ class Layout:
         with self._view([]) as view:
             yield view
             (entry,) = _read(view / "index.json", _Index).manifests or []
+        self.add(ref, entry)
+
+    def add(self, ref: str, entry: Object) -> None:
         self._entries[ref] = {**entry, "annotations": {_NAME: ref}}
         self._save_index()
+
+    def take(self, ref: str, other: "Layout") -> None:
+        for part, _ in other.parts(other._entries[ref]["digest"]):
+            self.blob(part).parent.mkdir(exist_ok=True)
+            write_atomically(self.blob(part), other.blob(part).read_bytes())
+        self.add(ref, other._entries[ref])
 
     def only(self, ref: str) -> contextlib.AbstractContextManager[Path]:
         """A layout of one image, which is what crane pushes."""

@@ -3,13 +3,17 @@
 import asyncio
 import json
 import re
+import tempfile
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from clubhaul.catalog.charts import is_archive
 from clubhaul.curate.subset import images_in
 from clubhaul.errors import ClubhaulError, InputError, UnreachableError
 from clubhaul.local.catalogs import image_in, opened
 from clubhaul.local.registry import open_images, spell, without_mirrors
+from clubhaul.mirror.charts import with_images
 from clubhaul.mirror.layout import PREFIX, Layout, attachment_name, images_of_layout, layout_in
 from clubhaul.mirror.names import check_registry, destination
 from clubhaul.mirror.transfer import Crane
@@ -41,13 +45,14 @@ def _kept_by(source: str, target: str, reporter: Reporter) -> list[str]:
 
     def in_mirror(ref: str) -> str:
         """Behind an air gap, a bundle's own registry cannot be reached."""
-        if target.startswith(PREFIX):
+        if target.startswith(PREFIX) or is_archive(ref):
             return ref
         image = parse_reference(ref)
         return spell(replace(destination(check_registry(target), image), version=image.version))
 
-    with opened(source, reporter) as root:
-        listed, unlisted = images_in(root), unlisted_images(root, reporter, in_mirror)
+    with opened(source, reporter) as root, tempfile.TemporaryDirectory(prefix="clubhaul-") as scratch:
+        listed = images_in(with_images(root, Path(scratch), reporter)[0])
+        unlisted = unlisted_images(root, reporter, in_mirror)
     for image, error in unlisted.unread.items():
         raise UnreachableError(f"Nothing is pruned, since the images that {image} names are not known. {error}")
     return [*listed, *unlisted.needed, *unlisted.likely]

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -12,8 +13,9 @@ from clubhaul.catalog.model import Record
 from clubhaul.curate.diff import regressions
 from clubhaul.curate.subset import images_in
 from clubhaul.errors import InputError, about
-from clubhaul.local.catalogs import opened
+from clubhaul.local.catalogs import image_in, is_repository, last_name, opened
 from clubhaul.local.registry import open_images, without_mirrors
+from clubhaul.mirror.charts import with_images
 from clubhaul.mirror.layout import PREFIX, Layout, RecordedImage, faults_of, layout_in, record_of, recorded_images
 from clubhaul.mirror.names import check_registry, mirrors
 from clubhaul.mirror.transfer import Copied, Crane, Transfer
@@ -40,6 +42,8 @@ class _Catalog:
     name: str
     # Set when it came as an image, which is then copied as it is.
     image: str
+    # The images that were made of its charts' archives.
+    charts: Layout | None = None
 
 
 def mirror(
@@ -69,18 +73,21 @@ def mirror(
                 raise InputError(
                     "\n".join([*faults[:10], "The archive is not sound, so nothing was pushed. Copy it again."])
                 )
-            catalog = _Catalog(layout.catalog, name or record.name, record.image)
+            root, catalog = layout.catalog, _Catalog(layout.catalog, name or record.name, record.image)
         else:
             root = exits.enter_context(opened(source, reporter))
-            image = "" if Path(source).exists() else source.removeprefix("docker://")
-            catalog = _Catalog(root, name or _default_name(root, image), image)
+            image = "" if Path(source).exists() else image_in(source)
+            name = name or _default_name(Path(last_name(source)) if is_repository(source) else root, image)
+            scratch = Path(exits.enter_context(tempfile.TemporaryDirectory(prefix="clubhaul-")))
+            mirrored, charts = with_images(root, scratch, reporter)
+            catalog = _Catalog(mirrored, name, "" if charts else image, charts)
         with about(f"--name {catalog.name}"):
             if parse_reference(f"registry.example/{catalog.name}").is_pinned:
                 raise InputError("It needs a tag, not a digest.")
         listed = images_in(catalog.root)
         if not overwrite:
             _check_replaced(catalog, to, reporter)
-        unlisted = Unlisted(set(layout.record().images)) if layout else unlisted_images(catalog.root, reporter)
+        unlisted = Unlisted(set(layout.record().images)) if layout else unlisted_images(root, reporter)
         refs = sorted({*listed, *unlisted.needed})
         return asyncio.run(_run(catalog, refs, unlisted, layout, to, find_crane(), jobs, earlier, overwrite, reporter))
 
@@ -129,7 +136,7 @@ async def _run(
         earlier = (
             source.record().earlier if source else {ref: since[ref].digest for ref in since if ref != catalog.image}
         )
-        transfer = Transfer(source, target, Crane(program, settings), settings, images, earlier)
+        transfer = Transfer(source, target, Crane(program, settings), settings, images, earlier, catalog.charts)
         if source and (lacking := await transfer.lacking()):
             raise InputError(
                 f"{target} does not have {listing(lacking)}, which an earlier archive brought, so nothing was pushed. "

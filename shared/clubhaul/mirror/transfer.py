@@ -110,6 +110,8 @@ class Transfer:
     images: Images
     # By name, the digests of the images that an earlier layout has brought.
     earlier: Mapping[str, str] = field(default_factory=dict)
+    # The charts that were archives, and so are in no registry.
+    charts: Layout | None = None
     # Two names of one image would both rewrite its list of referrers.
     _attaching: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock), init=False)
 
@@ -164,8 +166,8 @@ class Transfer:
 
     async def _attach(self, ref: str, origin: Reference, place: Layout | Reference) -> int:
         """An image that is there already may have been signed since. crane lists each referrer that it pushes."""
-        if self.source:
-            found = self.source.attachments(ref)
+        if holder := self._holder(ref):
+            found = holder.attachments(ref)
         else:
             async with self.images.repository(spell(origin)) as repository:
                 found = await attachments_of(repository, origin.version)
@@ -212,12 +214,15 @@ class Transfer:
                 found.append(ref)
         return found
 
+    def _holder(self, ref: str) -> Layout | None:
+        return self.charts if self.charts and self.charts.digest(ref) else self.source
+
     async def _digest_of(self, ref: str, origin: Reference) -> str:
-        if self.source is None:
+        if (holder := self._holder(ref)) is None:
             return (await self.images.resolve(spell(origin))).rpartition("@")[2]
-        if digest := self.source.digest(ref) or self.earlier.get(ref):
+        if digest := holder.digest(ref) or self.earlier.get(ref):
             return digest
-        raise InputError(f"{self.source.folder} does not hold it. Mirror to that folder again.")
+        raise InputError(f"{holder.folder} does not hold it. Mirror to that folder again.")
 
     async def _digest_at(self, ref: str, place: Layout | Reference) -> str | None:
         if isinstance(place, Layout):
@@ -229,11 +234,14 @@ class Transfer:
             return None
 
     async def _copy(self, ref: str, origin: Reference, place: Layout | Reference) -> None:
-        if isinstance(place, Layout):
+        holder = self._holder(ref)
+        if holder and isinstance(place, Layout):
+            place.take(ref, holder)
+        elif isinstance(place, Layout):
             with place.receiving(ref) as view:
                 await self.crane.pull(origin, view)
-        elif self.source:
-            with self.source.only(ref) as view:
+        elif holder:
+            with holder.only(ref) as view:
                 await self.crane.push(view, place)
         else:
             await self.crane.copy(origin, place)

@@ -12,15 +12,17 @@ from clubhaul.documents.text import one_line, without_login
 from clubhaul.errors import ClubhaulError, InputError, UnreachableError
 from clubhaul.local.bundles import folder_in, pull_bundles
 from clubhaul.release.findings import listing
-from clubhaul.render.formats import open_bundle
+from clubhaul.render.formats import HELM, format_of, open_bundle, render_files
 from clubhaul.render.images import images_named, images_run, related_variables
+from clubhaul.render.options import Options
 from clubhaul.reporter import Reporter
+from clubhaul.sources.helm import template
 from clubhaul.sources.references import parse_reference
 
 
 @dataclass
 class Unlisted:
-    # From RELATED_IMAGE variables, whose one purpose is to say what a mirror needs.
+    # From RELATED_IMAGE variables, whose one purpose is to say what a mirror needs, and from a chart's pods.
     needed: set[str] = field(default_factory=set)
     # From elsewhere in the manifests.
     likely: set[str] = field(default_factory=set)
@@ -58,8 +60,13 @@ def unlisted_images(root: Path, reporter: Reporter, locate: Callable[[str], str]
 
 def _read(bundle: str, folder: Path, found: Unlisted, reporter: Reporter) -> None:
     files = open_bundle(folder)
-    manifests = (name for name in files if name.startswith("manifests/") and b"containers" in files[name])
-    objects = [document.value for name in manifests for document in parse_documents(files[name], name)]
+    if format_of(files) == HELM:
+        # With its default values.
+        objects = render_files(files, Options("default"), helm=template)
+        found.needed.update(filter(_is_image, images_run(objects)))
+    else:
+        manifests = (name for name in files if name.startswith("manifests/") and b"containers" in files[name])
+        objects = [document.value for name in manifests for document in parse_documents(files[name], name)]
     for value in related_variables(objects):
         if _is_image(value):
             found.needed.add(value)

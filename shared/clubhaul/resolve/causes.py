@@ -38,6 +38,7 @@ _PROSE = {
     "one-provider": ("{subject} and {other} both provide the API {detail}", _KEEP_ONE),
     "one-owner": ("{subject} and {other} both provide {detail}, one by a chart and one by a bundle", _MOVE),
     "other-format": ("{subject} runs a {detail}, and that is a {other}, which counts as another package", _MOVE),
+    "by-chart": ("{subject} is installed by a chart, which counts as another package", _MOVE),
     "prereleases": ("{subject} has only prereleases ({detail})", "Name one in the range"),
     "conflicts": (
         "{subject} conflicts with {detail}",

@@ -138,7 +138,7 @@ class Reasons:
                 and slot.want.package == need.name
                 and any(is_chart(o.bundle) for o in slot.domain)
             ):
-                causes.append(Cause("other-format", slot.name, "chart", "bundle"))
+                causes.append(Cause("by-chart", slot.name))
             elif any(self.rules.world.accepts(test, option.facts) for option in slot.domain):
                 where = namespaces(dependent.watch, idle=dependent.idle)
                 causes += [] if need.kind == "crd" else [worded("scope", slot.name, where)]

@@ -15,7 +15,7 @@ import msgspec
 from clubhaul.api.catalog import HelmRepository
 from clubhaul.api.source import HttpSource, ImageSource, Source
 from clubhaul.catalog.chart_index import read_index
-from clubhaul.catalog.charts import Chart, chart_blobs, semver
+from clubhaul.catalog.charts import Chart, chart_blobs
 from clubhaul.curate.folder import FILE
 from clubhaul.digests import digest_of
 from clubhaul.documents import Object
@@ -28,6 +28,7 @@ from clubhaul.sources.images import Images
 from clubhaul.sources.limits import limited
 from clubhaul.sources.registry import Repository
 from clubhaul.sources.web import Web, parse_url, save
+from clubhaul.versions import Version, parse_version
 
 _AT_ONCE = 8
 T = TypeVar("T")
@@ -146,10 +147,10 @@ class ChartRepository:
 
     async def _versions(self, repository: Repository, name: str, seen: set[str]) -> list[Chart]:
         """A HEAD request for each tag tells whether it has moved, and costs nothing against a pull quota."""
-        known, charts, tags = self._memory.metadata, list[Chart](), iter(filter(_is_version, await repository.tags()))
+        known, charts, tags = self._memory.metadata, list[Chart](), iter(await versions_in(repository))
 
         async def work() -> None:
-            for tag in tags:
+            for version, tag in tags:
                 try:
                     seen.add(digest := await repository.resolve(tag))
                     if digest not in known:
@@ -160,7 +161,7 @@ class ChartRepository:
                     self._problems.append(f"{name}:{tag} is left out: {error}")
                     continue
                 if (metadata := known[digest]) is not None:
-                    charts.append(Chart.of(metadata, tag.replace("_", "+"), f"{name}@{digest}"))
+                    charts.append(Chart.of(metadata, version.text, f"{name}@{digest}"))
 
         workers = [asyncio.create_task(work()) for _ in range(_AT_ONCE)]
         try:
@@ -172,11 +173,13 @@ class ChartRepository:
         return sorted(charts, key=lambda chart: (chart.version, chart.image))
 
 
-def _is_version(tag: str) -> bool:
-    """As for Helm, a tag such as 1.2 or latest is only another name for a version."""
-    with suppress(InputError):
-        return semver(tag.replace("_", "+")) == tag.replace("_", "+").removeprefix("v")
-    return False
+async def versions_in(repository: Repository) -> list[tuple[Version, str]]:
+    """With their tags. As for Helm, a tag such as 1.2 or latest is only another name for a version."""
+    found = []
+    for tag in await repository.tags():
+        with suppress(InputError):
+            found.append((parse_version(tag.replace("_", "+").removeprefix("v"), strict=True), tag))
+    return found
 
 
 async def _metadata(repository: Repository, digest: str) -> Object | None:

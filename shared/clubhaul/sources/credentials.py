@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -117,12 +118,19 @@ def basic_login(name: str, data: Mapping[str, bytes]) -> Login:
     return Login(username, password)
 
 
+def helm_config(variable: str, name: str) -> Path:
+    usual = Path.home() / ("Library/Preferences" if sys.platform == "darwin" else ".config")
+    home = os.environ.get("HELM_CONFIG_HOME") or Path(os.environ.get("XDG_CONFIG_HOME") or usual, "helm")
+    return Path(os.environ.get(variable) or Path(home, name))
+
+
 def user_keychain() -> Keychain:
-    """What `docker login`, `podman login` and `crane auth login` have stored."""
+    """What `docker login`, `podman login`, `crane auth login` and `helm registry login` have stored."""
     paths = [
         os.environ.get("REGISTRY_AUTH_FILE"),
         Path(os.environ.get("DOCKER_CONFIG") or Path.home() / ".docker", "config.json"),
         (runtime := os.environ.get("XDG_RUNTIME_DIR")) and Path(runtime, "containers", "auth.json"),
+        helm_config("HELM_REGISTRY_CONFIG", "registry/config.json"),
     ]
     keychain = Keychain()
     for path in map(Path, filter(None, paths)):

@@ -9,13 +9,17 @@ from clubhaul.sources.credentials import Login
 from clubhaul.sources.tree import Tree, split_path
 from clubhaul.sources.web import Web, is_transient, maybe_cut, parse_url, save
 
+# The archive itself, in the scratch folder of the tree that it fills.
+DOWNLOAD = "download"
+
 
 def refusal(status: int, login: Login | None) -> ClubhaulError:
     if status in (401, 403):
         return UnreachableError(
             "The server refused the credentials. Correct the Secret."
             if login
-            else "The server wants credentials. Name a Secret with username and password in auth."
+            else "The server wants credentials. Name a Secret with username and password in auth. A chart repository "
+            "lends its own to its own server only. On the command line, use helm repo add."
         )
     kind = UnreachableError if is_transient(status) else ClubhaulError
     return kind(f"The server answered with status {status}. Check the URL.")
@@ -28,7 +32,7 @@ def expected_checksum(source: HttpSource) -> str:
 async def fetch_http(web: Web, source: HttpSource, login: Login | None, tree: Tree) -> str:
     """Returns the checksum of the download."""
     selection = Selection(split_path(source.directory or ""))
-    download = tree.scratch / "download"
+    download = tree.scratch / DOWNLOAD
     async with web.request("GET", parse_url(source.url), {"Authorization": login.basic} if login else {}) as response:
         if response.status != 200:
             raise refusal(response.status, login)
