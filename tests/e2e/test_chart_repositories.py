@@ -58,7 +58,7 @@ def test_a_chart_follows_its_repository_and_a_new_major_waits(stack, repository)
     catalog, extension = yaml.safe_load_all(stack.clubhaul("export", "ferry", "--pin").stdout)
     assert catalog["spec"]["source"] == {"type": "Helm", "helm": {"url": repository.url}}
     assert extension["spec"]["pinnedContent"]["version"] == "2.0.0"
-    stack.clubhaul("audit", "replay", "--all")
+    stack.clubhaul("audit", "replay")
     stack.remove(ClusterExtension, "ferry")
     stack.remove(ClusterCatalog, "ferries")
 

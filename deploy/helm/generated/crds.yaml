@@ -1536,7 +1536,9 @@
                       type: boolean
                     exceeds:
                       type: string
-                      description: The `automaticUpTo` of an ExtensionPolicy, if the step is larger and so needs approval.
+                      description: |-
+                        The `automaticUpTo` of an ExtensionPolicy, if the step is larger and so needs approval. ChartMajor for a
+                        step to another major version of a chart.
                     approvalProblem:
                       type: string
                       description: Why `spec.approval` has no effect, if it names no release that can be reached.
