@@ -1,6 +1,5 @@
 """Helm repositories as catalogs."""
 
-
 import pytest
 import yaml
 
