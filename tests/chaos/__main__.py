@@ -65,6 +65,7 @@ def run_seed(seed, size, folder, names):
         note_history()
         invariants.no_custom_resource_is_lost(rig.stack, workload)
         invariants.nothing_is_downgraded_or_undecided(workload, events)
+        invariants.each_hook_ran_once(workload)
         invariants.nothing_is_outside_an_inventory(rig.stack, workload)
         invariants.no_service_crashed(rig)
         tell(f"{len(workload.packages)} extensions, {len(events)} events, {len(rig.exits)} exits for a Lease")

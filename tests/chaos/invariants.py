@@ -16,6 +16,7 @@ _RBAC = "rbac.authorization.k8s.io/v1"
 _KINDS = [
     Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
     Ref("apps/v1", "Deployment"),
+    Ref("batch/v1", "Job"),
     Ref("operators.coreos.com/v2", "OperatorCondition"),
     *(Ref("v1", kind) for kind in ("ConfigMap", "ServiceAccount")),
     *(Ref(_RBAC, kind) for kind in ("ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")),
@@ -64,10 +65,17 @@ def nothing_is_downgraded_or_undecided(workload, events):
             assert decided.get((package, version), float("inf")) <= seen, f"{package} {version} had no decision"
 
 
+def each_hook_ran_once(workload):
+    """By the API server's audit log."""
+    ran = workload.chart.jobs_run()
+    assert ran == [f"{when}-{version}" for version in workload.chart_versions for when in ("pre", "post")], ran
+
+
 def nothing_is_outside_an_inventory(stack, workload):
     found = [obj for kind in _KINDS for obj in stack.run(stack.kube.items(kind, labels=OWNER, metadata_only=True))]
     present = {(obj["metadata"]["labels"][OWNER], Ref.of(obj).identity) for obj in found}
-    inventories = {name: stack.run(Inventory.load(stack.kube, SYSTEM_NAMESPACE, name)) for name in workload.packages}
+    names = [*workload.packages, workload.chart.name]
+    inventories = {name: stack.run(Inventory.load(stack.kube, SYSTEM_NAMESPACE, name)) for name in names}
     listed = {(name, ref.identity) for name, inventory in inventories.items() for ref in inventory.refs}
     assert present == listed, f"outside: {present - listed}; missing: {listed - present}"
     extras = {obj["metadata"]["name"] for obj in stack.run(stack.kube.items(Ref("v1", "ConfigMap", "", NAMESPACE)))}

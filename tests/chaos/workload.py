@@ -9,15 +9,24 @@ from clubhaul.documents import dump_yaml
 from clubhaul.kube import Informer, Ref
 from clubhaul_dev import sample
 from tests.chaos.rig import PATIENCE
+from tests.support.charts import Chart, hook, job
 from tests.support.waiting import eventually
 
 VERSIONS = ("1.0.0", "1.1.0", "1.2.1")
 NAMESPACE = "operators"
+CHART = "hooked"
 OWNER = "olm.operatorframework.io/owner-name"
 
 
 def lantern(package):
     return Ref(f"{package}.example.com/v1", "Lantern", "precious", NAMESPACE)
+
+
+def hooks_of(version):
+    for when in ("pre", "post"):
+        yield hook(
+            job(f"{when}-{version}"), f"{when}-install,{when}-upgrade", policy="before-hook-creation,hook-succeeded"
+        )
 
 
 class Workload:
@@ -30,6 +39,8 @@ class Workload:
         self._waves = [self.packages[count * n // waves : count * (n + 1) // waves] for n in range(waves)]
         self._released, self._latest = {}, []
         self.custom_resources = {}
+        # A chart with hooks, which moves to a new version in every wave.
+        self.chart, self.chart_versions = None, []
         # By package: each version that its Deployment had, and when that was seen.
         self.ran = defaultdict(list)
         self._extensions = Informer(
@@ -39,6 +50,7 @@ class Workload:
 
     def prepare(self):
         self.stack.apply(Ref("v1", "Namespace", NAMESPACE).stub())
+        self.chart = Chart(self.stack, CHART)
         for package, versions in self.versions.items():
             for version in versions:
                 sample.write_bundle(folder := self.stack.scratch(), package, version)
@@ -64,7 +76,9 @@ class Workload:
 
     def push_wave(self):
         """Push a catalog that upgrades the last wave's packages and has the next wave's. Returns what starts that."""
-        self.wait(dict.fromkeys(self._latest, VERSIONS[0]))
+        self.wait(dict.fromkeys(self._latest, VERSIONS[0]) | self._chart_wanted())
+        self.chart_versions.append(version := f"1.{len(self.chart_versions)}.0")
+        release = self.chart.pushed(version, Ref("v1", "ConfigMap", "main").stub(), *hooks_of(version))
         for package in self._latest:
             created = self.stack.apply(lantern(package).stub() | {"spec": {"colour": package}})
             self.custom_resources[package] = created["metadata"]["uid"]
@@ -75,10 +89,15 @@ class Workload:
 
         def start():
             self.stack.apply_catalog("chaos", ref)
+            self.stack.apply(release)
+            self.chart.install()
             for package in self._latest:
                 self.stack.extension(package, namespace=NAMESPACE)
 
         return start
+
+    def _chart_wanted(self):
+        return {CHART: self.chart_versions[-1]} if self.chart_versions else {}
 
     def _blobs(self):
         for package, versions in self._released.items():
@@ -89,7 +108,9 @@ class Workload:
                 yield blob
 
     def wait_for_wave(self, seconds):
-        self.wait({package: versions[-1] for package, versions in self._released.items()}, seconds)
+        self.wait(
+            {package: versions[-1] for package, versions in self._released.items()} | self._chart_wanted(), seconds
+        )
 
     def settled(self):
         """The packages that no wave will change again."""

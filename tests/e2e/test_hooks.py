@@ -1,12 +1,18 @@
 """A chart's hooks as steps of pivots and of uninstalling, and its values from Secrets and ConfigMaps."""
 
 import json
+import subprocess
 
 import pytest
 
 from clubhaul.api import ClusterExtension
 from clubhaul.kube import KubeError, Ref
+from clubhaul_dev.command_lines import environment_for
+from clubhaul_dev.layout import Layout
+from clubhaul_dev.programs import find_programs
+from tests.chaos.rig import crashing
 from tests.support.charts import Chart, hook, job
+from tests.support.data import ROOT
 from tests.support.objects import config_map, edit_as
 from tests.support.waiting import eventually
 
@@ -22,10 +28,6 @@ def claim(name):
 
 def into(chart, obj):
     return chart.stack.apply(obj | {"metadata": obj["metadata"] | {"namespace": chart.name}})
-
-
-def jobs_run(chart):
-    return [line.split()[2] for line in chart.writes() if line.startswith("create jobs")]
 
 
 def edit(chart, **spec):
@@ -66,7 +68,7 @@ def test_hooks_run_in_helms_order_at_every_step(stack):
     chart.ready("1.0.0")
     told = chart.command("uninstall", "hooked", "--yes")
     assert told.index("pre-delete: Job pre-delete") < told.index("post-delete: Job post-delete") < told.index("Deleted")
-    assert jobs_run(chart) == ["z-early", "a-late", "after", *occasions]
+    assert chart.jobs_run() == ["z-early", "a-late", "after", *occasions]
     assert chart.writes()[-6:] == [
         *("create jobs pre-delete", "delete jobs pre-delete", "delete configmaps main"),
         *("create jobs post-delete", "delete jobs post-delete", "delete jobs z-early"),
@@ -87,11 +89,11 @@ def test_a_failed_hook_leaves_the_running_version_whole_and_is_displaced(stack):
     assert stack.read(ClusterExtension, "migrated").status.pivot.fault.blame == "Bundle"
     stack.run(stack.kube.delete(Ref("v1", "ConfigMap", "main", "migrated")))
     assert eventually(lambda: chart.get("ConfigMap", "main"))["data"] == {"version": "1.0.0"}
-    assert jobs_run(chart) == ["backup", "migrate"]
+    assert chart.jobs_run() == ["backup", "migrate"]
 
     edit(chart, progressDeadlineMinutes=11)
     eventually(lambda: chart.writes().count("delete jobs migrate") == 2, describe=chart.writes)
-    assert jobs_run(chart) == ["backup", "migrate", "migrate"]
+    assert chart.jobs_run() == ["backup", "migrate", "migrate"]
     chart.offer("1.2.0", VERSION, hook(job("migrate"), "pre-upgrade")).ready("1.2.0")
     assert [event.data["version"] for event in stack.events("migrated", "pivot.failed")] == ["1.1.0"]
 
@@ -128,8 +130,40 @@ def test_a_hook_runs_once_although_the_applier_is_killed(stack):
     edit_as(stack, "test", Ref("batch/v1", "Job", "wait", "once"), {"spec": {"suspend": False}})
     stack.up()
     chart.stack.wait_ready("once", "1.0.0", 180)
-    assert jobs_run(chart) == ["first", "wait"]
+    assert chart.jobs_run() == ["first", "wait"]
     assert chart.get("ConfigMap", "main")["data"] == {"mode": "strict"}
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_a_hook_runs_once_although_the_applier_dies_after_every_write(stack):
+    def crash_until(done):
+        environment = environment_for("applier", Layout(stack.folder, find_programs())) | stack.settings
+        crashes, applier = 0, None
+        try:
+            while not done():
+                applier = subprocess.Popen(crashing("applier", "hook"), env=environment, cwd=ROOT)
+                eventually(lambda: applier.poll() or done(), 180)  # noqa: B023
+                crashes += 1
+        finally:
+            applier.kill()
+            applier.wait()
+        return crashes
+
+    def is_installed():
+        return stack.read(ClusterExtension, "dying").status.install
+
+    events = ["pre-install", "post-install", "pre-delete", "post-delete"]
+    chart = Chart(stack, "dying").offer("1.0.0", VERSION, *(hook(job(e), e, policy=GONE_AFTER) for e in events))
+    stack.kill("applier")
+    try:
+        chart.install()
+        assert crash_until(is_installed) > 8
+        stack.run(stack.kube.delete(Ref.to(ClusterExtension, "dying")))
+        assert crash_until(lambda: not stack.read(ClusterExtension, "dying")) > 8
+    finally:
+        stack.up()
+    assert chart.jobs_run() == events
 
 
 def test_values_come_from_secrets_and_config_maps_and_stay_there(stack):

@@ -18,7 +18,7 @@ from tests.pods.cluster import node_programs
 from tests.pods.sandbox import sandbox
 from tests.support.prometheus import prometheus_program
 
-SCENARIOS = ("chart", "upgrade", "site", "dask", "webhooks", "kubelet")
+SCENARIOS = ("chart", "upgrade", "site", "dask", "webhooks", "hooks", "kubelet")
 _NEEDED = {
     "buildah": "buildah",
     "busybox": "busybox-static",
@@ -50,6 +50,8 @@ def main():
         images.build_others()
         if "upgrade" in names:
             images.build_earlier()
+        if "hooks" in names:
+            operators.build_hook()
         if {"dask", "webhooks"} & set(names):
             operators.build()
     if failed := [f"{name} failed. Its logs are in {logs}." for name in names if (logs := run(name, options))]:

@@ -32,6 +32,12 @@ def build():
     _python_image("lantern-server", server, "/app/", '["python3", "-m", "lantern_server"]')
 
 
+def build_hook():
+    _python_image(
+        "secret-maker", Path(__file__).with_name("secret_maker.py"), "/app/", '["python3", "-m", "secret_maker"]'
+    )
+
+
 def _python_image(name, source, target, entrypoint):
     container = images.buildah("from", "--pull-never", images.PYTHON)
     images.buildah("add", "--quiet", container, source, target)

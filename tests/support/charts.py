@@ -22,12 +22,21 @@ class Chart:
             self.stack.scratch(), content | {"Chart.yaml": f"{{apiVersion: v2, name: {self.name}, version: {version}}}"}
         )
 
-    def offer(self, version, *templates, files=None):
+    def pushed(self, version, *templates, files=None):
+        """The Bundle for it."""
         self.stack.push(self.folder(version, *templates, files=files), ref := f"registry.example/{self.name}:{version}")
         metadata = {"name": f"{self.name}-{version}", "labels": {"app": self.name}}
-        source = {"type": "Image", "image": {"ref": ref}}
-        self.stack.apply(Ref.to(Bundle).stub() | {"metadata": metadata, "spec": {"source": source}})
+        return Ref.to(Bundle).stub() | {
+            "metadata": metadata,
+            "spec": {"source": {"type": "Image", "image": {"ref": ref}}},
+        }
+
+    def offer(self, version, *templates, files=None):
+        self.stack.apply(self.pushed(version, *templates, files=files))
         return self
+
+    def jobs_run(self):
+        return [line.split()[2] for line in self.writes() if line.startswith("create jobs")]
 
     def install(self, values=None, **spec):
         source = {"sourceType": "Bundle", "bundle": {"selector": {"matchLabels": {"app": self.name}}}}
