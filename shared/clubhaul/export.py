@@ -31,6 +31,7 @@ from clubhaul.cluster.content import download, extract
 from clubhaul.cluster.request import matching, named
 from clubhaul.cluster.revisions import Revisions
 from clubhaul.cluster.state import load_catalogs
+from clubhaul.cluster.values import holder_of
 from clubhaul.curate import curate
 from clubhaul.curate.inputs import curated_rules
 from clubhaul.curate.rules import NoMatchError
@@ -105,7 +106,8 @@ def pinned(extension: ClusterExtension, source: ExtensionSource) -> ExtensionSpe
     release = source.bundle.name if source.bundle and source.bundle.name else install.bundle.version
     spec.source, spec.pinned_content = source, PinnedContent(version=release, digest=install.digest)
     spec.rollback, spec.paused, spec.dependencies = None, False, "Manual"
-    spec.config = Config(config_type="Inline", inline=configuration.inline) if configuration.inline else None
+    config = {"inline": configuration.inline or None, "values_from": spec.values_from or None}
+    spec.config = Config.model_validate(config | {"config_type": "Inline"}) if any(config.values()) else None
     spec.install.components, spec.install.patches = configuration.components, configuration.patches or None
     if spec.approval.mode == "Manual":
         spec.approval = Approval(mode="Manual", approved=release, by="")
@@ -160,11 +162,16 @@ class Export:
         await Revisions(self.kube, self.namespace, extension.name).fill_in(extension.spec)
         if rollback := extension.spec.restoring:
             rollback.stored = None
+        if extension.spec.restoring_values(extension.status.values_digest):
+            self.reporter.warn(f"{extension.name} runs with earlier values than its valuesFrom holds, by a rollback.")
+        if extension.spec.rollback:
+            extension.spec.rollback.values = None
         spec = pinned(extension, await self._pin(extension)) if self.pin else portable(extension.spec)
         if not self.pin:
             await self._add_sources(extension)
         if account := spec.service_account:
             self.needs.add(f"the ServiceAccount {spec.namespace}/{account.name} with its roles")
+        self.needs |= {f"the {holder_of(source, spec.namespace)[0]}" for source in spec.values_from}
         self.needs |= {f"the namespace {name}" for name in named(spec.inline) or () if name not in ("", spec.namespace)}
         self._add(manifest(ClusterExtension, extension.metadata, spec))
 
