@@ -49,7 +49,11 @@ Accept = Annotated[
 ]
 BundleSource = Annotated[
     str,
-    typer.Argument(metavar="BUNDLE", help="A folder, an image, or package@version in a catalog.", show_default=False),
+    typer.Argument(
+        metavar="BUNDLE",
+        help="A folder, a .tgz file, an image, an oci:// chart, or package@version in a catalog.",
+        show_default=False,
+    ),
 ]
 ConfigFile = Annotated[
     list[Path] | None,
@@ -67,7 +71,10 @@ SystemNamespace = Annotated[str, typer.Option(envvar="CLUBHAUL_SYSTEM_NAMESPACE"
 SYSTEM_NAMESPACE = "clubhaul-system"
 Catalogs = Annotated[
     list[str] | None,
-    typer.Option("--catalog", help="A catalog file, folder or image. Repeatable. Without it, the cluster's catalogs."),
+    typer.Option(
+        "--catalog",
+        help="A catalog file, folder, image or chart repository. Repeatable. Without it, the cluster's catalogs.",
+    ),
 ]
 Installed = Annotated[
     list[str] | None, typer.Option("--installed", metavar="PKG=VERSION", help="An installed version. Repeatable.")

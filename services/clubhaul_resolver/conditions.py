@@ -134,14 +134,13 @@ def _warnings(status: ExtensionStatus) -> dict[str, str]:
     if not (about := status.install.target if status.install else target):
         return {}
     upgrade, newest = status.condition("UpgradeAvailable"), state.newest(status)
-    decided = status.resolution.message if status.resolution else ""
     # An upgrade that nothing here holds is no cause for a warning.
     held = newest and upgrade and upgrade.reason != "Upgrading"
-    deprecated, resolved = state.deprecated(status), status.condition("Resolved")
+    deprecated = state.deprecated(status)
     said = {
         "Behind": held and f"{about.package} {about.version} is behind {newest}. {state.behind(status)}",
         "Deprecated": deprecated and f"{about.package} {about.version} is deprecated: {deprecated}",
-        "Republished": resolved and resolved.reason == "Republished" and resolved.message.removeprefix(decided).strip(),
+        "Republished": state.republished(status),
         "ClusterUnsupported": state.unsupported(status),
     }
     return {reason: message for reason, message in said.items() if message}

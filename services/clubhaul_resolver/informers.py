@@ -165,8 +165,8 @@ def bundles_for(extensions: Iterable[ClusterExtension], held: Mapping[str, Bundl
     """The users' Bundles, and the internal ones that an extension names or may roll back to."""
     named = set()
     for extension in extensions:
-        if source := extension.spec.source.bundle:
-            named |= {source.name, *(revision.bundle for revision in extension.status.revisions)}
+        if (source := extension.spec.source.bundle) or extension.spec.rollback:
+            named |= {source and source.name, *(revision.bundle for revision in extension.status.revisions)}
     return {
         name: bundle if isinstance(bundle, Bundle) else Bundle.model_validate_json(bundle)
         for name, bundle in held.items()

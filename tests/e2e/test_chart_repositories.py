@@ -10,6 +10,7 @@ from clubhaul_dev import sample
 from tests.support.chart_repository import chart, chart_repository, package, publish
 from tests.support.programs import run
 from tests.support.source_servers import BASIC, PASSWORD, USER
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("objects")
 
@@ -33,7 +34,7 @@ def test_a_chart_follows_its_repository_and_a_new_major_waits(stack, repository)
     repository.entries["ferry"].append({"version": "nightly", "urls": ["x.tgz"]})
     assert "ferry nightly is left out" in repository.publish(stack, "ferries").status.problems[0]
     assert "Crosses rivers." in stack.clubhaul("search", "rivers").stdout
-    assert "ferry 1.0.0 is ready" in stack.clubhaul("install", "ferry").stdout
+    assert "ferry 1.0.0 is ready" in stack.clubhaul("install", "ferries/ferry").stdout
     before = repository.publish(stack, "ferries").status.snapshot
     assert repository.requests[-1][::2] == ("/charts/index.yaml", 304)
 
@@ -41,6 +42,7 @@ def test_a_chart_follows_its_repository_and_a_new_major_waits(stack, repository)
     assert repository.publish(stack, "ferries").status.snapshot != before
     found = stack.wait_for(ClusterExtension, "ferry", "Resolved", reason="Republished", saying="published again")
     assert (said(stack, "ferry"), len(found.status.revisions)) == ("hello", 1)
+    assert "published again" in stack.clubhaul("status", "ferry", expect=None).stdout
 
     for version in ("1.1.0", "1.2.0-rc.1", "2.0.0"):
         repository.add(chart("ferry", version, greeting(f"at {version}")))
@@ -57,9 +59,30 @@ def test_a_chart_follows_its_repository_and_a_new_major_waits(stack, repository)
     catalog, extension = yaml.safe_load_all(stack.clubhaul("export", "ferry", "--pin").stdout)
     assert catalog["spec"]["source"] == {"type": "Helm", "helm": {"url": repository.url}}
     assert extension["spec"]["pinnedContent"]["version"] == "2.0.0"
+    stack.clubhaul("rollback", "ferry", "--to", "1")
+    stack.wait_ready("ferry", "1.0.0")
+    assert said(stack, "ferry") == "hello"
     stack.clubhaul("audit", "replay")
     stack.remove(ClusterExtension, "ferry")
     stack.remove(ClusterCatalog, "ferries")
+
+
+def test_an_index_that_breaks_or_goes_leaves_the_last_snapshot_in_use(stack, repository):
+    repository.add(chart("dinghy", "1.0.0"))
+    good = repository.publish(stack, "dinghies").status.snapshot
+    repository.files["index.yaml"] = b"<html>Back soon</html>"
+    stack.kubectl("annotate", "--overwrite", "clustercatalog", "dinghies", "clubhaul.dev/refresh=2")
+    failing = stack.wait_for(ClusterCatalog, "dinghies", "Progressing", reason="Retrying", saying="has no entries")
+    assert (failing.status.snapshot, failing.status.is_true("Serving")) == (good, True)
+    eventually(lambda: repository.requests[2:])
+    assert [status for *_, status in repository.requests[:3]] == [200, 200, 304]
+    denied = {"match": [repository.url], "action": "Deny"}
+    stack.apply(Ref.to(SourcePolicy, "no-dinghies").stub() | {"spec": denied})
+    stack.wait_for(ClusterCatalog, "dinghies", "Progressing", saying="no-dinghies denies")
+    del repository.files["index.yaml"]
+    stack.remove(SourcePolicy, "no-dinghies")
+    stack.wait_for(ClusterCatalog, "dinghies", "Progressing", reason="Succeeded")
+    stack.remove(ClusterCatalog, "dinghies")
 
 
 def test_a_login_and_a_query_go_to_the_repository_alone(stack, repository):

@@ -65,7 +65,7 @@ def test_options_reach_the_manifest_and_manual_approval_covers_what_was_shown(in
         ("mast --name Mast", 2, "cannot be a name"),
         ("Mast", 2, "only lower-case"),
         ("./bundle", 2, "`clubhaul run`"),
-        ("catalog/mast", 1, "catalog is a catalog: try `clubhaul install mast`"),
+        ("catalog/mats", 1, "no catalog has the package mats. Did you mean mast?"),
         ("pole mast", 2, "For example: clubhaul install cert-manager"),
         ("mast --create-namespace", 2, "created anyway"),
         ("mast --service-account No_Account", 2, "cannot be the extension's spec.serviceAccount.name"),

@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 from clubhaul.api.catalog import HelmOrigin, HelmRepository, Origin
 from clubhaul.api.source import HttpSource, Source
-from clubhaul.errors import ClubhaulError
+from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.kube import Kube
 from clubhaul.runtime.queue import without_worker
 from clubhaul.sources.chart_repository import ChartRepository, Memory
@@ -19,6 +19,7 @@ from clubhaul.sources.limits import limited
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.trust import TrustedFetcher
 from clubhaul.sources.web import Web, parse_url
+from clubhaul_catalog_watcher.ingest.load import UnreadableError
 
 T = TypeVar("T")
 
@@ -97,8 +98,11 @@ class HelmFeed:
         return self._origin(await self._repository.digest())
 
     async def fetch(self, origin: Origin | None, folder: Path) -> tuple[Origin, list[str]]:
-        digest, problems = await self._repository.write(folder)
-        return self._origin(digest), problems
+        current = self._origin(await self._repository.read())
+        try:
+            return current, await asyncio.to_thread(self._repository.write, folder)
+        except InputError as error:
+            raise UnreadableError(str(error)) from None
 
 
 class OutdatedError(Exception):

@@ -92,18 +92,18 @@ class Publisher:
         if state.unreadable and state.unreadable[0] == origin:
             raise UnreadableError(state.unreadable[1])
         async with scratch_folder(self.syncer.cache.folder) as scratch:
-            origin, warnings = await feed.fetch(origin, scratch / "source")
-            if origin == known and (before.index_version or 0) >= _INDEX_VERSION:
-                return before
-            # A policy may have changed during the download.
-            require(trust := await self.review(origin))
-            stored = held.objects() if held else set()
-            valid = {content: index for content, index in state.valid.items() if index in stored}
             try:
+                origin, warnings = await feed.fetch(origin, scratch / "source")
+                if origin == known and (before.index_version or 0) >= _INDEX_VERSION:
+                    return before
+                # A policy may have changed during the download.
+                require(trust := await self.review(origin))
+                stored = held.objects() if held else set()
+                valid = {content: index for content, index in state.valid.items() if index in stored}
                 async with self._reading:
                     loaded = await asyncio.to_thread(load, scratch / "source", scratch, valid, state.values)
             except UnreadableError as error:
-                state.unreadable = origin, str(error)
+                state.unreadable = (origin, str(error)) if origin else None
                 raise
             snapshot = await save(self.bus.store, loaded, held)
             self.syncer.stage(catalog.name, {name: loaded.files[name] for name in loaded.snapshot.contents.values()})

@@ -78,6 +78,7 @@ def install_command(
     Examples:
       clubhaul install cert-manager
       clubhaul install cert-manager/stable@1.x --approval Manual
+      clubhaul install my-repository/cert-manager --set crds.enabled=true
       clubhaul install cert-manager --dry-run > cert-manager.yaml
     """
     if catalog and not dry_run:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.rollout import Changes
+from clubhaul.catalog.catalog import NAME_LABEL
 from clubhaul.catalog.constraints import traits_of
 from clubhaul.cluster.request import want_of
 from clubhaul.content import Folder
@@ -59,8 +60,9 @@ def install(
     asked: SpecRequest, catalogs: list[str] | None, *, dry_run: bool, seconds: float | None, output: Format
 ) -> int:
     """Without `seconds`, it does not wait."""
-    printer, name = Printer(output, dry_run), asked.name
-    suppose, present = _offline(asked.want, catalogs) if catalogs else _on_cluster(name)
+    suppose, extensions = _offline(asked.want, catalogs) if catalogs else _on_cluster()
+    asked = _helms_way(asked, *suppose(as_extension(asked.manifest())))
+    printer, name, present = Printer(output, dry_run), asked.name, extensions.get(asked.name)
     if present:
         asked.require_same(present)
     elif not catalogs and (subscription := asyncio.run(_subscription_to(asked.want.package))):
@@ -80,7 +82,7 @@ def install(
         choice = (decision := decide(request, snapshots)).choice(name)
     assert choice
     if choice.action == "refuse":
-        return printer.end(Outcome(name, problem=choice.reason + _helms_way(asked.want, request)))
+        return printer.end(Outcome(name, problem=choice.reason))
     manifests = [*added_for(name, decision, manifest, request, snapshots), manifest]
     if present and present.spec.values_from and not dry_run:
         # Without its values it may not render, and it has been reviewed before.
@@ -111,26 +113,30 @@ def _with_channel(asked: SpecRequest, present: ClusterExtension | None, suppose:
     return dataclasses.replace(asked, want=want)
 
 
-def _helms_way(want: Want, request: Request) -> str:
-    """Helm takes repository/chart."""
-    is_catalog = want.channels and any(ref.name == want.package for ref in request.catalogs)
-    return f" {want.package} is a catalog: try `clubhaul install {want.channels[0]}`." if is_catalog else ""
+def _helms_way(asked: SpecRequest, request: Request, snapshots: Snapshots) -> SpecRequest:
+    """Helm takes repository/chart, and so catalog/package is read, unless it can be package/channel."""
+    first, rest = asked.want.package, asked.want.channels
+    channels = {channel for found in snapshots.values() if first in found for channel in found[first].channels}
+    if not rest or rest[0] in channels or all(ref.name != first for ref in request.catalogs):
+        return asked
+    want = replace(asked.want, package=rest[0], channels=rest[1:], selector={"matchLabels": {NAME_LABEL: first}})
+    return dataclasses.replace(asked, want=want, name=rest[0] if asked.name == first else asked.name)
 
 
-def _offline(want: Want, catalogs: list[str]) -> tuple[_Suppose, None]:
+def _offline(want: Want, catalogs: list[str]) -> tuple[_Suppose, dict[str, ClusterExtension]]:
     loaded, snapshots = from_files(catalogs, (), Asked([want]), {}, Facts())
 
     def suppose(extension: ClusterExtension) -> tuple[Request, Snapshots]:
         return in_full(Request(loaded.rules, (want_of(extension, {}),), loaded.catalogs)), snapshots
 
-    return suppose, None
+    return suppose, {}
 
 
-def _on_cluster(name: str) -> tuple[_Suppose, ClusterExtension | None]:
+def _on_cluster() -> tuple[_Suppose, dict[str, ClusterExtension]]:
     state = require_state("write the extension yourself: `clubhaul install --dry-run --catalog IMAGE` prints it")
     if not state.catalogs:
         raise InputError("The cluster has no ClusterCatalog to install from. Create one, and try again.")
-    return lambda extension: (state.supposing(extension), state.snapshots), state.extensions.get(name)
+    return lambda extension: (state.supposing(extension), state.snapshots), state.extensions
 
 
 async def _subscription_to(package: str) -> str:

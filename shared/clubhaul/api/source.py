@@ -130,6 +130,11 @@ class Source(Model):
             else cls.of_image(image)
         )
 
+    def as_listed(self) -> str:
+        if self.http:
+            return self.http.url + (f"{CHECKSUM}{self.http.sha256}" if self.http.sha256 else "")
+        return self.image.ref if self.image else ""
+
     def without_query(self) -> "Source":
         """As statuses and events hold it. A URL's query may be a token, which stays in the spec."""
         source = self.model_copy(deep=True)

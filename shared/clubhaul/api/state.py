@@ -24,7 +24,17 @@ FAILING = ("Retrying", "Blocked", "InvalidConfiguration", "ProgressDeadlineExcee
 # A fault is broken now, an action waits for a person, and a notice can be left for another day.
 Level = Literal["fault", "action", "notice"]
 Kind = Literal[
-    "unhealthy", "stuck", "catalog", "approval", "deprecated", "unsupported", "paused", "undecided", "waiting", "behind"
+    "unhealthy",
+    "stuck",
+    "catalog",
+    "approval",
+    "deprecated",
+    "unsupported",
+    "republished",
+    "paused",
+    "undecided",
+    "waiting",
+    "behind",
 ]
 # The most pressing first.
 _LEVELS: dict[Kind, Level] = {
@@ -34,6 +44,7 @@ _LEVELS: dict[Kind, Level] = {
     "approval": "action",
     "deprecated": "action",
     "unsupported": "action",
+    "republished": "action",
     "paused": "notice",
     "undecided": "notice",
     "waiting": "notice",
@@ -83,6 +94,12 @@ def unsupported(status: ExtensionStatus) -> str:
     """Whether the cluster is past the highest version that the bundle declares."""
     found = status.condition("ClusterSupported")
     return found.message if found and found.status == "False" else ""
+
+
+def republished(status: ExtensionStatus) -> str:
+    """Whether its catalog now has other content under the version that runs."""
+    found, decided = status.condition("Resolved"), status.resolution.message if status.resolution else ""
+    return found.message.removeprefix(decided).strip() if found and found.reason == "Republished" else ""
 
 
 def behind(status: ExtensionStatus) -> str:
@@ -284,6 +301,8 @@ def _concerns(extension: ClusterExtension) -> Iterator[Concern]:
         yield Concern.of(name, "deprecated", message, explain)
     if message := unsupported(status):
         yield Concern.of(name, "unsupported", message, explain)
+    if message := republished(status):
+        yield Concern.of(name, "republished", message, explain)
     if extension.spec.paused:
         yield Concern.of(name, "paused", "Nothing is upgraded or mended while it is paused.", f"clubhaul resume {name}")
     if not extension.decided and not stuck(status):

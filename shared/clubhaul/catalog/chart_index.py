@@ -10,12 +10,13 @@ from urllib.parse import urljoin
 
 import yaml
 
+from clubhaul.catalog.blobs import MAX_YAML_FILE_BYTES
 from clubhaul.catalog.charts import CHECKSUM, Chart
 from clubhaul.catalog.validate import is_image
 from clubhaul.documents.document import LOADER, MAX_DEPTH, MAX_NODES
 from clubhaul.errors import InputError
 
-MAX_ENTRIES = 500_000
+MAX_ENTRIES = 100_000
 _MAX_URL = 2048
 _NULLS = {"", "~", "null", "Null", "NULL"}
 # What libyaml refuses a whole file for.
@@ -29,6 +30,9 @@ def read_index(
     file: IO[bytes], url: str, report: Callable[[str], None], only: Container[str] | None = None
 ) -> dict[str, list[Chart]]:
     """The versions of each chart that can be installed. `url` is the repository's, with no query."""
+    if file.seek(0, io.SEEK_END) > MAX_YAML_FILE_BYTES:
+        raise InputError(f"Its index.yaml is over the limit of {MAX_YAML_FILE_BYTES >> 20} MiB. Split the repository.")
+    file.seek(0)
     charts: dict[str, list[Chart]] = {}
     count, base = 0, f"{url.rstrip('/')}/"
     for name, entries in _Reader(file).charts():
@@ -91,7 +95,7 @@ class _Text:
 
     def __init__(self, file: IO[bytes]) -> None:
         encoding = json.detect_encoding(file.read(4))
-        file.seek(0, io.SEEK_SET)
+        file.seek(0)
         self._file, self._decode = file, codecs.getincrementaldecoder(encoding)("replace").decode
 
     def read(self, size: int = -1, /) -> str:

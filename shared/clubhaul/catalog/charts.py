@@ -18,6 +18,8 @@ CHANNEL = "stable"
 # A chart's `image` is an image, or else the URL of its archive, followed by this and the checksum if that is known.
 CHECKSUM = "#sha256="
 _ARCHIVE = re.compile(rf"(?=.{{,2048}}(?:#|$))https?://[^#]+(?:{CHECKSUM}[0-9a-f]{{64}})?")
+# The resolver's memory for a package's edges grows with the square of this.
+MAX_VERSIONS = 10_000
 _DEPRECATED = "Its publisher has marked it as deprecated."
 
 
@@ -115,6 +117,9 @@ def chart_blobs(name: str, listed: Iterable[Chart], report: Callable[[str], None
         if chart.version in charts and charts[chart.version].image != chart.image:
             report(f"Chart {name} {chart.version} is listed more than once. The one that was created last counts.")
         charts[chart.version] = chart
+    if len(charts) > MAX_VERSIONS:
+        report(f"Chart {name} has over {MAX_VERSIONS:,} versions, so the lowest are left out.")
+        charts = dict(list(charts.items())[-MAX_VERSIONS:])
     if charts and not all(map(DNS_LABEL.fullmatch, name.split("."))):
         report(f"Chart {name[:80]!r} is left out, since a name has only a-z, 0-9, dots and inner dashes. Rename it.")
     elif charts:

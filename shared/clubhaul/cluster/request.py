@@ -135,7 +135,11 @@ def _rollback(extension: ClusterExtension, bundles: Mapping[str, Bundle]) -> Rol
         return None
     completed = (revision for revision in extension.status.revisions if revision.state == "Completed")
     found = [r for r in completed if asked.to in (r.version, f"v{r.version}", r.name, r.bundle)]
-    bundle = bundles.get(found[-1].bundle) if found and extension.spec.source.bundle else None
+    bundle = bundles.get(found[-1].bundle) if found else None
+    if not extension.spec.source.bundle:
+        is_listed_chart = bundle and bundle.status.format == HELM and INTERNAL_LABEL in bundle.metadata.labels
+        image = bundle.spec.source.as_listed() if bundle and is_listed_chart else ""
+        return Rollback(asked.to, tuple(asked.avoid), bool(found), image=image)
     back = _candidate(bundle) if bundle and bundle.status.facts is not None else None
     return Rollback(asked.to, tuple(asked.avoid), bool(found), back)
 

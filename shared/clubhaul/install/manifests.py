@@ -28,7 +28,8 @@ def manifests_for(
 
 
 def catalog_source(want: Want) -> Object:
-    given = {"packageName": want.package, "channels": list(want.channels), "version": want.version}
+    given: Object = {"packageName": want.package, "channels": list(want.channels), "version": want.version}
+    given["selector"] = want.selector
     return {"sourceType": "Catalog", "catalog": {key: value for key, value in given.items() if value}}
 
 

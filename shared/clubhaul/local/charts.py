@@ -62,7 +62,8 @@ def write_repository(url: str, folder: Path) -> list[str]:
         spec = HelmRepository(url=base.removesuffix("/index.yaml"), charts=[chart] if chart else None)
     except ValidationError:
         raise InputError(f"{shown(url)[:200]} is no chart repository. Write it with no version.") from None
-    return asyncio.run(ChartRepository(_UserAccess(), spec, Memory()).write(folder))[1]
+    asyncio.run((repository := ChartRepository(_UserAccess(), spec, Memory())).read())
+    return repository.write(folder)
 
 
 def image_of(address: str) -> str:

@@ -103,7 +103,9 @@ def _roll_back(slot: Slot, world: World, running: Installed, rollback: Rollback)
     elif cause := _why_excluded(slot, found[0], world):
         slot.limits.append(cause)
     else:
-        slot.rollback = _option(slot, *found)
+        bundle, catalog = found
+        ran = replace(bundle, image=rollback.image) if rollback.image and is_chart(bundle) else bundle
+        slot.rollback = _option(slot, ran, catalog)
         slot.options = [slot.rollback]
 
 

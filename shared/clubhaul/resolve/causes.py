@@ -107,7 +107,10 @@ _PROSE = {
     "no-channel": ("{subject} has no channel {detail}", "Choose from {other}"),
     "no-bundle": ("no unpacked Bundle matches the source of {subject}", "Create one, or see its status"),
     "bad-range": ("{detail}", ""),
-    "tie": ("the catalogs {detail} offer {subject} with equal priority", "Set a priority or a selector"),
+    "tie": (
+        "the catalogs {detail} offer {subject} with equal priority",
+        "Set a priority or a selector, which `clubhaul install CATALOG/{subject}` writes",
+    ),
     "loading": (
         "the catalog {detail} has never loaded and could outrank the others",
         "Wait for it, mend it, or leave it out with a selector",

@@ -1,9 +1,12 @@
 """An upgrade graph as text, Mermaid or DOT. Names from a catalog appear only inside quoted labels."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Literal
 
-from clubhaul.catalog import Package
+from clubhaul.catalog import Bundle, Package
+from clubhaul.catalog.charts import is_chart
+from clubhaul.catalog.descriptions import head_of
 from clubhaul.catalog.model import Record
 from clubhaul.catalog.validate import heads
 from clubhaul.documents.text import as_lines
@@ -47,6 +50,8 @@ def drawing_of(catalog: str, package: Package, channels: Sequence[str], version:
     graph, wanted = graph_of(package, channels), parse_range(version)
     bundles = [bundle for bundle in reversed(graph.ascending) if bundle.order in wanted]
     tops = {channel: heads(package.channels.get(channel, ())) for channel in channels or package.channels}
+    if is_chart(package):
+        tops = {channel: [head.name] for channel in tops if (head := head_of(package, channel))}
     nodes = [
         Node(
             b.name,
@@ -58,10 +63,18 @@ def drawing_of(catalog: str, package: Package, channels: Sequence[str], version:
     ]
     named: dict[tuple[str, str], Kind] = {(name, e.name): "skips" for e in graph.entries for name in e.skips}
     named.update({(entry.replaces, entry.name): "replaces" for entry in graph.entries})
+    # Each version of a chart leads to all the later ones of its major, so only the step that is taken is drawn.
+    releases = graph.within(wanted) if is_chart(package) else None
+
+    def following(bundle: Bundle) -> list[Bundle]:
+        if releases is None:
+            return graph.successors(bundle)
+        return [graph.ascending[place] for place in islice(graph.ranked(graph.after(bundle) & releases), 1)]
+
     edges = [
         Edge(bundle.name, later.name, named.get((bundle.name, later.name), "skipRange"))
         for bundle in bundles
-        for later in graph.successors(bundle)
+        for later in following(bundle)
         if later.order in wanted
     ]
     return Drawing(catalog, package.name, tuple(nodes), tuple(edges))

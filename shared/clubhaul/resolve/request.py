@@ -33,6 +33,8 @@ class Rollback(Record, frozen=True):
     completed: bool = True
     # For a want that has `bundles`, the one that `to` names.
     bundle: Bundle | None = None
+    # For a catalog's chart, where it came from when it ran. It may have been published again since.
+    image: str = ""
 
 
 class Want(Record, frozen=True):

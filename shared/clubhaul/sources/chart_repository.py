@@ -68,13 +68,16 @@ class ChartRepository:
             return await self._download(http, known[2]) or known[1]
         return await self._list()
 
-    async def write(self, folder: Path) -> tuple[str, list[str]]:
-        """Fill an absent folder. Returns the digest, and what was left out."""
+    async def read(self) -> str:
+        """As `digest`, but with the listing at hand afterwards."""
         http = self._spec.source().http
-        digest = self._digest or await (self._download(http, {}) if http else self._list())
+        return self._digest or await (self._download(http, {}) if http else self._list())
+
+    def write(self, folder: Path) -> list[str]:
+        """Fill an absent folder from what was read, and return what was left out."""
         with about_address(self._spec.url):
-            await asyncio.to_thread(self._write, folder)
-        return digest, self._problems
+            self._write(folder)
+        return self._problems
 
     def _write(self, folder: Path) -> None:
         wanted, report = self._spec.charts, self._problems.append
