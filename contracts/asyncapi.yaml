@@ -109,6 +109,19 @@ channels:
           schemaFormat: application/schema+json;version=draft-07
           schema:
             $ref: events/catalog.removed.v1.schema.json
+  cluster.restored:
+    address: clubhaul.v1.cluster.restored.{object}
+    description: The cluster is older than its history, as after etcd was restored from a backup. The history goes on.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      ClusterRestored:
+        name: dev.clubhaul.cluster.restored.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/cluster.restored.v1.schema.json
   drift.corrected:
     address: clubhaul.v1.drift.corrected.{object}
     description: Someone changed or deleted an installed object, and it was restored.
@@ -358,6 +371,12 @@ operations:
     action: receive
     channel:
       $ref: '#/channels/pivot.failed'
+    tags:
+    - name: resolver
+  resolver.send.cluster.restored:
+    action: send
+    channel:
+      $ref: '#/channels/cluster.restored'
     tags:
     - name: resolver
   resolver.send.resolution.decided:

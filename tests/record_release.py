@@ -12,6 +12,7 @@ from clubhaul.api.model import Cause
 from clubhaul.bus.connection import compose
 from clubhaul.digests import digest_of
 from clubhaul.events import Fact
+from clubhaul.events.cluster import ClusterRestored, RestoredExtension
 from clubhaul.events.pivot import AdoptionCompleted, AdoptionStarted
 from clubhaul_dev.contracts import event_schema
 from tests.support.data import ROOT
@@ -19,14 +20,16 @@ from tests.support.stack import running_stack
 from tests.support.voyage import meet_every_event, sail
 
 
-def adoption(decision):
-    """The run has no OLM v0 to take over from, so these two are written out."""
+def written_out(decision):
+    """The run has no OLM v0 to take over from, and no restore."""
     about = {"uid": decision["data"]["uid"], "subscription": "lantern/lantern", "csv": "lantern.v1.0.0"}
     facts = (
         AdoptionStarted(version="1.0.0", decision=decision["id"], **about),
         AdoptionCompleted(version="1.0.0", **about),
     )
-    return [compose(fact, "lantern", Cause(id=decision["id"]), digest_of(fact.TOPIC)).to_object() for fact in facts]
+    restored = ClusterRestored(decisions=6, extensions=[RestoredExtension(name="lantern", uid=about["uid"])])
+    named = [*((fact, "lantern") for fact in facts), (restored, "cluster")]
+    return [compose(fact, name, Cause(id=decision["id"]), digest_of(fact.TOPIC)).to_object() for fact, name in named]
 
 
 def main():
@@ -41,7 +44,7 @@ def record(stack):
     meet_every_event(stack)
     stack.clubhaul("audit", "export", "--force", folder / "history.zip")
     events = [event.to_object() for event in stack.events()]
-    events += adoption(next(event for event in events if event["subject"] == "lantern"))
+    events += written_out(next(event for event in events if event["subject"] == "lantern"))
     schemas = {name: event_schema(kind) for name, kind in sorted(Fact.KINDS.items())}
     (folder / "schemas.json").write_text(json.dumps(schemas, indent=1) + "\n")
 

@@ -2,21 +2,20 @@
 
 import asyncio
 from collections import defaultdict
-from datetime import datetime
 from pathlib import Path
 
 import msgspec
 import typer
 
-from clubhaul.audit.state import caveats
+from clubhaul.audit.state import walk
 from clubhaul.cluster.images import Starts, Survey, fill_in, narrowed, survey_present
-from clubhaul.documents.times import end_of_second, parse_time
+from clubhaul.documents.times import parse_end
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul_cli.arguments import Archives
 from clubhaul_cli.connect.cluster import open_kube, system_namespace
 from clubhaul_cli.connect.context_options import several_contexts
 from clubhaul_cli.connect.contexts import read_contexts, say_side_by_side
-from clubhaul_cli.connect.history import open_history
+from clubhaul_cli.connect.history import doubts_of, open_history
 from clubhaul_cli.output import Format, note, say, say_json, say_table
 
 # Each cluster's revisions, or its whole history, are read.
@@ -24,13 +23,15 @@ _SECONDS = 60
 
 
 def show_images(question: str, at: str | None, export: Path | None, archives: Archives, output: Format) -> None:
-    time, contexts = None if at is None else end_of_second(parse_time(at, "--at")), several_contexts().names
+    contexts = several_contexts().names
+    if at is not None:
+        parse_end(at, "--at")
     if contexts and (export or archives):
         raise InputError("--from and --archive hold one cluster's history, so they cannot go with several contexts.")
 
     async def read() -> Survey:
-        if time or export or archives:
-            return narrowed(await _survey_past(time, export, archives), question)
+        if at or export or archives:
+            return narrowed(await _survey_past(at, export, archives), question)
         async with open_kube() as kube:
             return narrowed(await survey_present(kube, system_namespace()), question)
 
@@ -74,21 +75,16 @@ def _cells(survey: Survey) -> dict[str, str]:
     return {image: ", ".join(found) for image, found in users.items()}
 
 
-async def _survey_past(at: datetime | None, export: Path | None, archives: Archives) -> Survey:
-    starts, first, sequence = Starts(), None, 0
+async def _survey_past(time: str | None, export: Path | None, archives: Archives) -> Survey:
     async with open_history(export, archives) as history:
-        async for entry in history.entries():
-            sequence = sequence or entry.sequence
-            if event := entry.event:
-                first = first or event.time
-                if at is None or event.time <= at:
-                    starts.add(event)
-    survey = starts.survey()
-    survey.warnings += caveats(at, sequence, first, history.origin.time if export else None)
+        at = None if time is None else parse_end(time, "--at", history.ended)
+        span = await walk(history, at, (starts := Starts()).add)
+        survey = starts.survey()
+        survey.warnings += [*span.caveats(at), *(await doubts_of(history))[0]]
     if at and not export:
         try:
             async with open_kube() as kube:
-                await fill_in(kube, system_namespace(), survey, at, first)
+                await fill_in(kube, system_namespace(), survey, at, span.first)
         except ClubhaulError as error:
             survey.warnings.append(f"The cluster was not asked for what the history lacks: {error}")
     return survey

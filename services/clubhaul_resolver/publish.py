@@ -3,21 +3,18 @@
 The chain goes on from the anchor in Kubernetes and never from the stream, so a made-up event cannot become part of it.
 """
 
-import asyncio
-
 import msgspec
 from msgspec.structs import replace
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.model import Cause
 from clubhaul.api.resolution import Resolution
-from clubhaul.audit.anchor import FORMAT, Anchor, Head, Receipt, seal
+from clubhaul.audit.anchor import Head, Receipt, seal
 from clubhaul.bus import HistoryFullError, MissingContentError
 from clubhaul.bus.connection import compose
 from clubhaul.digests import canonical, digest, digest_of, short
 from clubhaul.errors import UnreachableError
 from clubhaul.events.resolution import Link, ResolutionDecided, SpecChange
-from clubhaul.kube.audit import AnchorStore
 from clubhaul.resolve import Choice, Decision, Request
 from clubhaul.runtime import Context
 from clubhaul_resolver.history.signer import Signer
@@ -31,13 +28,11 @@ _MOVES = ("install", "upgrade", "rollback")
 class Publisher:
     def __init__(self, context: Context) -> None:
         self._bus = context.bus
-        self._anchors = AnchorStore(context.kube, context.settings.system_namespace)
-        self._turn = asyncio.Lock()
-        self.signer = Signer(context, self._anchors, self._turn)
+        self.signer = Signer(context)
 
     async def publish(self, extension: ClusterExtension, request: Request, choice: Choice, cause: Cause) -> Cause:
         await self.signer.begin()
-        async with self._turn:
+        async with self.signer.turn:
             history = await self._bus.check_free_space()
             if history != self._bus.history:
                 self._bus.reconnected.set()
@@ -63,7 +58,7 @@ class Publisher:
         )
 
     async def _chain(self, fact: ResolutionDecided, name: str, cause: Cause, history: str) -> Cause:
-        anchor = await self._anchors.read() or Anchor(FORMAT)
+        anchor = await self.signer.anchor()
         content = digest_of([history, fact.to_object()])
         if (receipt := anchor.receipts.get(name)) and receipt.content == content:
             return Cause.model_validate(receipt.event)
@@ -77,20 +72,22 @@ class Publisher:
             interrupted=list(head.pending) or None,
         )
         event = compose(fact, name, cause, "unsealed")
+        if key := self.signer.key:
+            event.data["chain"]["signature"] = key.sign_decision(event.to_object())
         event.id = seal(event.to_object())
-        await self._anchors.write(anchor.with_head(replace(head, pending=(*head.pending[-_KEPT_PENDING:], event.id))))
+        await self.signer.keep(anchor.with_head(replace(head, pending=(*head.pending[-_KEPT_PENDING:], event.id))))
         try:
             published = await self._bus.append(fact, event)
         except HistoryFullError:
             # A refusal is certain. After any other error the event may have been stored.
-            await self._anchors.write(anchor)
+            await self.signer.keep(anchor)
             raise
 
-        others = sorted((r.event["time"], key) for key, r in anchor.receipts.items() if key != name)
-        receipts = {key: anchor.receipts[key] for _, key in others[-_KEPT_RECEIPTS:]}
+        others = sorted((r.event["time"], other) for other, r in anchor.receipts.items() if other != name)
+        receipts = {other: anchor.receipts[other] for _, other in others[-_KEPT_RECEIPTS:]}
         anchor = replace(anchor, receipts=receipts | {name: Receipt(content, published.to_object())})
         head = Head(history, head.length + 1, event.id, event.time, checkpoint=head.checkpoint)
-        await self._anchors.write(anchor.with_head(head))
+        await self.signer.keep(anchor.with_head(head))
         return published
 
 

@@ -16,6 +16,7 @@ from clubhaul.bus.streams import EVENTS
 from clubhaul.kube.audit import AnchorStore
 from clubhaul.resolve import RULES, Request, Want, decide
 from clubhaul.runtime.settings import Settings
+from clubhaul_dev.layout import STAND_IN
 from clubhaul_resolver.publish import Publisher
 from tests.support.histories import Copy, nats_server
 from tests.support.programs import clubhaul
@@ -169,3 +170,77 @@ def the_export_replays_with_the_cluster_the_registry_and_nats_gone(export):
         f"{len(choices)} of {len(choices)} decisions" in clubhaul("audit", "replay", "--from", export, env=env).stdout
     )
     assert "No fault" in clubhaul("audit", "verify", "--from", export, env=env).stdout
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.slow
+def test_the_history_goes_on_after_etcd_is_restored_from_a_backup(tmp_path):
+    def with_etcd_stopped(work):
+        for process in (*SERVICES, "kube-controller-manager", STAND_IN, "kube-apiserver", "etcd"):
+            stack.kill(process)
+        work()
+        stack.up()
+
+    def back_up():
+        verify(stack, "--key", key)
+        with_etcd_stopped(lambda: shutil.copytree(stack.folder / "etcd", tmp_path / "backup"))
+
+    def restore():
+        count = len(stack.events("cluster"))
+        with_etcd_stopped(
+            lambda: (shutil.rmtree(stack.folder / "etcd"), (tmp_path / "backup").rename(stack.folder / "etcd"))
+        )
+        return eventually(lambda: stack.events("cluster")[count:])[0].data
+
+    def running(*options):
+        found = json.loads(stack.clubhaul("audit", "state", "-o", "json", *options).stdout)["extensions"]
+        return {row["name"]: row["version"] for row in found}
+
+    with running_stack(tmp_path / "stack") as stack:
+        stack.publish(
+            "harbour",
+            [
+                *stack.push_sample("lantern", "1.0.0", "1.1.0"),
+                *stack.push_sample("buoy", "1.0.0"),
+                *stack.push_sample("keel", "1.0.0"),
+            ],
+        )
+        for name in ("lantern", "buoy"):
+            stack.extension(name, catalog={"version": "1.0.0"})
+            stack.wait_ready(name, "1.0.0")
+        (key := tmp_path / "key.pem").write_text(stack.clubhaul("audit", "key").stdout)
+        back_up()
+        before = verify(stack)["decisions"]
+        stack.clubhaul("audit", "key", "--rotate")
+        for name, version in (("lantern", "1.1.0"), ("keel", "1.0.0")):
+            stack.extension(name, catalog={"version": version})
+            stack.wait_ready(name, version)
+        stack.remove(ClusterExtension, "buoy")
+        lost, then = verify(stack), stack.events()[-1].time.isoformat()
+
+        assert restore()["decisions"] == lost["decisions"] - before > 0
+        assert kinds(verify(stack, "--key", key, "--head", lost["head"])) == ["restored"]
+        assert running() == {"buoy": "1.0.0", "lantern": "1.0.0"}
+        assert running("--at", then) == {"keel": "1.0.0", "lantern": "1.1.0"}
+        stack.extension("lantern", catalog={"version": "1.x"})
+        stack.wait_ready("lantern", "1.1.0")
+
+        # No decision is forgotten this time.
+        back_up()
+        stack.remove(ClusterExtension, "buoy")
+        assert restore()["decisions"] == 0
+        stack.clubhaul("audit", "export", export := tmp_path / "history.zip")
+        assert kinds(verify(stack, "--key", key, "--from", export)) == ["restored", "restored"]
+        assert running("--from", export) == {"buoy": "1.0.0", "lantern": "1.1.0"}
+        stack.clubhaul("audit", "replay")
+
+
+@pytest.mark.slow
+def test_an_export_verifies_though_events_expired_while_nothing_happened(tmp_path):
+    with running_stack(tmp_path / "stack", history_days=20 / 86400) as stack:
+        stack.publish("harbour", stack.push_sample("lantern", "1.0.0"))
+        stack.extension("lantern")
+        stack.wait_ready("lantern", "1.0.0")
+        eventually(lambda: not stack.events())
+        stack.clubhaul("audit", "export", export := tmp_path / "history.zip")
+        assert set(kinds(verify(stack, "--from", export))) == {"expired"}

@@ -78,7 +78,8 @@ def test_the_reader_gets_back_what_was_imported(users, tmp_path):
     assert again.log[: len(HISTORY.log)] == HISTORY.log
     assert (again.objects, again.origin.history) == (HISTORY.objects, HISTORY.origin.history)
     for arguments in (["log", "-e", "buoy", "-t", "pivot.started"], ["show", "sextant"]):
-        assert audit(users["reader"], *arguments).stdout == clubhaul("audit", *arguments, "--from", EXPORT).stdout
+        exported = clubhaul("audit", *arguments, "--from", EXPORT).stdout
+        assert audit(users["reader"], *arguments).stdout == exported.replace("  [unsigned]", "")
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,11 @@
 
 import asyncio
 import http.client
+import json
 import os
 import shlex
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from itertools import product
 from urllib.parse import urljoin, urlsplit
@@ -14,7 +15,7 @@ import nats
 import pytest
 
 from tests.support.browser import assert_legible, chromium, marks, texts
-from tests.support.histories import EXPORT, Copy, nats_server, printing, stored
+from tests.support.histories import EXPORT, SIGNED_EXPORT, Copy, nats_server, printing, stored
 from tests.support.programs import CLUBHAUL, clubhaul
 from tests.support.waiting import eventually
 
@@ -167,6 +168,43 @@ def test_a_bad_address_is_explained(url, path, said):
     assert (status in (200, 404), said in text) == (True, True), text
 
 
+@contextmanager
+def showing(browser, folder, export, *options):
+    with (
+        printing(folder, CLUBHAUL, "ui", "--from", export, *options, env={}) as lines,
+        browser.new_page(base_url=lines(1)[0]) as page,
+    ):
+        page.goto(lines(1)[0])
+        yield page
+
+
+def test_a_forged_event_is_marked_wherever_it_is_shown(browser, tmp_path):
+    with ThreadPoolExecutor() as pool:
+        history = pool.submit(Copy.of, SIGNED_EXPORT).result()
+        history.find("resolution.decided", "lantern")[-1]["data"]["explanation"] = "The auditor asked for it."
+        history.log.append(history.find("pivot.completed", "buoy")[0] | {"id": "made-up"})
+        export = pool.submit(history.save, tmp_path / "forged.zip").result()
+    findings = json.loads(clubhaul("audit", "verify", "--from", export, "-o", "json", expect=1).stdout)["findings"]
+    with showing(browser, tmp_path, export, *(f"--accept={finding['id']}" for finding in findings)) as page:
+        assert texts(page, ".seal") == ["history has accepted faults"]
+        page.goto("/history")
+        assert texts(page, ".flag") == ["unsigned", "changed"]
+        assert_legible(page, "forged-history")
+        page.locator(".seal").click()
+        assert "No fault" not in texts(page, "main")[0]
+        page.locator("tr", has_text="does not match its id").get_by_role("link").click()
+        assert texts(page, ".banner strong") == ["Do not believe this event."]
+        assert_legible(page, "forged-event")
+        page.get_by_role("link", name="why").click()
+        assert (texts(page, ".banner strong"), texts(page, "dd .badge")) == (
+            ["Do not believe this event."],
+            ["unreplayable"],
+        )
+        assert "changed The auditor asked for it." in texts(page, '[data-key="Reasons"]')[0]
+        page.goto("/extensions/lantern")
+        assert texts(page, '[data-key="Why"] .flag') == ["changed"]
+
+
 def crash(nats_url):
     """Store an event as the applier would. It takes a thread, since the browser holds this one's event loop."""
 
@@ -200,7 +238,9 @@ def test_a_live_page_without_a_cluster_is_never_green_and_keeps_the_readers_plac
 
         page.clock.install()
         page.goto(url.replace("/?", "/extensions/lantern?"))
-        assert "The cluster cannot be read." in texts(page, ".banner strong")
+        assert texts(page, ".banner strong") == ["The history could not be verified.", "The cluster cannot be read."]
+        assert (texts(page, ".seal"), "forged" in texts(page, "body")[0]) == (["history not verified"], False)
+        assert "could not be verified" in clubhaul("audit", "verify", env=env, expect=1).stdout
         assert (texts(page, "dd .badge"), texts(page, ".source")[0][:4]) == (["unknown"], "Live")
         (link := page.locator('.timeline [data-key="18"] a.id')).focus()
         place = link.bounding_box()["y"]

@@ -1,19 +1,26 @@
 """Stored exports, copies of them to tamper with, and a NATS of a test's own."""
 
 import asyncio
+import copy
 import json
 import os
 import subprocess
 import tempfile
+import zipfile
 from contextlib import contextmanager
+from datetime import datetime
+from functools import cache
 from pathlib import Path
 
+from msgspec.structs import replace
 from pydantic import ValidationError
 
 from clubhaul.audit.archive import Archive, write_archive
+from clubhaul.audit.checkpoint import Checkpoint, Mark, Page, fingerprint
 from clubhaul.audit.history import Entry, History, MissingInputError
+from clubhaul.audit.signing import SigningKey
 from clubhaul.bus.history import StreamHistory
-from clubhaul.digests import canonical
+from clubhaul.digests import canonical, digest
 from clubhaul.events import Event, subject_token
 from clubhaul_dev.programs import debian_program
 from tests.support.data import ROOT
@@ -21,6 +28,8 @@ from tests.support.waiting import eventually
 
 RELEASES = sorted((ROOT / "tests/releases").glob("*/"))
 EXPORT = ROOT / "tests/releases/0.1.0/history.zip"
+SIGNED_EXPORT = ROOT / "tests/releases/0.2.0/history.zip"
+KEY = SigningKey.generate()
 
 
 def address(event):
@@ -69,6 +78,48 @@ class Copy(History):
         with path.open("wb") as file:
             asyncio.run(write_archive(self, file))
         return path
+
+
+_original = cache(Copy.of)
+
+
+def signed(key=KEY, log=None, **fields):
+    """The history of 0.1.0, as if it had been signed, in pages of ten."""
+    original = _original()
+    history = Copy(original.origin, copy.deepcopy(log or original.log), dict(original.objects))
+    checkpoint = Checkpoint(history.origin.history, history.origin.time, **fields)
+    for sequence, event in enumerate(history.log, 1):
+        if len((page := checkpoint.page).marks) == 10:
+            history.objects[name := digest(canonical(page))] = canonical(page)
+            checkpoint = replace(checkpoint, page=Page(page.end, name))
+        seconds = int(datetime.fromisoformat(event["time"]).timestamp())
+        checkpoint = checkpoint.extended(Mark(fingerprint(*stored(event)), seconds), sequence)
+    return with_checkpoint(history, key.sign(checkpoint))
+
+
+def with_checkpoint(history, checkpoint):
+    anchor = history.origin.anchor
+    history.origin = replace(history.origin, anchor=anchor.with_head(replace(anchor.heads[-1], checkpoint=checkpoint)))
+    return history
+
+
+def members_of(export):
+    with zipfile.ZipFile(export) as source:
+        return {name: source.read(name) for name in source.namelist()}
+
+
+def repacked(path, change, export=EXPORT):
+    """`change` edits the members, by name."""
+    change(members := members_of(export))
+    with zipfile.ZipFile(path, "w") as packed:
+        for name, data in members.items():
+            packed.writestr(name, data)
+    return path
+
+
+def leaves(value, path=()):
+    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else None
+    return [path] if items is None else [leaf for key, item in items for leaf in leaves(item, (*path, key))]
 
 
 @contextmanager

@@ -84,7 +84,7 @@ def sail(stack):
 
 
 def meet_every_event(stack):
-    """After `sail`, bring about the kinds of event that it did not, apart from adoption."""
+    """After `sail`, bring about the kinds of event that it did not, apart from adoption and a restore."""
     stack.run(stack.kube.delete(Ref("apps/v1", "Deployment", "beacon", "beacon")))
     (pod,) = pods(stack, "lantern", "1.2.1")
     with stack.restarted("applier", probation_seconds=0):
@@ -103,6 +103,7 @@ def meet_every_event(stack):
     stack.remove(ClusterCatalog, "spare")
 
     def unseen():
-        return {name for name in Fact.KINDS if ".adoption." not in name} - {event.type for event in stack.events()}
+        wanted = {name for name in Fact.KINDS if name.split(".")[2] not in ("adoption", "cluster")}
+        return wanted - {event.type for event in stack.events()}
 
     eventually(lambda: not unseen(), describe=unseen)

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import shutil
-import zipfile
 from datetime import UTC, datetime
 
 import pytest
@@ -16,7 +15,7 @@ from clubhaul.documents import dump_yaml
 from clubhaul.documents.times import parse_time
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul_dev.sample import catalog_blobs
-from tests.support.histories import EXPORT, RELEASES, Copy
+from tests.support.histories import EXPORT, RELEASES, Copy, repacked
 from tests.support.in_process import clubhaul
 
 HISTORY = Copy.of()
@@ -37,16 +36,6 @@ def log(*arguments):
 def decision(name, version, action):
     choices = ((event, event["data"]["choice"]) for event in HISTORY.find("resolution.decided", name))
     return next(e for e, choice in choices if (choice["action"], choice["bundle"]["version"]) == (action, version))
-
-
-def repacked(path, change):
-    with zipfile.ZipFile(EXPORT) as source:
-        members = {name: source.read(name) for name in source.namelist()}
-    change(members)
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as copy:
-        for name, data in members.items():
-            copy.writestr(name, data)
-    return path
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)

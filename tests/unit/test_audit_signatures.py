@@ -1,43 +1,22 @@
 """A signed history shows any event that was changed, dropped, moved or added, also across trims and new keys."""
 
 import asyncio
-import copy
 import json
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from clubhaul.audit.checkpoint import Checkpoint, Mark, Page, fingerprint
 from clubhaul.audit.history import Stretch
 from clubhaul.audit.signing import SigningKey, public_pem
 from clubhaul.audit.verify import Verifier
-from clubhaul.digests import canonical, digest
-from tests.support.histories import EXPORT, Copy, stored
+from tests.support.histories import EXPORT, KEY, Copy, signed, stored, with_checkpoint
 from tests.support.in_process import clubhaul
 
-ORIGINAL, KEY = Copy.of(), SigningKey.generate()
+ORIGINAL = Copy.of()
 COUNT, CUT = len(ORIGINAL.log), 25
-
-
-def signed(key=KEY, log=ORIGINAL.log, **fields):
-    history = Copy(ORIGINAL.origin, copy.deepcopy(log), dict(ORIGINAL.objects))
-    checkpoint = Checkpoint(history.origin.history, history.origin.time, **fields)
-    for sequence, event in enumerate(history.log, 1):
-        if len((page := checkpoint.page).marks) == 10:
-            history.objects[name := digest(canonical(page))] = canonical(page)
-            checkpoint = replace(checkpoint, page=Page(page.end, name))
-        seconds = int(datetime.fromisoformat(event["time"]).timestamp())
-        checkpoint = checkpoint.extended(Mark(fingerprint(*stored(event)), seconds), sequence)
-    return with_checkpoint(history, key.sign(checkpoint))
-
-
-def with_checkpoint(history, checkpoint):
-    anchor = history.origin.anchor
-    history.origin = replace(history.origin, anchor=anchor.with_head(replace(anchor.heads[-1], checkpoint=checkpoint)))
-    return history
 
 
 def findings(history, key=KEY):
@@ -147,9 +126,10 @@ def test_archives_and_an_export_are_one_history(tmp_path, key_file):
     for name, after, last in (("b", 0, CUT), ("a", CUT - 3, 40)):
         Copy.save(Stretch(whole, after, last, last), folder / f"{name}.zip")
     rest = Copy.save(Stretch(whole, 40, COUNT, COUNT), tmp_path / "rest.zip")
+    one = whole.save(tmp_path / "whole.zip")
     for command in (["log"], ["state"], ["replay"], ["show", "buoy"]):
         joined = clubhaul("audit", *command, "--from", rest, "--archive", folder)
-        assert joined.stdout == clubhaul("audit", *command, "--from", EXPORT).stdout
+        assert joined.stdout == clubhaul("audit", *command, "--from", one).stdout
     verified = clubhaul("audit", "verify", "--from", rest, "--archive", folder, "--key", key_file).stdout
     assert f"{COUNT} events are signed" in verified
     gap = clubhaul("audit", "verify", "--from", rest, "--archive", folder / "b.zip", expect=1).stdout
@@ -164,7 +144,7 @@ def test_the_history_of_0_1_0_is_unsigned(key_file):
 
 def test_what_was_there_before_signing_began_stays_unsigned(tmp_path):
     export = signed(inherited=CUT).save(tmp_path / "export.zip")
-    assert f"{CUT} are unsigned" in clubhaul("audit", "verify", "--from", export).stdout
+    assert f"{CUT} of {COUNT} events are unsigned" in clubhaul("audit", "verify", "--from", export).stdout
 
 
 def test_a_file_that_is_no_public_key(tmp_path):

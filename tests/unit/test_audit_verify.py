@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from clubhaul.audit.anchor import Head, seal
 from clubhaul.audit.verify import Verifier
 from clubhaul.digests import canonical, short
-from tests.support.histories import Copy
+from tests.support.histories import Copy, leaves
 from tests.support.in_process import clubhaul
 
 ORIGINAL = Copy.of()
@@ -59,11 +59,6 @@ def set_head(history, **changes):
 def successor(last, **chain):
     link = last["data"]["chain"] | {"position": last["data"]["chain"]["position"] + 1, "prior": last["id"]}
     return sealed(last | {"data": last["data"] | {"chain": link | {"priorTime": last["time"]} | chain}})
-
-
-def leaves(value, path=()):
-    items = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else None
-    return [path] if items is None else [leaf for key, item in items for leaf in leaves(item, (*path, key))]
 
 
 def test_an_untouched_history_has_no_finding(history):

@@ -107,7 +107,7 @@ class TestByTheCluster:
     def test_every_command_names_the_context_that_is_shown(self):
         machine = Machine().install("1.0.0").decide("1.1.0", approved=False).reconcile()
         row, shell = rows.of_cluster(machine.extension, "a b"), Shell("a b")
-        history = {"approval": "", "graph": None, "decision": "", "events": []}
+        history = {"approval": "", "graph": None, "doubt": None, "events": []}
         reasons = [shell.within(line) for line in reasons_of(machine.extension)]
         page = render(
             "extension.html",
@@ -188,7 +188,7 @@ class TestByTheHistory:
         assert verdict in text(look(export, views.verification))
 
     def test_an_unsigned_history_is_called_so_and_fails_a_key(self, tmp_path):
-        assert "history: no fault, but unsigned" in badges(look(EXPORT, views.today))
+        assert "history is unsigned" in badges(look(EXPORT, views.today))
         (key := tmp_path / "key.pem").write_text(public_pem(SigningKey.generate().public))
         assert "history has faults" in badges(look(EXPORT, views.today, Criteria.read([key], None, None)))
 

@@ -80,6 +80,7 @@ resolver:
     - $JS.FC.OBJ_clubhaul.>
     - $O.clubhaul.>
     - clubhaul.dead.resolver
+    - clubhaul.v1.cluster.restored.*
     - clubhaul.v1.resolution.decided.*
   subscribe:
     allow:
@@ -257,6 +258,7 @@ all:
     - clubhaul.v1.catalog.failed.*
     - clubhaul.v1.catalog.published.*
     - clubhaul.v1.catalog.removed.*
+    - clubhaul.v1.cluster.restored.*
     - clubhaul.v1.drift.corrected.*
     - clubhaul.v1.extension.recovered.*
     - clubhaul.v1.extension.removed.*

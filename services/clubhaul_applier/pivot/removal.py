@@ -116,7 +116,8 @@ def _removed(state: State, result: saw.Removed, now: datetime) -> list[do.Action
     state.removal = ExtensionRemoved(
         uid=uid, kept=list(result.kept), warnings=list(dict.fromkeys(result.warnings)), orphaned=orphaned
     )
-    emit(state, state.removal, spec_change(state.extension), [uid], now)
+    # A restore of etcd brings the same extension back, and it may be removed again.
+    emit(state, state.removal, spec_change(state.extension), [uid, str(state.deleted_at)], now)
     return [do.Publish(last_chance=True)]
 
 

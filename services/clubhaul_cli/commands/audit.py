@@ -7,6 +7,8 @@ Examples:
 
 import asyncio
 from collections import Counter
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,12 +19,13 @@ from clubhaul.digests import short
 from clubhaul.errors import InputError
 from clubhaul_cli.arguments import Accept, Archives, From, Keys, NotedHead
 from clubhaul_cli.commands import command
-from clubhaul_cli.connect.history import read_history
+from clubhaul_cli.connect.history import doubts_of, read_history
 from clubhaul_cli.output import Format, Output, note, say, say_json, say_table
 
 if TYPE_CHECKING:
     from clubhaul.audit.archive import Summary
     from clubhaul.audit.history import History
+    from clubhaul.audit.state import ExtensionRecord
 
 
 @command("export")
@@ -38,12 +41,16 @@ def export_command(
     Examples:
       clubhaul audit export history.zip
     """
-    from clubhaul.audit.archive import save
+    from clubhaul.audit.archive import Archive, save
 
     async def write(history: "History") -> "Summary":
         if history.origin.unanchored:
             note(f"The export has no anchor, so it will not verify. {history.origin.unanchored}")
-        return await save(history, file)
+        summary = await save(history, file)
+        with Archive.open(file) as written:
+            if not history.origin.unanchored:
+                await _warn_of(written)
+        return summary
 
     if not (force and file.is_file()):
         _check_destination(file, "Choose another name, or add --force.")
@@ -129,7 +136,9 @@ def log_command(
         list[str] | None, typer.Option("--type", "-t", metavar="TYPE", help="Like pivot.failed, or pivot. Repeatable.")
     ] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="A UTC date or time, or an age like 2h.")] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="Likewise, and inclusive.")] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Likewise, and inclusive: a date counts whole.")
+    ] = None,
     follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on printing events as they come.")] = False,
     export: From = None,
     output: Output = Format.text,
@@ -149,10 +158,13 @@ def log_command(
     from clubhaul.audit.selection import selection_of
     from clubhaul.audit.story import extensions_like
 
-    selection = selection_of(extension, package, types or [], since, until)
+    select = partial(selection_of, extension, package, types or [], since, until)
+    # A mistake is told without waiting for a connection.
+    if not export:
+        select()
 
     async def show(history: "History") -> None:
-        shown = False
+        selection, shown, flags = select(history.ended), False, await _warn_of(history)
         async for entry in (history.follow if follow else history.entries)(name=extension, topic=selection.topic):
             if entry.event is None:
                 note(f"Message {entry.sequence} is not a CloudEvent.")
@@ -161,7 +173,7 @@ def log_command(
                 if output == Format.json:
                     say_json(entry.whole(), one_line=True)
                 else:
-                    say(line(entry.event))
+                    say(line(entry, flags))
         if not shown:
             note(f"No events match.{await extensions_like(history, extension) if extension else ''}")
 
@@ -230,11 +242,12 @@ def show_command(
     async def show(history: "History") -> None:
         entry = await find_decision(history, decision)
         story, inputs = await story_of(history, entry), Inputs(history)
+        flags = await _warn_of(history)
         assert entry.event
         if output == Format.json:
             say_json({"decision": entry.whole(), "inputs": await inputs.as_json(entry.event)} | story.to_object())
         else:
-            say(await describe_decision(entry.event, story, inputs))
+            say(await describe_decision(entry, story, inputs, flags))
 
     read_history(export, archives, show)
 
@@ -256,8 +269,12 @@ def state_command(
     from clubhaul.audit.state import state_at
     from clubhaul.documents.times import parse_end, show_time
 
-    time = None if at is None else parse_end(at, "--at")
-    records, caveats = read_history(export, archives, lambda history: state_at(history, time, exported=bool(export)))
+    async def read(history: "History") -> "tuple[list[ExtensionRecord], list[str]]":
+        time = None if at is None else parse_end(at, "--at", history.ended)
+        await _warn_of(history)
+        return await state_at(history, time)
+
+    records, caveats = read_history(export, archives, read)
     for caveat in caveats:
         note(caveat)
     if output == Format.json:
@@ -331,12 +348,20 @@ def verify_command(
     if output == Format.json:
         counts = {"events": found.events, "signed": found.signed, "unsigned": found.events - found.signed}
         chain = {"decisions": found.decisions, "head": found.head}
-        say_json({"ok": not found.faults, **counts, **chain, "findings": found.findings})
+        say_json({"ok": not found.faults, "verdict": found.verdict, **counts, **chain, "findings": found.findings})
     else:
         for finding in found.findings:
             say(f"{found.grade(finding)} {finding.id} {finding.kind}: {' '.join(finding.message.split())}")
         say("\n".join(found.summary))
     raise typer.Exit(1 if found.faults else 0)
+
+
+async def _warn_of(history: "History") -> Mapping[int, str]:
+    """Returns the flags of its events."""
+    warnings, flags = await doubts_of(history)
+    for warning in warnings:
+        note(f"warning: {warning}")
+    return flags
 
 
 def _check_destination(file: Path, advice: str) -> None:

@@ -1,7 +1,7 @@
 """Where a command finds the history: in an export or in the cluster's NATS, and in what was trimmed from it."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -23,6 +23,15 @@ def read_history(
             return await read(history)
 
     return asyncio.run(run())
+
+
+async def doubts_of(history: "History") -> tuple[list[str], Mapping[int, str]]:
+    """Anyone may have edited an export. This gives the warning, if one is due, and the flags of its events."""
+    from clubhaul.audit.verify import Criteria
+
+    if not history.exported or (found := await Criteria().verify(history, inputs=False)).verdict == "sound":
+        return [], {}
+    return [f"{found.summary[0]} `clubhaul audit verify` says more."], found.flags
 
 
 @asynccontextmanager

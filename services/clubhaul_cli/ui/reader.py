@@ -10,9 +10,11 @@ from typing import Any
 import nats.errors
 
 from clubhaul.audit.archive import joined
+from clubhaul.audit.findings import Verification
 from clubhaul.audit.history import Entry, History, MissingInputError
 from clubhaul.audit.index import Index
-from clubhaul.audit.verify import Criteria, Verification
+from clubhaul.audit.state import Span
+from clubhaul.audit.verify import Criteria
 from clubhaul.errors import ClubhaulError
 from clubhaul_cli.arguments import Archives
 from clubhaul_cli.connect.history import open_history
@@ -57,7 +59,7 @@ class Reader(History):
         *,
         live: bool = False,
     ) -> None:
-        self._source, self._archives, self.live = source, archives, live
+        self._source, self._archives, self.live, self.exported = source, archives, live, not live
         self._criteria, self.index = criteria or Criteria(), Index()
         # Why the history cannot be read just now, and when it last could.
         self.problem = "It is still being read."
@@ -77,10 +79,16 @@ class Reader(History):
         return self.index.count - self._verified
 
     @property
-    def first_sequence(self) -> int:
-        """Above 1 if older events are gone. Where all are, only verifying tells so."""
-        findings = self.verification.findings if self.verification else []
-        return self.index.first_sequence or 1 + any(found.kind in ("trimmed", "expired") for found in findings)
+    def span(self) -> Span:
+        """Where all older events are gone, only verifying tells so."""
+        index, findings = self.index, self.verification.findings if self.verification else []
+        sequence = index.first_sequence or 1 + any(found.kind in ("trimmed", "expired") for found in findings)
+        return Span.of(self, sequence, index.first_time, index.last_time) if self._whole else Span(sequence, None, None)
+
+    def flag(self, sequence: int) -> str:
+        """What is in doubt about a message, if anything."""
+        found = self.verification
+        return found.flags.get(sequence, "") if found and sequence <= found.last else "not verified"
 
     async def refresh(self, *, to_the_end: bool = False) -> None:
         if not await self._run("read", self._read, None if to_the_end else _READ_SECONDS):
@@ -164,14 +172,17 @@ class Reader(History):
     def _is_due(self) -> bool:
         if not self._verified_at:
             return True
-        age, doubtful = time.monotonic() - self._verified_at, not self.verification or self.verification.faults
+        age, found = time.monotonic() - self._verified_at, self.verification
+        doubtful = not found or found.faults or (found.last in found.flags)
         return self.live and age >= _REST * self._took and bool(self.unverified or doubtful or age >= _RECHECK_SECONDS)
 
     async def _verify(self) -> None:
         index, count, start, found, problem = self.index, self.index.count, time.monotonic(), None, ""
         try:
             # The stream is opened anew, with its anchor, exactly as `audit verify` opens it.
-            async with open_history(None, self._archives, anchored=True) if self.live else nullcontext(self) as history:
+            assert self._latest
+            opening = open_history(None, self._archives, anchored=True)
+            async with opening if self.live else nullcontext(self._latest.opened) as history:
                 found = await self._criteria.verify(history)
         except FAILURES as error:
             problem = message_of(error)

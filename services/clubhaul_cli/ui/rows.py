@@ -41,6 +41,7 @@ _PIVOTS = {
 _STAGES = {
     "decided": Mark("planned", "decided, not started"),
     "proposed": Mark("waiting", _WAITS["Approval"]),
+    "blocked": Mark("failed", "cannot be applied"),
     "started": _PIVOTS["rolling out"],
     "failed": _PIVOTS["failed"],
 }
@@ -69,6 +70,8 @@ class Row:
     proposal: Proposal | None = None
     catalog: str = ""
     channels: Sequence[str] = ()
+    # The id of the decision that is in force.
+    decision: str = ""
     # Only if the row is the cluster's word.
     extension: ClusterExtension | None = None
 
@@ -131,6 +134,7 @@ def of_cluster(extension: ClusterExtension, context: str = "", *, watched: bool 
         proposal=proposal,
         catalog=(target and target.catalog) or "",
         channels=(source and source.channels) or (),
+        decision=status.resolution.id if status.resolution else "",
         extension=extension,
     )
 
@@ -167,6 +171,7 @@ def of_history(found: ExtensionRecord, decision: Envelope | None, proposed: Enve
         concerns=concerns,
         proposal=proposal,
         catalog=choice.catalog if choice else "",
+        decision=found.decided or "",
     )
 
 

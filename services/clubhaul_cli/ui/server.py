@@ -61,10 +61,11 @@ async def serve_page(
     criteria = [*_options("--key", keys), *_options("--head", [head]), *_options("--accept", accept or ())]
     async with open_site(export, archives, Criteria.read(keys, head, accept), Shell("", sources, criteria)) as site:
         if (found := site.reader.verification) and found.faults:
-            note(f"warning: The history does not verify. {found.summary[0]} The page lists them.")
+            note(f"warning: {found.summary[0]} The page says more.")
         source = CONTEXT.get() or "this cluster"
         if export:
-            source = f"{export.name}, exported {show_time(site.reader.origin.time)}"
+            origin = site.reader.origin
+            source = f"{export.name}, {'signed' if origin.checkpoint else 'said to be from'} {show_time(origin.time)}"
         stop, token = asyncio.Event(), secrets.token_urlsafe()
         async with http.serving(
             _application(site, source, token), http.bind("127.0.0.1", port, setting="--port")
@@ -118,6 +119,7 @@ def _application(site: Site, source: str, token: str) -> web.Application:
         "/": page("Today", lambda r: views.today(site, r.query.get("at", ""))),
         f"/extensions/{name}": page("Today", lambda r: views.extension(site, r.match_info["name"])),
         "/decisions/{id}": page("History", lambda r: views.decision(site, r.match_info["id"]), "Decision"),
+        "/events/{number}": page("History", lambda r: views.event(site, r.match_info["number"]), "Event"),
         "/history": page("History", lambda r: views.history(site, r.query)),
         "/verification": page("History", lambda r: views.verification(site), "Verification"),
         "/catalog": page("Catalog", lambda r: views.catalog(site, r.query)),

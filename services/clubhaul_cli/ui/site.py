@@ -10,7 +10,8 @@ from pathlib import Path
 from clubhaul.api.state import Concern, needs_attention
 from clubhaul.audit.archive import joined
 from clubhaul.audit.describe import approval_in
-from clubhaul.audit.history import DECIDED, Envelope, MissingInputError
+from clubhaul.audit.history import Entry, Envelope, MissingInputError
+from clubhaul.audit.index import Found
 from clubhaul.audit.replay import Replayer, Verdict
 from clubhaul.audit.verify import Criteria
 from clubhaul.errors import ClubhaulError, InputError
@@ -54,7 +55,7 @@ class Site:
     async def fleet(self) -> Answers[Cluster]:
         return await read_contexts(self._contexts or [CONTEXT.get()], read_context) if self.live else Answers(())
 
-    async def replay(self, decision: Envelope) -> Verdict:
+    async def replay(self, decision: Entry) -> Verdict:
         async with self._replaying:
             return await self._replayer.replay(decision)
 
@@ -73,7 +74,7 @@ class Site:
         doubt = "unknown" if cluster else "unverified" if not verification or verification.faults else ""
         for _, record in sorted(index.records(at).items()):
             if name in ("", record.name) and not record.removed:
-                decision = index.latest(record.name, DECIDED, at=at)
+                decision = decided.event if (decided := index.event(record.decided or "")) else None
                 proposed = index.latest(record.name, "pivot.proposed", at=at) if record.stage else None
                 row = rows.of_history(record, decision, proposed, doubt)
                 found.append(replace(row, channels=await self._channels(decision)))
@@ -115,13 +116,9 @@ class Site:
         index = self.reader.index
         return [e for name in sorted(index.catalogs) if (e := index.latest(name, "catalog.removed", *topics, at=at))]
 
-    def decision_of(self, row: Row) -> Envelope | None:
-        """The history may be behind the cluster, and an older decision must not pass for the present one."""
-        if row.extension:
-            resolution = row.extension.status.resolution
-            return self.reader.index.event(resolution.id) if resolution else None
-        latest = self.reader.index.latest(row.name, DECIDED)
-        return latest if latest and latest.text("uid") == row.uid else None
+    def decision_of(self, row: Row) -> Found | None:
+        """By its id: the history may be behind the cluster, and an older decision must not pass for the present one."""
+        return self.reader.index.event(row.decision) if row.decision else None
 
     def approval_of(self, row: Row) -> str:
         if row.extension and (install := row.extension.status.install):

@@ -1,6 +1,7 @@
 """A function for each page, which gathers what its template shows."""
 
 import asyncio
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -13,10 +14,10 @@ from pydantic import ValidationError
 from clubhaul.api import state
 from clubhaul.api.rollout import Changes
 from clubhaul.audit.describe import approval_in, approvals_in, changed_by, describe_inputs, root_cause, summary
-from clubhaul.audit.history import DECIDED, Envelope
-from clubhaul.audit.index import TROUBLED, Found, Index
+from clubhaul.audit.history import DECIDED, RESTORED, Envelope
+from clubhaul.audit.index import TROUBLED, Found
 from clubhaul.audit.selection import Selection, selection_of
-from clubhaul.audit.state import ExtensionRecord, caveats
+from clubhaul.audit.state import ExtensionRecord
 from clubhaul.browse import details_of, matching
 from clubhaul.documents.text import did_you_mean
 from clubhaul.documents.times import parse_end, show_time
@@ -36,7 +37,7 @@ from clubhaul_cli.ui.rows import Row, of_cluster, of_history
 from clubhaul_cli.ui.site import Site
 
 _CHANGES = {topic for noun in ("pivot", "extension", "adoption") for topic in topics_named(noun)}
-_TROUBLES = {TROUBLED, "pivot.failed", "extension.unhealthy", "catalog.failed", "bundle.failed"}
+_TROUBLES = {TROUBLED, "pivot.failed", "extension.unhealthy", "catalog.failed", "bundle.failed", RESTORED}
 _PIVOTS = {"pivot.started", "pivot.completed", "pivot.failed"}
 _EVENT_TONES = {"failed": "bad", "unhealthy": "bad", "proposed": "busy", "completed": "done", "recovered": "done"}
 _LATEST_TROUBLES, _LATEST_EVENTS, _GRAPHED_EVENTS = 5, 15, 60
@@ -63,27 +64,29 @@ def frame(reader: Reader, content: Markup, *, title: str, tab: str, source: str,
 def _verdict(reader: Reader) -> tuple[str, str]:
     """Whether the history verifies, with the tone to say that in."""
     found = reader.verification
-    if found and found.faults:
+    if found and found.verdict == "faulty":
         return "history has faults", "bad"
-    if not found or reader.unverifiable or reader.problem:
+    if not found or found.verdict == "unverified" or reader.unverifiable or reader.problem:
         return "history not verified", "busy"
     if reader.unverified:
         return f"history: {reader.unverified} new, not verified yet", "busy"
-    if found.events and not found.signed:
-        return "history: no fault, but unsigned", "plain"
-    return "history: no fault", "done"
+    if found.verdict == "accepted":
+        return "history has accepted faults", "busy"
+    if found.verdict == "unsigned":
+        return "history is partly unsigned" if found.signed else "history is unsigned", "busy"
+    return ("history: no fault", "done") if found.vouched else ("history: no fault, signer unknown", "plain")
 
 
 async def today(site: Site, at: str = "") -> Markup:
-    time = parse_end(at, "The time") if at.strip() else None
+    time = parse_end(at, "The time", site.reader.ended) if at.strip() else None
     cluster, index = await site.read(now=time is None), site.reader.index
-    exported = None if site.live else site.reader.read_at
+    span = site.reader.span
     rows = await site.with_other_channels(await site.rows(cluster, time), cluster, time)
     known = cluster and not cluster.problem
-    remarks = [] if known else caveats(time, site.reader.first_sequence, index.first_time, exported)
+    remarks = [] if known else span.caveats(time)
     if time:
         remarks.append("This is the past, as the history tells it.")
-    then, shell = time or exported, site.shell
+    then, shell = time or span.ended, site.shell
     return render(
         "today.html",
         cluster=cluster,
@@ -91,8 +94,8 @@ async def today(site: Site, at: str = "") -> Markup:
         then=show_time(then) if then else "",
         rows=rows,
         cards=cards_of(rows, site.failing_catalogs(cluster, time), shell),
-        troubles=_timeline(index.select(Selection(topics=_TROUBLES, until=time), _LATEST_TROUBLES)),
-        changes=_timeline(index.select(Selection(topics=_CHANGES, until=time), _LATEST_EVENTS)),
+        troubles=_timeline(site, index.select(Selection(topics=_TROUBLES, until=time), _LATEST_TROUBLES)),
+        changes=_timeline(site, index.select(Selection(topics=_CHANGES, until=time), _LATEST_EVENTS)),
         shell=shell,
     )
 
@@ -105,22 +108,21 @@ async def extension(site: Site, name: str) -> Markup:
     ran, failed = _outcomes(found for found in reversed(pivots) if found.event.text("uid") == row.uid)
     decided = site.decision_of(row)
     if row.extension:
-        resolution = row.extension.status.resolution
         reasons = [*state.reasons_of(row.extension), *(cluster.trust if cluster else ())]
-        decision_id = resolution.id if resolution else ""
     else:
-        reasons = (decided.text("explanation").splitlines() or [""]) if decided else []
-        decision_id = decided.id if decided else ""
+        reasons = (decided.event.text("explanation").splitlines() or [""]) if decided else []
     return render(
         "extension.html",
         cluster=cluster,
         row=row,
         cards=cards_of([row], [], shell),
         approval=site.approval_of(row),
-        graph=await (site.graph(decided, ran, failed, row.marks) if decided else site.offered_graph(row, cluster)),
+        graph=await (
+            site.graph(decided.event, ran, failed, row.marks) if decided else site.offered_graph(row, cluster)
+        ),
         reasons=[shell.within(line) for line in reasons],
-        decision=decision_id,
-        events=_timeline(index.select(Selection(name), _LATEST_EVENTS)),
+        doubt=_timeline(site, [decided])[0] if decided and not row.extension else None,
+        events=_timeline(site, index.select(Selection(name), _LATEST_EVENTS)),
         shell=shell,
     )
 
@@ -129,7 +131,9 @@ def _absent_row(reader: Reader, cluster: Cluster | None, name: str) -> Row:
     records = reader.index.records()
     if record := records.get(name):
         # The cluster no longer has it, whatever the history says.
-        return of_history(ExtensionRecord(name, record.uid, record.package, removed=True), None, None)
+        return of_history(
+            ExtensionRecord(name, record.uid, record.package, decided=record.decided, removed=True), None, None
+        )
     if problem := cluster.problem if cluster else reader.problem:
         raise UnreachableError(f"The history has no extension {name}, and the cluster cannot be asked. {problem}")
     raise InputError(f"There is no extension {name}.{did_you_mean(name, records.keys())}")
@@ -147,16 +151,38 @@ async def decision(site: Site, wanted: str) -> Markup:
     return render(
         "decision.html",
         decision=event,
+        item=_timeline(site, [index.found(entry)])[0],
+        findings=_findings_of(site, entry.sequence),
         manager=changed_by(event),
         approvals=approvals_in(story),
-        verdict=await site.replay(event),
+        verdict=await site.replay(entry),
         graph=await site.graph(event, (), failed, completed=bool(ran) and not failed),
         inputs=await describe_inputs(event, site.inputs),
-        effects=_timeline(reversed(effects)),
-        causes=_timeline(Found(cause.sequence, cause.event) for cause in story.causes if cause.event),
+        effects=_timeline(site, reversed(effects)),
+        causes=_timeline(site, [index.found(cause) for cause in story.causes]),
         root=root_cause(story.root),
         shell=site.shell,
     )
+
+
+async def event(site: Site, number: str) -> Markup:
+    await site.reader.refresh()
+    index = site.reader.index
+    if (entry := index.message(_number_in({"event": number}, "event") or 0)) is None:
+        raise InputError(
+            f"The history has no event {number}, or cannot read it. `clubhaul audit log` lists the events."
+        )
+    return render(
+        "event.html",
+        item=_timeline(site, [index.found(entry)])[0],
+        findings=_findings_of(site, entry.sequence),
+        stored=json.dumps(entry.whole(), indent=2, ensure_ascii=False),
+    )
+
+
+def _findings_of(site: Site, sequence: int) -> list[str]:
+    findings = site.reader.verification.findings if site.reader.verification else []
+    return [finding.message for finding in findings if finding.sequence == sequence]
 
 
 def _outcomes(events: Iterable[Found]) -> tuple[list[str], list[str]]:
@@ -176,28 +202,29 @@ async def history(site: Site, query: Mapping[str, str]) -> Markup:
     filters = {name: query.get(name, "").strip() for name in _FILTERS}
     topics = [kind.TOPIC for kind in Fact.KINDS.values()]
     try:
-        (events, paging), problem = _page_of_events(site.reader.index, filters, query), ""
+        (events, paging), problem = _page_of_events(site.reader, filters, query), ""
     except InputError as error:
         events, paging, problem = [], {}, str(error)
     return render(
         "history.html",
-        caveats=caveats(None, site.reader.first_sequence, None, None),
+        caveats=site.reader.span.caveats(None),
         filters=filters,
         types=sorted({"", filters["type"], *topics, *(topic.partition(".")[0] for topic in topics)}),
         problem=problem,
-        events=_timeline(events),
+        events=_timeline(site, events),
         paging=paging,
         command=site.shell.audit("log", *(f"--{name}={value}" for name, value in filters.items() if value)),
     )
 
 
 def _page_of_events(
-    index: Index, filters: Mapping[str, str], query: Mapping[str, str]
+    reader: Reader, filters: Mapping[str, str], query: Mapping[str, str]
 ) -> tuple[list[Found], dict[str, str]]:
     """With the links to the other pages."""
     before, after = _number_in(query, "before"), _number_in(query, "after")
     types, since, until = [filters["type"]] if filters["type"] else [], filters["since"], filters["until"]
-    selection = selection_of(filters["extension"], filters["package"], types, since or None, until or None)
+    index, names = reader.index, (filters["extension"], filters["package"])
+    selection = selection_of(*names, types, since or None, until or None, reader.ended, str.capitalize)
     events = index.select(selection, _EVENTS_A_PAGE, before=before, after=after)
     # An age such as 2h would mean other events tomorrow.
     times = {"since": selection.since, "until": selection.until}
@@ -231,9 +258,11 @@ class _TimelineItem(NamedTuple):
     text: str
     approval: str
     changes: Changes | None
+    # What is in doubt about it.
+    flag: str
 
 
-def _timeline(events: Iterable[Found]) -> list[_TimelineItem]:
+def _timeline(site: Site, events: Iterable[Found]) -> list[_TimelineItem]:
     items = []
     for sequence, event, remark in events:
         refused = event.text("choice", "action") == "refuse"
@@ -246,7 +275,11 @@ def _timeline(events: Iterable[Found]) -> list[_TimelineItem]:
                 # One permission may be every Secret in the cluster, so their number never stands in for them.
                 fact = PivotProposed.model_validate(event.data)
                 text, changes = f"{PivotFact.summary(fact)} was proposed for approval", fact.changes
-        items.append(_TimelineItem(sequence, event, remark, tone, decision_id, text, approval, changes))
+        items.append(
+            _TimelineItem(
+                sequence, event, remark, tone, decision_id, text, approval, changes, site.reader.flag(sequence)
+            )
+        )
     return items
 
 

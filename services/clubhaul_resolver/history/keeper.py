@@ -62,7 +62,8 @@ class Keeper:
                 _log.warning("the history cannot be signed or trimmed now", error=str(error) or repr(error))
                 failed = True
             metrics.SIGNING_FAILED.set(self._context.bus.name, [({}, failed)])
-            await _wait(self._unsigned, _RETRY_SECONDS if failed else jittered(settings.resync_seconds))
+            pause = _RETRY_SECONDS if failed else jittered(settings.resync_seconds)
+            await _wait(self._unsigned, min(pause, self._signer.longest_pause))
             await asyncio.sleep(_PAUSE_SECONDS)
 
     async def _trim(self, request: TrimRequest, history: StreamHistory) -> None:

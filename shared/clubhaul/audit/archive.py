@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO
 
 import msgspec
+from msgspec.structs import replace
 
 from clubhaul.audit.history import DECIDED, Entry, History, Joined, MissingInputError, Origin, filed_under
 from clubhaul.audit.inputs import needed_by
@@ -62,6 +63,8 @@ _decode_line = msgspec.json.Decoder(_Line).decode
 
 
 class Archive(History):
+    exported = True
+
     def __init__(self, path: Path, members: zipfile.ZipFile) -> None:
         self._path, self._members = path, members
         if "manifest.json" not in members.NameToInfo:
@@ -74,6 +77,9 @@ class Archive(History):
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise self._damaged(f"manifest.json: {error}") from None
         self.origin = self.manifest.origin
+        # The manifest is not signed, so the checkpoint's word comes first.
+        if signed := self.origin.checkpoint:
+            self.origin = replace(self.origin, time=signed.time, retention_seconds=signed.retention_seconds)
 
     @classmethod
     @contextmanager
@@ -91,7 +97,8 @@ class Archive(History):
     async def entries(self, *, name: str = "", topic: str = "", after: int = 0) -> AsyncIterator[Entry]:
         index, count, last = self.manifest.index, 0, 0
         listed = {} if name else {key: set(parts) for key, parts in index.items()}
-        for part in index.get(name, ()) if name else range(self.manifest.parts):
+        parts = range(self.manifest.parts)
+        for part in sorted({part for part in index.get(name, ()) if part in parts}) if name else parts:
             for line in self._lines(part):
                 under, about = filed_under(line.subject)
                 if line.sequence <= last or not (name or part in listed.get(about, ())):

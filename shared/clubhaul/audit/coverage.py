@@ -5,10 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
 
 from clubhaul.audit.checkpoint import Checkpoint, Page, fingerprint
+from clubhaul.audit.findings import OPEN_ENDED, UNSIGNED, Finding
 from clubhaul.audit.history import Entry, Origin
-
-# The kind of a finding, what tells it from others of its kind, and its message.
-Found = tuple[str, object, str]
 
 
 class Coverage:
@@ -60,34 +58,47 @@ class Coverage:
             return absent
         return max((cut for cut in self.checkpoint.cuts if cut < absent), default=0)
 
-    def findings(self) -> Iterator[Found]:
+    @property
+    def flags(self) -> dict[int, str]:
+        """By sequence number, the messages that no signature covers."""
+        pairs = zip(self._sequences, self.positions, strict=True)
+        return {sequence: UNSIGNED for sequence, position in pairs if position <= self.checkpoint.inherited}
+
+    def findings(self, *, exported: bool) -> Iterator[Finding]:
         yield from self._check_signature()
-        gone, checkpoint = self.gone, self.checkpoint
+        gone, checkpoint, find = self.gone, self.checkpoint, Finding.of
         if gone in checkpoint.cuts:
             latest = f", the latest to {checkpoint.archive}" if gone == checkpoint.cuts[-1] else ""
-            yield "trimmed", "", f"The first {gone} events were trimmed{latest}. Add --archive to verify them too."
+            yield find(
+                "trimmed", "", f"The first {gone} events were trimmed{latest}. Add --archive to verify them too."
+            )
         elif gone:
-            yield "expired", "events", f"The first {gone} events are older than the retention, and gone."
+            yield find("expired", "events", f"The first {gone} events are older than the retention, and gone.")
         if self._start > gone:
-            yield "missing", "pages", f"The checkpoint's list of the first {self._start} events is missing or damaged."
-        if self._end < checkpoint.page.end:
+            lost = f"The checkpoint's list of the first {self._start} events is missing or damaged."
+            yield find("missing", "pages", lost)
+        if max(self.positions, default=0) > self._end:
+            yield find("changed", "until", f"The manifest says that it ends at event {self._end}, and it goes on.")
+        elif self._end < checkpoint.page.end:
             # Anyone could claim that an export ends early on purpose.
-            kind = "part" if self._end in checkpoint.cuts or not self._keys else "cut-off"
-            yield kind, self._end, f"This archive ends at event {self._end} of {checkpoint.page.end}. Add the rest."
-        yield from self._check_presence(max(gone, self._start))
-        yield from self._check_order()
+            kind = "part" if self._end in checkpoint.cuts else "cut-off" if self._keys else OPEN_ENDED
+            yield find(
+                kind, self._end, f"This archive ends at event {self._end} of {checkpoint.page.end}. Add the rest."
+            )
+        misplaced = [*self._check_presence(max(gone, self._start), exported), *self._check_order()]
+        yield from misplaced or (self._check_numbers() if exported else ())
 
-    def _check_signature(self) -> Iterator[Found]:
+    def _check_signature(self) -> Iterator[Finding]:
         from clubhaul.audit.signing import is_intact, key_id, successors
 
         checkpoint, signature = self.checkpoint, self.checkpoint.signature
         if signature is None or not is_intact(checkpoint) or checkpoint.history != self._origin.history:
-            yield "changed", "checkpoint", "The checkpoint does not match its signature: it was changed."
+            yield Finding.of("changed", "checkpoint", "The checkpoint does not match its signature: it was changed.")
         elif self._keys and signature.key not in successors(self._keys, signature.successions):
             signer = key_id(signature.key)
-            yield "untrusted", signer, f"It is signed with the key {signer}, for which no --key vouches."
+            yield Finding.of("untrusted", signer, f"It is signed with the key {signer}, for which no --key vouches.")
 
-    def _check_presence(self, start: int) -> Iterator[Found]:
+    def _check_presence(self, start: int, exported: bool) -> Iterator[Finding]:
         absent = set(range(start + 1, self._end + 1)).difference(self.positions)
         position, tail = start, []
         for index, found in enumerate(self.positions):
@@ -95,31 +106,55 @@ class Coverage:
                 position = found
                 continue
             (digest, address), sequence = self._strangers[index], self._sequences[index]
+            message = f"Message {sequence} on {address}"
             if position + 1 in absent:
                 absent.remove(position := position + 1)
-                yield "changed", digest, f"Message {sequence} on {address} is not the event that was signed there."
+                yield Finding.of("changed", digest, f"{message} is not the event that was signed there.", sequence)
             elif position < self._end:
-                yield "unchained", digest, f"Message {sequence} on {address} is not signed: it was slipped in."
+                yield Finding.of("unchained", digest, f"{message} is not signed: it was slipped in.", sequence)
             else:
-                tail.append(sequence)
+                tail.append((digest, sequence))
         for _, run in groupby(enumerate(sorted(absent)), lambda pair: pair[1] - pair[0]):
             first, *rest = (position for _, position in run)
             last = rest[-1] if rest else first
             span = f"Events {first} to {last} are" if rest else f"Event {first} is"
             if last == self._end:
-                yield "cut-off", first, f"{span} cut off the end."
+                yield Finding.of("cut-off", [first, last], f"{span} cut off the end.")
             else:
-                yield "missing", [first, last], f"{span} signed, and missing."
-        if tail and self._keys:
-            advice = "If the resolver was away or busy, verify or export again."
-            yield "unsigned", tail, f"The last {len(tail)} messages, from {tail[0]} on, are not signed. {advice}"
+                hint = " They may have expired after it was signed." * bool(
+                    first == start + 1 and self.checkpoint.retention_seconds
+                )
+                yield Finding.of("missing", [first, last], f"{span} signed, and missing.{hint}")
+        if tail:
+            (digest, sequence), count = tail[0], len(tail)
+            said = f"The last {count} messages, from {sequence} on, are not signed"
+            if exported:
+                why = "they were added to the export, or it was made while the resolver was away"
+                yield Finding.of(UNSIGNED, digest, f"{said}: {why}.", sequence)
+            elif self._keys:
+                yield Finding.of(
+                    UNSIGNED, digest, f"{said} yet. Check that the resolver runs.", sequence, obstacle=True
+                )
 
-    def _check_order(self) -> Iterator[Found]:
+    def _check_order(self) -> Iterator[Finding]:
         before = 0
         for sequence, position in zip(self._sequences, self.positions, strict=True):
             if 0 < position < before:
-                yield "reordered", position, f"Message {sequence} is event {position}, but follows event {before}."
+                said = f"Message {sequence} is event {position}, but follows event {before}."
+                yield Finding.of("reordered", position, said, sequence)
             before = position or before
+
+    def _check_numbers(self) -> Iterator[Finding]:
+        """Readers tell by these whether older events are gone, and where archives overlap. Only the last is signed."""
+        lead, ends = self.checkpoint.sequence - self.checkpoint.page.end, self.checkpoint.page.end in self.positions
+        if self.positions and not ends and lead:
+            # NATS has lost messages or inherited some, perhaps since this archive's end.
+            lead = self._sequences[0] - self.positions[0]
+        for sequence, position in zip(self._sequences, self.positions, strict=True):
+            if position and sequence != position + lead:
+                said = f"Message {sequence} was signed as message {position + lead}."
+                yield Finding.of("changed", ["number", position], said, sequence)
+                return
 
     def position_of(self, sequence: int) -> int:
         """How many signed events lie at or before a message."""

@@ -2,11 +2,12 @@
 
 import json
 import re
+from collections.abc import Mapping
 
 from pydantic import ValidationError
 
 from clubhaul.api.rollout import ApprovalRecord
-from clubhaul.audit.history import Envelope, MissingInputError
+from clubhaul.audit.history import Entry, Envelope, MissingInputError
 from clubhaul.audit.inputs import Inputs
 from clubhaul.audit.replay import Verdict
 from clubhaul.audit.story import Story
@@ -27,9 +28,15 @@ def summary(event: Envelope) -> str:
         return "(unreadable data)"
 
 
-def line(event: Envelope) -> str:
+def line(entry: Entry, flags: Mapping[int, str]) -> str:
+    event = entry.event
+    assert event
     text = f"{show_time(event.time)}  {short(event.id):<12}  {event.topic:<18}  {event.subject}: {summary(event)}"
-    return text.replace("\n", " ")
+    return text.replace("\n", " ") + _flag(entry, flags)
+
+
+def _flag(entry: Entry, flags: Mapping[int, str]) -> str:
+    return f"  [{flags[entry.sequence]}]" if entry.sequence in flags else ""
 
 
 def root_cause(cause: str) -> str:
@@ -59,9 +66,11 @@ def approvals_in(story: Story) -> list[str]:
     return list(dict.fromkeys(filter(None, (approval_in(effect.event) for effect in story.effects if effect.event))))
 
 
-async def describe_decision(decision: Envelope, story: Story, inputs: Inputs) -> str:
+async def describe_decision(entry: Entry, story: Story, inputs: Inputs, flags: Mapping[int, str]) -> str:
+    decision = entry.event
+    assert decision
     lines = [
-        f"Decision {decision.id}",
+        f"Decision {decision.id}{_flag(entry, flags)}",
         f"for {decision.subject}, generation {decision.data.get('generation')}, at {show_time(decision.time)}",
     ]
     if manager := changed_by(decision):
@@ -70,8 +79,8 @@ async def describe_decision(decision: Envelope, story: Story, inputs: Inputs) ->
     sections = {
         "Reasons": decision.text("explanation").splitlines(),
         "Inputs": [f"{label:<10} {text}" for label, text in await describe_inputs(decision, inputs)],
-        "Caused by": [root_cause(story.root), *(line(cause.event) for cause in story.causes[::-1] if cause.event)],
-        "Led to": [line(effect.event) for effect in story.effects if effect.event] or ["nothing that was recorded"],
+        "Caused by": [root_cause(story.root), *(line(cause, flags) for cause in story.causes[::-1] if cause.event)],
+        "Led to": [line(effect, flags) for effect in story.effects if effect.event] or ["nothing that was recorded"],
     }
     return "\n".join([*lines, *("\n  ".join([f"\n{title}", *body]) for title, body in sections.items())])
 

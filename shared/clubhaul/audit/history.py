@@ -12,15 +12,15 @@ from urllib.parse import unquote
 import msgspec
 from msgspec.structs import replace
 
-from clubhaul.audit.anchor import Anchor
+from clubhaul.audit.anchor import Anchor, seal
 from clubhaul.audit.checkpoint import Checkpoint, Page
 from clubhaul.catalog.model import Record
 from clubhaul.documents import Object, at
 from clubhaul.errors import ClubhaulError
 
-DECIDED = "resolution.decided"
+DECIDED, RESTORED = "resolution.decided", "cluster.restored"
 # A catalog or a Bundle may have the name of an extension.
-NOT_EXTENSIONS = ("catalog.", "bundle.")
+NOT_EXTENSIONS = ("catalog.", "bundle.", "cluster.")
 # What the services' clocks and the server's may differ by.
 _SKEW_SECONDS = 300
 
@@ -78,6 +78,13 @@ class Entry(NamedTuple):
         found: Object = msgspec.json.decode(self.body)
         return found
 
+    def seal(self) -> str:
+        """The id that it must have, if it is a decision."""
+        try:
+            return seal(self.whole())
+        except (ValueError, RecursionError):
+            return ""
+
 
 def filed_under(address: str) -> tuple[str, str]:
     """The topic and the object's name in a subject like `clubhaul.v1.pivot.started.a%2Eb`."""
@@ -89,7 +96,7 @@ class Origin(Record, frozen=True):
     """What is known of a history apart from its events."""
 
     history: str
-    # When it was read or exported.
+    # When it was read. Of an export, when it was signed, or else when it says that it was made.
     time: Annotated[datetime, msgspec.Meta(tz=True)]
     retention_seconds: float | None = None
     anchor: Anchor | None = None
@@ -103,11 +110,23 @@ class Origin(Record, frozen=True):
         return self.anchor.head(self.history).checkpoint if self.anchor else None
 
     def may_have_expired(self, timestamp: float, retention: float | None) -> bool:
-        return bool(retention and timestamp < self.time.timestamp() - retention + min(_SKEW_SECONDS, retention / 2))
+        return bool(retention and timestamp < self.time.timestamp() - retention + leeway(retention))
+
+
+def leeway(retention: float) -> float:
+    """How many seconds before its time an event may be gone."""
+    return min(_SKEW_SECONDS, retention / 2)
 
 
 class History(ABC):
     origin: Origin
+    # Whether it ends in a file, and so will neither grow nor be signed any further.
+    exported = False
+
+    @property
+    def ended(self) -> datetime | None:
+        """The present of an export, from which an age counts."""
+        return self.origin.time if self.exported else None
 
     @abstractmethod
     def entries(self, *, name: str = "", topic: str = "", after: int = 0) -> AsyncIterator[Entry]:
@@ -121,10 +140,19 @@ class History(ABC):
     async def content(self, name: str) -> bytes:
         """By its digest, and checked against it. Raises MissingInputError."""
 
+    def digests(self) -> list[str]:
+        """The content that it holds in files."""
+        return []
+
     async def events(self, *, name: str = "", topic: str = "") -> AsyncIterator[Envelope]:
         async for entry in self.entries(name=name, topic=topic):
             if entry.event:
                 yield entry.event
+
+    async def signed_pages(self) -> list[Page]:
+        """All that can be read of the checkpoint's list, oldest first."""
+        checkpoint = self.origin.checkpoint
+        return [checkpoint.page, *[page async for _, page in self.pages()]][::-1] if checkpoint else []
 
     async def pages(self) -> AsyncIterator[tuple[str, Page]]:
         """The checkpoint's full pages by their digests, newest first, as far back as they can be read."""
@@ -144,6 +172,10 @@ class Joined(History):
 
     def __init__(self, parts: Sequence[History], latest: History) -> None:
         self._parts, self._latest, self.origin = parts, latest, latest.origin
+        self.exported = latest.exported
+
+    def digests(self) -> list[str]:
+        return [name for part in self._parts for name in part.digests()]
 
     async def entries(self, *, name: str = "", topic: str = "", after: int = 0) -> AsyncIterator[Entry]:
         for part in self._parts:

@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from clubhaul.audit.history import DECIDED, NOT_EXTENSIONS, Entry, Envelope, History, MissingInputError
+from clubhaul.audit.history import DECIDED, NOT_EXTENSIONS, RESTORED, Entry, Envelope, History, MissingInputError
 from clubhaul.audit.selection import Packages, Selection
-from clubhaul.audit.state import ExtensionRecord, State
+from clubhaul.audit.state import ExtensionRecord, State, says_stuck
 from clubhaul.audit.story import MAX_CAUSES, MAX_EFFECTS, Story, find_decision, story_of
 
 # Stands for the `pivot.started` of a pivot that got stuck or was displaced, which no event of its own tells.
@@ -56,6 +56,7 @@ class Index:
         self._db.executescript(_SCHEMA)
         self.count, self.first_sequence = 0, 0
         self.first_time: datetime | None = None
+        self.last_time: datetime | None = None
         self.last: Entry | None = None
         self.catalogs: set[str] = set()
         self._state, self._packages, self._topics = State(), Packages(), set[str]()
@@ -70,7 +71,7 @@ class Index:
         if (event := entry.event) is None:
             return
         sequence, topic, time = entry.sequence, event.topic, event.time.timestamp()
-        self.first_time = self.first_time or event.time
+        self.first_time, self.last_time = self.first_time or event.time, event.time
         self._sequences.append(sequence)
         self._reached.append(max(time, self._reached[-1]) if self._reached else time)
         self._lag = max(self._lag, self._reached[-1] - time)
@@ -81,10 +82,11 @@ class Index:
         if topic.startswith("catalog."):
             self.catalogs.add(event.subject)
         self._state.add(event)
-        record = self._state.extensions.get(event.subject)
-        if record and (encoded := msgspec.json.encode(record)) != self._written.get(record.name):
-            self._written[record.name] = encoded
-            self._db.execute("INSERT INTO records VALUES (?, ?, ?)", (record.name, sequence, encoded))
+        for name in self._state.extensions if topic == RESTORED else [event.subject]:
+            record = self._state.extensions.get(name)
+            if record and (encoded := msgspec.json.encode(record)) != self._written.get(name):
+                self._written[name] = encoded
+                self._db.execute("INSERT INTO records VALUES (?, ?, ?)", (name, sequence, encoded))
         self._follow_rollout(sequence, event)
 
     def _add_keys(self, name: str, packages: Iterable[str], topic: str, sequence: int, time: float) -> None:
@@ -93,7 +95,9 @@ class Index:
 
     def _follow_rollout(self, sequence: int, event: Envelope) -> None:
         rollout, topic, remark = self._rollouts.get(event.subject), event.topic, ""
-        if rollout and topic == DECIDED and _says_stuck(event):
+        if topic == RESTORED:
+            self._rollouts.clear()
+        elif rollout and topic == DECIDED and says_stuck(event):
             rollout.stuck, remark = True, "It got stuck."
         elif rollout and topic == "pivot.started":
             fate = "got stuck" if rollout.stuck else "never completed"
@@ -134,9 +138,14 @@ class Index:
         entries = map(self._entry, sorted(sequences[:limit], reverse=True))
         return [self.found(entry) for entry in entries]
 
-    def event(self, name: str) -> Envelope | None:
+    def event(self, name: str) -> Found | None:
         entry = self._with_id(name)
-        return entry.event if entry else None
+        return self.found(entry) if entry else None
+
+    def message(self, sequence: int) -> Entry | None:
+        """If it is an event."""
+        place = bisect_left(self._sequences, sequence)
+        return self._entry(sequence) if sequence in self._sequences[place : place + 1] else None
 
     def found(self, entry: Entry) -> Found:
         assert entry.event
@@ -192,13 +201,6 @@ class Index:
     def _last_of(self, count: int) -> int:
         """The sequence number at which the first so many events end."""
         return self._sequences[count - 1] if count else 0
-
-
-def _says_stuck(decision: Envelope) -> bool:
-    match decision.data:
-        case {"inputs": {"installed": list(installed)}}:
-            return any(isinstance(i, dict) and i.get("name") == decision.subject and i.get("stuck") for i in installed)
-    return False
 
 
 class _Excerpt(History):

@@ -1,7 +1,7 @@
 """Load what a decision was made from: its request, and the catalog snapshots that the request names."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 
 import msgspec
 
@@ -89,6 +89,26 @@ class _Naming(msgspec.Struct):
     """The part of a request that names content, whatever its rules."""
 
     catalogs: list[_Named] = []
+
+
+async def unreadable_among(history: History, snapshots: Collection[str], others: Collection[str]) -> list[str]:
+    """The digests of the content that is absent or changed. A snapshot includes its packages."""
+    unreadable, rest = [], set(others)
+
+    async def check(name: str) -> None:
+        try:
+            data = await history.content(name)
+            rest.update(decode_snapshot(data).packages.values() if name in snapshots else ())
+        except (MissingInputError, msgspec.DecodeError):
+            unreadable.append(name)
+
+    async def check_all(names: list[str]) -> None:
+        for start in range(0, len(names), _AT_ONCE):
+            await asyncio.gather(*map(check, names[start : start + _AT_ONCE]))
+
+    await check_all(list(snapshots))
+    await check_all(list(rest.difference(snapshots)))
+    return sorted(unreadable)
 
 
 async def needed_by(decision: Envelope, read: Callable[[str], Awaitable[bytes]]) -> tuple[str, set[str]]:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from clubhaul.audit.history import DECIDED, Envelope, History, MissingInputError
+from clubhaul.audit.history import DECIDED, Entry, Envelope, History, MissingInputError
 from clubhaul.audit.inputs import Inputs
 from clubhaul.audit.story import extensions_like, find_decision
 from clubhaul.catalog import Catalog, Package
@@ -76,7 +76,15 @@ class Replayer:
         self.inputs, self._what_if = Inputs(history), what_if
         self._supposed = {_SUPPOSED + name: found for name, found in (what_if.catalogs if what_if else {}).items()}
 
-    async def replay(self, decision: Envelope) -> Verdict:
+    async def replay(self, entry: Entry) -> Verdict:
+        assert entry.event
+        verdict = await self._compare(entry.event)
+        # Replay leaves the wording out, and a forged reason must not pass for one that was checked.
+        if verdict.result == "same" and entry.seal() != entry.event.id:
+            return replace(verdict, result="unreplayable", detail="It does not match its id: it was changed.")
+        return verdict
+
+    async def _compare(self, decision: Envelope) -> Verdict:
         verdict = Verdict(decision.id, decision.subject, show_time(decision.time), "same")
         try:
             request = await self.inputs.request(decision)
@@ -106,10 +114,11 @@ class Replayer:
 async def replay_all(history: History, wanted: str | None, extension: str, what_if: WhatIf | None) -> list[Verdict]:
     """The decision that is `wanted`, or else all of one extension, or else all."""
     replayer = Replayer(history, what_if)
-    if wanted is not None and (event := (await find_decision(history, wanted)).event):
-        verdicts = [await replayer.replay(event)]
+    if wanted is not None:
+        verdicts = [await replayer.replay(await find_decision(history, wanted))]
     else:
-        verdicts = [await replayer.replay(event) async for event in history.events(name=extension, topic=DECIDED)]
+        entries = history.entries(name=extension, topic=DECIDED)
+        verdicts = [await replayer.replay(entry) async for entry in entries if entry.event]
     if extension and not verdicts:
         raise InputError(
             f"No decision is for the extension {extension}.{await extensions_like(history, extension)} "

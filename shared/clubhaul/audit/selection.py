@@ -1,20 +1,21 @@
 """Which events a filter of `audit log`, or of the page, admits."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from clubhaul.audit.history import Envelope
-from clubhaul.documents.times import parse_end, parse_time
+from clubhaul.documents.times import parse_time, parse_until
 from clubhaul.errors import InputError
 from clubhaul.events import Fact, topics_named
 
 
-def topics_of(types: list[str]) -> set[str]:
+def topics_of(types: list[str], option: str) -> set[str]:
     known, topics = sorted(kind.TOPIC for kind in Fact.KINDS.values()), set()
     for given in (part.strip() for text in types for part in text.split(",")):
         if not (matching := topics_named(given)):
-            raise InputError(f"--type {given[:80]!r} is no event type. Choose from {', '.join(known)}, or a noun.")
+            raise InputError(f"{option} {given[:80]!r} is no event type. Choose from {', '.join(known)}, or a noun.")
         topics.update(matching)
     return topics
 
@@ -66,9 +67,18 @@ class Selection:
         )
 
 
-def selection_of(extension: str, package: str, types: list[str], since: str | None, until: str | None) -> Selection:
-    start = parse_time(since, "--since") if since is not None else None
-    end = parse_end(until, "--until") if until is not None else None
+def selection_of(
+    extension: str,
+    package: str,
+    types: list[str],
+    since: str | None,
+    until: str | None,
+    now: datetime | None = None,
+    label: Callable[[str], str] = "--{}".format,
+) -> Selection:
+    """An age counts from `now`. `label` gives what the reader knows a filter as."""
+    start = parse_time(since, label("since"), now) if since is not None else None
+    end = parse_until(until, label("until"), now) if until is not None else None
     if start and end and start > end:
-        raise InputError("--since is later than --until, so nothing can match. Swap them.")
-    return Selection(extension, package, topics_of(types), start, end)
+        raise InputError(f"{label('since')} is later than {label('until')}, so nothing can match. Swap them.")
+    return Selection(extension, package, topics_of(types, label("type")), start, end)

@@ -1,15 +1,19 @@
-"""Ed25519 keys, the signature on a checkpoint, and which keys follow from those that an auditor trusts."""
+"""Ed25519 keys, the signatures on checkpoints and decisions, and which keys follow from trusted ones."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+import msgspec
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from msgspec.structs import replace
 
+from clubhaul.audit.anchor import Head, seal
 from clubhaul.audit.checkpoint import Checkpoint, Signature, Succession
+from clubhaul.audit.history import Entry
 from clubhaul.digests import canonical, digest, short
+from clubhaul.documents import Object, at
 from clubhaul.errors import InputError
 
 _PEM = serialization.Encoding.PEM
@@ -41,6 +45,12 @@ class SigningKey:
         value = self.private.sign(_signed_part(checkpoint))
         return replace(checkpoint, signature=Signature(self.public, value, self.successions))
 
+    def sign_decision(self, event: Object) -> Object:
+        """What its link gets as a signature, before the event gets its id."""
+        signature = Signature(self.public, self.private.sign(_decided(event)), self.successions)
+        signed: Object = msgspec.to_builtins(signature)
+        return signed
+
     def has_signed(self, checkpoint: Checkpoint) -> bool:
         """Itself, or a key that it replaced."""
         own = {self.public, *(word.old for word in self.successions)}
@@ -50,6 +60,25 @@ class SigningKey:
 def is_intact(checkpoint: Checkpoint) -> bool:
     signature = checkpoint.signature
     return signature is not None and _holds(signature.key, signature.value, _signed_part(checkpoint))
+
+
+def head_after(head: Head, entry: Entry, key: bytes) -> Head:
+    """Moved on to this entry, if that is a later decision of its chain, and the key or a successor has signed it."""
+    event = entry.event
+    link = at(event.data, "chain") if event else None
+    if not event or not isinstance(link, dict) or link.get("history") != head.history or event.id in head.pending:
+        return head
+    if not isinstance(position := link.get("position"), int) or position <= head.length or entry.seal() != event.id:
+        return head
+    whole = entry.whole()
+    try:
+        signature = msgspec.convert(whole["data"]["chain"].pop("signature", None), Signature)
+    except msgspec.ValidationError:
+        return head
+    trusted = signature.key in successors([key], signature.successions)
+    if trusted and _holds(signature.key, signature.value, _decided(whole)):
+        return replace(head, length=position, id=event.id, time=event.time, pending=())
+    return head
 
 
 def successors(keys: Collection[bytes], successions: Iterable[Succession]) -> set[bytes]:
@@ -92,6 +121,10 @@ def read_private_key(pem: bytes, where: object) -> Ed25519PrivateKey:
 
 def _signed_part(checkpoint: Checkpoint) -> bytes:
     return b"clubhaul checkpoint " + canonical(replace(checkpoint, signature=None))
+
+
+def _decided(event: Object) -> bytes:
+    return f"clubhaul decision {seal(event)}".encode()
 
 
 def _succeeded_by(new: bytes) -> bytes:

@@ -1,11 +1,14 @@
 """What each extension ran, worked out by going through its events in order."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
 
-from clubhaul.audit.history import DECIDED, Envelope, History
-from clubhaul.documents.times import end_of_second, show_time
+from clubhaul.audit.history import DECIDED, RESTORED, Envelope, History
+from clubhaul.documents.times import show_time
 
 
 class ExtensionRecord(msgspec.Struct, rename="camel"):
@@ -17,7 +20,9 @@ class ExtensionRecord(msgspec.Struct, rename="camel"):
     since: datetime | None = None
     # The decision behind that pivot.
     decision: str | None = None
-    # The version that it is on its way to, and how far that is: decided, proposed, started or failed.
+    # The decision that is in force.
+    decided: str | None = None
+    # The version that it is on its way to, and how far that is: decided, proposed, blocked, started or failed.
     pending: str | None = None
     stage: str | None = None
     # Why the latest decision refuses what the spec asks for.
@@ -25,7 +30,7 @@ class ExtensionRecord(msgspec.Struct, rename="camel"):
     removed: bool = False
     # Why what is installed is unhealthy, until it recovers.
     fault: str | None = None
-    # Why the pivot in flight has failed. That lasts while a successor waits.
+    # Why the pivot in flight is stuck or has failed. That lasts while a successor waits.
     failure: str | None = None
 
     @property
@@ -33,7 +38,7 @@ class ExtensionRecord(msgspec.Struct, rename="camel"):
         if self.removed:
             return "removed"
         if self.failure is not None:
-            return "failed"
+            return "stuck" if self.stage in ("started", "blocked") else "failed"
         if self.fault is not None:
             return "unhealthy"
         stages = {"proposed": "awaiting approval", "started": "rolling out", "failed": "failed"}
@@ -48,6 +53,8 @@ class State:
 
     def add(self, event: Envelope) -> None:
         topic, uid = event.topic, event.text("uid")
+        if topic == RESTORED:
+            self._restore(event)
         if not event.is_about_extension or not uid:
             return
         record = self.extensions.get(event.subject)
@@ -74,21 +81,67 @@ class State:
         elif topic == "extension.removed":
             record.removed, record.version, record.pending, record.stage = True, None, None, None
 
+    def _restore(self, event: Envelope) -> None:
+        with suppress(msgspec.ValidationError):
+            found = msgspec.convert(event.data.get("extensions"), list[ExtensionRecord])
+            gone = [ExtensionRecord(old.name, old.uid, old.package, removed=True) for old in self.extensions.values()]
+            self.extensions = {record.name: record for record in (*gone, *found)}
 
-async def state_at(history: History, at: datetime | None, *, exported: bool) -> tuple[list[ExtensionRecord], list[str]]:
-    """The extensions of that time by name, and what the history cannot tell of it."""
-    state, first, sequence = State(), None, 0
+
+class Span(NamedTuple):
+    """What a history covers."""
+
+    # The number of its first message, and the time of its first event.
+    sequence: int
+    first: datetime | None
+    # Only if it is an export: up to when it can tell.
+    ended: datetime | None
+
+    @classmethod
+    def of(cls, history: History, sequence: int, first: datetime | None, last: datetime | None) -> "Span":
+        checkpoint, until = history.origin.checkpoint, history.origin.until
+        is_part = checkpoint and until and until < checkpoint.page.end
+        return cls(sequence, first, last if is_part else history.ended)
+
+    def caveats(self, at: datetime | None) -> list[str]:
+        """What it cannot tell of a time."""
+        said = ["Older events are trimmed or expired, so extensions may be missing here. Add --archive."]
+        said *= self.sequence > 1
+        if at and self.first and at < self.first:
+            said.append(f"The history begins at {show_time(self.first)}, and cannot tell what ran before.")
+        elif at and self.ended and at > self.ended.replace(microsecond=999999):
+            said.append(f"The export ends at {show_time(self.ended)}, and cannot tell what came after.")
+        return said
+
+
+async def walk(history: History, at: datetime | None, add: Callable[[Envelope], None]) -> Span:
+    """Give `add` every event up to a time."""
+    first, last, sequence = None, None, 0
     async for entry in history.entries():
         sequence = sequence or entry.sequence
         if event := entry.event:
-            first = first or event.time
+            first, last = first or event.time, event.time
             if at is None or event.time <= at:
-                state.add(event)
-    records = [record for _, record in sorted(state.extensions.items()) if not record.removed]
-    return records, caveats(at, sequence, first, history.origin.time if exported else None)
+                add(event)
+    return Span.of(history, sequence, first, last)
+
+
+async def state_at(history: History, at: datetime | None) -> tuple[list[ExtensionRecord], list[str]]:
+    """The extensions of that time by name, and what the history cannot tell of it."""
+    span = await walk(history, at, (state := State()).add)
+    return [record for _, record in sorted(state.extensions.items()) if not record.removed], span.caveats(at)
+
+
+def says_stuck(decision: Envelope) -> bool:
+    """Whether the resolver was told that the extension's pivot in flight is stuck."""
+    match decision.data:
+        case {"inputs": {"installed": list(installed)}}:
+            return any(isinstance(i, dict) and i.get("name") == decision.subject and i.get("stuck") for i in installed)
+    return False
 
 
 def _decided(record: ExtensionRecord, event: Envelope) -> None:
+    record.decided = event.id
     record.package = event.text("choice", "package") or record.package
     record.refusal = event.text("choice", "reason") if event.text("choice", "action") == "refuse" else None
     version = event.chosen or None
@@ -105,13 +158,3 @@ def _running_before(event: Envelope) -> str | None:
     if event.text("choice", "action") in ("keep", "refuse", "rollback"):
         return event.chosen or None
     return event.text("choice", "previousVersion") or event.text("previousVersion") or None
-
-
-def caveats(at: datetime | None, sequence: int, first: datetime | None, exported: datetime | None) -> list[str]:
-    """What a history cannot tell of a time, given the sequence number and the time at which it begins."""
-    said = ["Older events are trimmed or expired, so extensions may be missing here. Add --archive."] * (sequence > 1)
-    if at and first and at < first:
-        said.append(f"The history begins at {show_time(first)}, and cannot tell what ran before.")
-    elif at and exported and at > end_of_second(exported):
-        said.append(f"The export was made at {show_time(exported)}, and cannot tell what came after.")
-    return said

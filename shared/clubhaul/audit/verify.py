@@ -14,27 +14,21 @@ from typing import Annotated, NamedTuple, Self
 import msgspec
 from msgspec.structs import replace
 
-from clubhaul.audit.anchor import Head, seal
+from clubhaul.audit.anchor import Head
 from clubhaul.audit.coverage import Coverage
-from clubhaul.audit.history import DECIDED, Entry, Envelope, History, Origin, filed_under
-from clubhaul.audit.signing import key_id, read_public_key
+from clubhaul.audit.findings import UNSIGNED, Finding, Verification
+from clubhaul.audit.history import DECIDED, RESTORED, Entry, Envelope, History, Origin, filed_under
+from clubhaul.audit.inputs import needed_by, unreadable_among
+from clubhaul.audit.signing import head_after, key_id, read_public_key
 from clubhaul.catalog.model import Record
-from clubhaul.digests import digest_of, short
+from clubhaul.digests import short
+from clubhaul.documents import at
 from clubhaul.documents.reader import read_text
 from clubhaul.documents.times import show_time
 from clubhaul.errors import InputError
 
 _EVENTS_AT_ONCE = 64
 _SHORTEST_HEAD = 12
-_HARMLESS = ("expired", "interrupted", "repeated", "unreadable", "earlier", "trimmed", "part")
-
-
-class Finding(Record, frozen=True):
-    # The same whenever this is found again, so that someone who has looked into it can accept it.
-    id: str
-    kind: str
-    fault: bool
-    message: str
 
 
 class _Link(Record, frozen=True):
@@ -51,6 +45,8 @@ class _Decision(NamedTuple):
     uid: str
     version: str
     previous: str
+    # The version that ran when it was made.
+    running: str
     link: _Link
     intact: bool
 
@@ -70,8 +66,10 @@ class Verifier:
 
     def __init__(self, origin: Origin, coverage: Coverage | None = None, *, must_be_signed: bool = False) -> None:
         self._origin, self.coverage, self._must_be_signed = origin, coverage, must_be_signed
-        self.head = origin.anchor.head(origin.history) if origin.anchor else None
-        self.events = 0
+        self.head = self._anchored = origin.anchor.head(origin.history) if origin.anchor else None
+        self._signature = coverage.checkpoint.signature if coverage else None
+        self.sequences: list[int] = []
+        self._exported = False
         self._decisions: dict[str, _Decision] = {}
         self.chained: dict[str, _Decision] = {}
         # With the sequence number and the topic of the first event that says so.
@@ -80,48 +78,66 @@ class Verifier:
         self._begins_late = self._trimmed = False
 
     @classmethod
-    async def of(cls, history: History, keys: Collection[bytes] = ()) -> Self:
+    async def of(cls, history: History, keys: Collection[bytes] = (), *, inputs: bool = True) -> Self:
         """With the whole history added. Given public keys, it must be signed with one of them, or a successor."""
-        coverage = None
-        if checkpoint := history.origin.checkpoint:
-            pages = [checkpoint.page, *[page async for _, page in history.pages()]]
-            coverage = Coverage(history.origin, checkpoint, pages[::-1], keys)
-        verifier = cls(history.origin, coverage, must_be_signed=bool(keys))
+        origin, coverage = history.origin, None
+        if checkpoint := origin.checkpoint:
+            coverage = Coverage(origin, checkpoint, await history.signed_pages(), keys)
+        verifier = cls(origin, coverage, must_be_signed=bool(keys))
+        verifier._exported, requests, snapshots = history.exported, set(history.digests()), set[str]()
         async for entry in history.entries():
             verifier.add(entry)
+            if inputs and entry.event and entry.event.topic == DECIDED:
+                request, named = await needed_by(entry.event, history.content)
+                requests.add(request)
+                snapshots |= named
             # Reading a file never waits, and the web page serves while it verifies.
-            if verifier.events % _EVENTS_AT_ONCE == 0:
+            if len(verifier.sequences) % _EVENTS_AT_ONCE == 0:
                 await asyncio.sleep(0)
+        for name in await unreadable_among(history, snapshots, requests - {""}) if inputs else ():
+            said = f"The content {short(name)} is missing or changed. `clubhaul audit replay` names what needs it."
+            verifier._find("content", name, said)
         return verifier
 
     def add(self, entry: Entry) -> None:
-        self.events += 1
+        sequence = entry.sequence
+        self.sequences.append(sequence)
         if self.coverage:
             self.coverage.add(entry)
         if (event := entry.event) is None:
-            self._find("unreadable", entry.body.hex(), f"Message {entry.sequence} on {entry.address} is no CloudEvent.")
+            self._find(
+                "unreadable", entry.body.hex(), f"Message {sequence} on {entry.address} is no CloudEvent.", sequence
+            )
             return
         topic = event.topic
         if filed_under(entry.address) != (topic, event.subject):
             where = f"{topic} for {event.subject}, but is stored on {entry.address}"
-            self._find("misfiled", event.id, f"Message {entry.sequence} is {where}, where filters miss it.")
+            self._find("misfiled", event.id, f"Message {sequence} is {where}, where filters miss it.", sequence)
         if topic == DECIDED:
             self._add_decision(entry, event)
         elif topic.startswith("pivot."):
             pivot = _Pivot(event.text("decision"), event.subject, event.text("uid"), event.text("version"))
-            self._pivots.setdefault(pivot, (entry.sequence, topic))
+            self._pivots.setdefault(pivot, (sequence, topic))
+        elif topic == RESTORED:
+            said = f"At {show_time(event.time)} the cluster was older than its history, as after a restore."
+            self._find("restored", event.id, said, sequence)
 
     def _add_decision(self, entry: Entry, event: Envelope) -> None:
         try:
-            link = msgspec.convert(event.data.get("chain", {}), _Link)
-            sealed = seal(entry.whole())
+            link, sealed = msgspec.convert(event.data.get("chain", {}), _Link), entry.seal()
         except (ValueError, RecursionError):
             link, sealed = _Link(), ""
-        uid, version, previous = event.text("uid"), event.chosen, event.text("previous")
-        decision = _Decision(event.id, entry.sequence, event.subject, uid, version, previous, link, sealed == event.id)
+        facts = event.text("uid"), event.chosen, event.text("previous"), event.text("choice", "previousVersion")
+        decision = _Decision(event.id, entry.sequence, event.subject, *facts, link, sealed == event.id)
+        # Only 0.1.0 signed nothing. It had the first rules.
+        self._must_be_signed |= at(event.data, "inputs", "rules") not in (None, 1)
+        self._must_be_signed |= bool(at(event.data, "chain", "signature"))
+        if self.head and self._signature:
+            self.head = head_after(self.head, entry, self._signature.key)
         known = self._decisions.get(event.id)
         if not decision.intact:
-            self._find("changed", [event.id, sealed], f"Decision {decision} does not match its id: it was changed.")
+            said = f"Decision {decision} does not match its id: it was changed."
+            self._find("changed", [event.id, sealed], said, entry.sequence)
         elif known and known.intact:
             self._find("repeated", event.id, f"Decision {decision} repeats message {known.sequence} exactly.")
         if known is None or (decision.intact and not known.intact):
@@ -131,11 +147,17 @@ class Verifier:
         """`noted` is the start of the id of a decision that the chain is known to have held."""
         anchor, origin = self._origin.anchor, self._origin
         if self.coverage:
-            for found in self.coverage.findings():
-                self._find(*found)
+            self._found += self.coverage.findings(exported=self._exported)
             self._begins_late = self._trimmed = self.coverage.gone in self.coverage.checkpoint.cuts
-        elif self._must_be_signed:
-            self._find("unsigned", origin.history, "Nothing in it is signed: it is from 0.1.0, or was stripped.")
+        elif origin.unanchored and not anchor:
+            # Only the anchor could tell whether it should begin where it does.
+            self._begins_late, self._trimmed = True, self.sequences[:1] > [1]
+        elif self._must_be_signed and (anchor or self._exported or not self._decisions):
+            said = "Nothing in it is signed: its checkpoint is gone, or it is from 0.1.0."
+            self._found.append(Finding.of(UNSIGNED, origin.history, said, obstacle=not self._exported))
+        if self.head != self._anchored:
+            cause = "The cluster is older than its history, as after a restore. The resolver mends that once it runs."
+            self._lacks_anchor("older", f"The anchor lacks the latest decisions. {cause}")
         lost = [head for head in anchor.heads if head.history != origin.history and head.length] if anchor else []
         for head in lost:
             self._begins_late = True
@@ -147,16 +169,17 @@ class Verifier:
             )
         if self.head is None and (self._decisions or origin.unanchored):
             cause = origin.unanchored or "Kubernetes holds none."
-            self._find("unanchored", origin.history, f"No anchor vouches for the end of the chain. {cause}")
+            self._lacks_anchor(origin.history, f"No anchor vouches for the end of the chain. {cause}")
         expected = {name for head in (anchor.heads if anchor else ()) for name in (head.id or "", *head.pending)}
         stray = self._walk(self.head if self.head and origin.until is None else self._own_head())
         expected.update(name for decision in self.chained.values() for name in decision.link.interrupted)
         for decision in stray:
             if decision.id in expected:
                 why = "was published as the resolver stopped, and never put into effect"
-                self._find("interrupted", decision.id, f"Decision {decision} {why}.")
+                self._find("interrupted", decision.id, f"Decision {decision} {why}.", decision.sequence)
             elif decision.intact:
-                self._find("unchained", decision.id, f"Decision {decision} is not in the chain: it was slipped in.")
+                said = f"Decision {decision} is not in the chain: it was slipped in."
+                self._find("unchained", decision.id, said, decision.sequence)
         if noted and not any(short(name, 64).startswith(short(noted, 64)) for name in self.chained):
             hint = " It may be in an archive: add --archive." if self._trimmed else ""
             self._find("missing", noted, f"The chain does not hold {short(noted)}, which was once its head.{hint}")
@@ -197,6 +220,7 @@ class Verifier:
                 [wanted, to.id],
                 f"Decision {position} of the chain should be {short(wanted)} and is {to}: "
                 "it, or any decision before it, was rewritten.",
+                to.sequence,
             )
         elif not to and self._trimmed:
             # The checkpoint shows whether anything after the cut is gone too.
@@ -214,7 +238,8 @@ class Verifier:
         chain = list(reversed(self.chained.values()))
         for earlier, later in pairwise(chain):
             if later.sequence < earlier.sequence:
-                self._find("reordered", later.id, f"Decision {later} is stored before {earlier}, which it follows.")
+                said = f"Decision {later} is stored before {earlier}, which it follows."
+                self._find("reordered", later.id, said, later.sequence)
 
     def _check_pivots(self) -> None:
         firsts = {decision.uid: decision for decision in self.chained.values()}
@@ -225,34 +250,21 @@ class Verifier:
             if decision:
                 resumed.add(pivot.uid)
                 for why in _mismatches(pivot, sequence, decision):
-                    self._find("undecided", pivot, f"{what} names decision {short(decision.id)}, which {why}.")
+                    self._find(
+                        "undecided", pivot, f"{what} names decision {short(decision.id)}, which {why}.", sequence
+                    )
             elif self._begins_late and pivot.uid not in resumed and (first is None or first.previous):
                 self._find("earlier", pivot, f"{what} follows a decision from before this history begins.")
             else:
-                self._find("undecided", pivot, f"{what} has no decision in the chain.")
+                self._find("undecided", pivot, f"{what} has no decision in the chain.", sequence)
 
-    def _find(self, kind: str, about: object, message: str) -> None:
-        self._found.append(Finding(short(digest_of([kind, about])), kind, kind not in _HARMLESS, message))
+    def _lacks_anchor(self, about: str, message: str) -> None:
+        """That an export has none, and says not why, is no passing trouble."""
+        passing = bool(self._origin.unanchored) or not self._exported
+        self._found.append(Finding.of("unanchored", about, message, obstacle=passing))
 
-
-class Verification(NamedTuple):
-    findings: list[Finding]
-    # The ids of the findings that the reader has looked into.
-    accepted: Sequence[str]
-    events: int
-    signed: int
-    decisions: int
-    head: str | None
-    # The verdict, in sentences.
-    summary: list[str]
-    time: datetime
-
-    @property
-    def faults(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.fault]
-
-    def grade(self, finding: Finding) -> str:
-        return "FAULT" if finding.fault else "accepted" if finding.id in self.accepted else "note"
+    def _find(self, kind: str, about: object, message: str, sequence: int | None = None) -> None:
+        self._found.append(Finding.of(kind, about, message, sequence))
 
 
 class Criteria(NamedTuple):
@@ -268,38 +280,41 @@ class Criteria(NamedTuple):
             raise InputError(f"--head is too short to prove anything. Give at least {_SHORTEST_HEAD} digits, or all.")
         return cls([read_public_key(read_text(key), key) for key in keys or ()], head, accepted or ())
 
-    async def verify(self, history: History) -> Verification:
-        verifier = await Verifier.of(history, self.keys)
-        findings = [replace(f, fault=False) if f.id in self.accepted else f for f in verifier.findings(self.head)]
-        last, length = next(iter(verifier.chained), None), len(verifier.chained)
-        scope = f"{length} chained decisions among {verifier.events} events"
-        if faults := sum(finding.fault for finding in findings):
-            summary = [f"{faults} {'fault' if faults == 1 else 'faults'} in {scope}."]
-        else:
-            summary = [f"No fault in {scope}.", _signing(verifier, checked=bool(self.keys))]
-            summary += [f"The head is {last}."] if last else []
-        signed = verifier.coverage.signed if verifier.coverage else 0
+    async def verify(self, history: History, *, inputs: bool = True) -> Verification:
+        """Without `inputs`, what the decisions were made from is not read."""
+        verifier = await Verifier.of(history, self.keys, inputs=inputs)
+        found, coverage, sequences = verifier.findings(self.head), verifier.coverage, verifier.sequences
+        flags = coverage.flags if coverage else {} if history.origin.unanchored else dict.fromkeys(sequences, UNSIGNED)
+        # An event stays flagged when its finding is accepted.
+        flags |= {f.sequence: f.kind for f in reversed(found) if f.fault and f.sequence}
         return Verification(
-            findings, self.accepted, verifier.events, signed, length, last, summary, history.origin.time
+            [replace(finding, fault=False) if finding.id in self.accepted else finding for finding in found],
+            self.accepted,
+            events=len(sequences),
+            signed=coverage.signed if coverage else 0,
+            decisions=len(verifier.chained),
+            head=next(iter(verifier.chained), None),
+            time=history.origin.time,
+            flags=flags,
+            last=max(sequences[-1:], default=0) if coverage or not history.origin.unanchored else 0,
+            signing=_signing(coverage, vouched=bool(self.keys)),
+            vouched=bool(self.keys),
         )
 
 
-def _signing(verifier: Verifier, *, checked: bool) -> str:
-    coverage = verifier.coverage
-    if not coverage or not coverage.checkpoint.signature:
-        return "It is unsigned, as 0.1.0 wrote it, so only its decisions were checked."
-    checkpoint, unsigned = coverage.checkpoint, verifier.events - coverage.signed
-    key = f"the key {key_id(coverage.checkpoint.signature.key)}"
-    told = f"{coverage.signed} events are signed with {key}, as of {show_time(checkpoint.time)}."
-    if unsigned:
-        told += f" {unsigned} are unsigned: written before signing began, or since then."
-    return told if checked else f"{told} Add --key to check whose key that is."
+def _signing(coverage: Coverage | None, *, vouched: bool) -> str:
+    if not coverage or not (signature := coverage.checkpoint.signature):
+        return ""
+    time = show_time(coverage.checkpoint.time)
+    told = f"{coverage.signed} events are signed with the key {key_id(signature.key)}, as of {time}."
+    return told if vouched else f"{told} The signer is unknown, and may be a forger: add --key to check."
 
 
 def _mismatches(pivot: _Pivot, sequence: int, decision: _Decision) -> Iterator[str]:
     if (decision.extension, decision.uid) != (pivot.extension, pivot.uid):
         yield "is for another extension"
-    elif decision.version != pivot.version:
+    elif pivot.version not in (decision.version, decision.running or None):
+        # While an upgrade is held, the release that runs may be applied again under that decision.
         yield f"chose {decision.version or 'nothing'}"
     elif sequence < decision.sequence:
         yield "comes after it"

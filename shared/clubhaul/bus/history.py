@@ -12,7 +12,7 @@ from nats.js.api import AckPolicy, ConsumerConfig, DeliverPolicy, StreamInfo
 from nats.js.errors import NotFoundError
 
 from clubhaul.audit.anchor import Anchor
-from clubhaul.audit.history import Entry, History, MissingInputError, Origin
+from clubhaul.audit.history import DECIDED, Entry, History, MissingInputError, Origin
 from clubhaul.bus.connection import Bus
 from clubhaul.bus.store import MissingContentError
 from clubhaul.bus.streams import EVENTS, first_sequence, history_id
@@ -41,18 +41,27 @@ class StreamHistory(History):
     @classmethod
     async def open_anchored(cls, bus: Bus, read_anchor: Callable[[], Awaitable[Anchor | None]]) -> Self:
         """Take the anchor and the end of the stream as of one moment, though the resolver may be at work."""
-        anchor = await read_anchor()
+        anchor, asked = await read_anchor(), (await _stream(bus)).state.last_seq
         for tried in range(_TRIES):
             stream = await _stream(bus)
             before, anchor = anchor, await read_anchor()
             if anchor == before:
                 history = cls(bus, stream, anchor)
-                checkpoint = history.origin.checkpoint
                 # The latest events are signed within a moment, unless the resolver is away.
-                if not checkpoint or checkpoint.sequence >= stream.state.last_seq or tried >= _TRIES // 2:
+                if await history._end_where_signed(asked) or tried >= _TRIES // 2:
                     return history
                 await asyncio.sleep(0.1)
         raise UnreachableError("The resolver is deciding without a pause, so the anchor keeps moving. Try again.")
+
+    async def _end_where_signed(self, asked: int) -> bool:
+        """Events may never pause. Those past the message `asked` can be left out, if the anchor names none of them."""
+        checkpoint = self.origin.checkpoint
+        if not checkpoint or (signed := checkpoint.sequence) >= self._last:
+            return True
+        if signed < asked or await _holds(self._bus, _filter("", DECIDED), signed + 1, self._last):
+            return False
+        self._last = signed
+        return True
 
     def entries(self, *, name: str = "", topic: str = "", after: int = 0) -> AsyncIterator[Entry]:
         return self._read(_filter(name, topic), after, self._last)

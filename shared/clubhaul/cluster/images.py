@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.rollout import Installed, Pivot
-from clubhaul.audit.history import Envelope
+from clubhaul.audit.history import RESTORED, Envelope
 from clubhaul.audit.state import State
 from clubhaul.cluster.revisions import LostRevisionError, Revisions
 from clubhaul.errors import ClubhaulError, InputError
@@ -127,6 +127,10 @@ class Starts:
 
     def add(self, event: Envelope) -> None:
         self._state.add(event)
+        if event.topic == RESTORED:
+            for record in self._state.extensions.values():
+                own = self._starts.setdefault(record.uid, [])
+                own[:] = [start for start in own if start.text("version") in (record.version, record.pending)]
         starts = self._starts.setdefault(event.text("uid"), [])
         if event.topic == "pivot.started":
             starts.append(event)

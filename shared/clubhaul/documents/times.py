@@ -1,20 +1,20 @@
 """Times as people type them."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from clubhaul.errors import InputError
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
-def parse_time(text: str, option: str) -> datetime:
+def parse_time(text: str, option: str, now: datetime | None = None) -> datetime:
     """A date or a time in ISO 8601, in UTC unless it has an offset; `now`; or an age such as 90m or 1d12h."""
     cleaned = text.strip()
     try:
         if cleaned == "now" or re.fullmatch(r"(\d+[smhdw])+", cleaned):
             seconds = sum(int(count) * _UNITS[unit] for count, unit in re.findall(r"(\d+)(\w)", cleaned))
-            return datetime.now(UTC) - timedelta(seconds=seconds)
+            return (now or datetime.now(UTC)) - timedelta(seconds=seconds)
         time = datetime.fromisoformat(cleaned.upper())
         return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
@@ -23,9 +23,17 @@ def parse_time(text: str, option: str) -> datetime:
         ) from None
 
 
-def parse_end(text: str, option: str) -> datetime:
+def parse_end(text: str, option: str, now: datetime | None = None) -> datetime:
     """For a time up to which events count."""
-    return end_of_second(parse_time(text, option))
+    return end_of_second(parse_time(text, option, now))
+
+
+def parse_until(text: str, option: str, now: datetime | None = None) -> datetime:
+    """For the end of a range, in which a date counts whole."""
+    try:
+        return datetime.combine(date.fromisoformat(text.strip().upper()), datetime.max.time(), UTC)
+    except ValueError:
+        return parse_end(text, option, now)
 
 
 def end_of_second(time: datetime) -> datetime:

@@ -3,7 +3,7 @@
 Within v1, fields are only added, and readers ignore those they do not know.
 """
 
-from clubhaul.events import bundle, catalog, pivot, resolution
+from clubhaul.events import bundle, catalog, cluster, pivot, resolution
 from clubhaul.events.envelope import SUBJECTS, Event, Fact, subject_token, topics_named
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Fact",
     "bundle",
     "catalog",
+    "cluster",
     "pivot",
     "resolution",
     "subject_token",

@@ -61,7 +61,7 @@ class Event(Model):
     """The service that published it."""
     type: str
     subject: str = Field(min_length=1, max_length=253)
-    """The name of the catalog, bundle or extension."""
+    """The name of the catalog, bundle or extension, or `cluster`."""
     time: datetime
     datacontenttype: Literal["application/json"] = "application/json"
     causationid: str | None = None

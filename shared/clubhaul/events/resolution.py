@@ -20,6 +20,8 @@ class Link(Model):
     """Its time, which shows whether it may have expired."""
     interrupted: list[str] | None = None
     """Decisions since then that the resolver set out to publish and never put into effect."""
+    signature: Object | None = None
+    """Of the rest of the event but its id. By it, a resolver whose anchor is out of date knows its own decisions."""
 
 
 class SpecChange(Model):

@@ -39,7 +39,7 @@ class Archiver:
         return summary
 
     async def verify(self, accepted: Collection[str]) -> None:
-        if faults := (await Criteria(accepted=list(accepted)).verify(await self.open())).faults:
+        if faults := (await Criteria(accepted=list(accepted)).verify(await self.open(), inputs=False)).faults:
             raise UnsoundError(
                 f"The history does not verify, so nothing is dropped. {faults[0].message} "
                 "`clubhaul audit verify` lists the faults. Once you have looked into one, accept it by its id."
@@ -48,7 +48,7 @@ class Archiver:
     async def archive(self, file: Path, before: datetime, after: int = 0) -> Summary | None:
         """The signed messages past `after`, up to the first that is not older than `before`, if there are any."""
         history = await self.open()
-        if (coverage := (await Verifier.of(history)).coverage) is None:
+        if (coverage := (await Verifier.of(history, inputs=False)).coverage) is None:
             raise UnreachableError("The history is not signed yet. Start the resolver, and run `clubhaul doctor`.")
         last, reached = 0, False
         async for entry in history.entries(after=after):
