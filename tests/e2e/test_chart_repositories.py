@@ -145,7 +145,7 @@ def test_an_operator_moves_between_its_bundle_and_its_chart_with_its_custom_reso
 
     for running, wanted in (("buoy", "buoy-chart"), ("buoy-chart", "buoy")):
         stack.extension(wanted)
-        way = f"clubhaul uninstall {running} --crds Keep"
+        way = f"clubhaul uninstall {running} --crds Keep --no-hooks"
         stack.wait_for(ClusterExtension, wanted, "Ready", status="False", saying=way)
         assert stack.get("v1", "ConfigMap", "buoy-chart", "buoy-chart") is None or running == "buoy-chart"
         stack.clubhaul(*way.split()[1:], "--yes")

@@ -22,7 +22,8 @@ from clubhaul.bus.store import MissingContentError, Store
 from clubhaul.kube import KubeError, Ref
 from clubhaul_dev import sample
 from clubhaul_dev.layout import SERVICES
-from tests.support.programs import clubhaul
+from tests.support.chart_repository import ChartRepository, chart, package, publish
+from tests.support.programs import clubhaul, run
 from tests.support.source_servers import PASSWORD, USER, docker_config
 from tests.support.sources import CHART, config_map, read, tar_of, write
 from tests.support.stack import running_stack
@@ -491,6 +492,20 @@ def test_a_catalog_lends_its_pull_secret_to_its_bundles_on_the_same_registry(sta
     assert (
         "sources.pullSecret" in stack.events(name.status.resolution.target.bundle, "bundle.failed")[0].data["message"]
     )
+
+
+def test_chart_repositories_are_read_with_a_private_authority_and_their_logins(stack, servers):
+    served = ChartRepository()
+    served.add(chart("indexed", "1.0.0"))
+    write(servers.folder / "charts", served.files | {"index.yaml": yaml.safe_dump({"entries": served.entries})})
+    publish(stack, "indexed", {"url": f"{servers.https}/charts", "auth": LOGIN, "pollIntervalMinutes": 5})
+    (archive := stack.scratch() / "chart.tgz").write_bytes(package(chart("tagged", "1.0.0"))[1])
+    options = ("--ca-file", servers.ca, "--registry-config", servers.folder / "config.json")
+    run("helm", "push", archive, f"oci://{servers.registry}/charts", *options, env=stack.env)
+    publish(stack, "tagged", {"url": f"oci://{servers.registry}/charts", "charts": ["tagged"], "pullSecret": "pull"})
+    for name in ("indexed", "tagged"):
+        stack.extension(name)
+        stack.wait_ready(name, "1.0.0")
 
 
 def test_a_catalogs_bundles_use_the_default_pull_secret_come_back_and_are_collected(stack, servers):

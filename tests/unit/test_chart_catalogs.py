@@ -10,15 +10,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from clubhaul.api import Bundle
+from clubhaul.api.resolution import Target
+from clubhaul.api.rollout import Pivot
 from clubhaul.catalog import Catalog
 from clubhaul.catalog.chart_index import read_index
 from clubhaul.catalog.charts import chart_blobs, is_republished, major_of
 from clubhaul.catalog.validate import validate_blobs
+from clubhaul.cluster.policies import Policies
+from clubhaul.cluster.state import Catalogs, Definition, Discovery, build_state
 from clubhaul.curate import Rules, Running, curate
 from clubhaul.curate.rules import Keep
 from clubhaul.curate.subset import cut
 from clubhaul.digests import canonical
 from clubhaul.errors import InputError
+from clubhaul.install.manifests import as_extension
 from clubhaul.resolve import Facts, Want, decide, offline, resolve
 from clubhaul.resolve.graph import graph_of
 from clubhaul.versions import parse_version
@@ -274,7 +280,7 @@ def test_an_extension_keeps_to_its_format(own, other, self_certified):
     alone = replace(request, catalogs=request.catalogs[1:])
     assert decide(alone, snapshots).choices[0].action == "keep"
     (asked,) = decide(replace(alone, wants=(replace(want, version="1.1.0"),)), snapshots).choices
-    assert "counts as another package. To move, run `clubhaul uninstall lantern --crds Keep`" in asked.reason
+    assert "counts as another package. To move, run `clubhaul uninstall lantern --crds Keep --no-hooks`" in asked.reason
     assert "with equal priority" in resolve([own, other], [want]).choices[0].reason
 
 
@@ -288,7 +294,7 @@ def beside_a_chart(catalog, want, name="light"):
 def test_the_crds_of_a_chart_have_one_owner_and_meet_needs():
     refused = beside_a_chart(bundles("1.0.0"), Want("lantern"))
     assert [choice.action for choice in refused.choices] == ["refuse", "keep"]
-    assert "`clubhaul uninstall light --crds Keep`" in refused.choice("lantern").reason
+    assert "`clubhaul uninstall light --crds Keep --no-hooks`" in refused.choice("lantern").reason
     api = {"type": "olm.gvk.required", "value": {"group": "lantern.example.com", "version": "v1", "kind": "Lantern"}}
     assert beside_a_chart(bundles("1.0.0", package="moth", needs=api), Want("moth")).choice("moth").providers == (
         "light",
@@ -329,3 +335,18 @@ def test_curation_keeps_the_steps_between_majors_and_invents_no_edge(rules, kept
     left = graph_of(Catalog.from_blobs(blobs).packages["lantern"]).ascending
     assert [bundle.version for bundle in left] == kept.split()
     assert all(later in graph_of(source).successors(bundle) for bundle, later in pairwise(left))
+
+
+@pytest.mark.parametrize(("format_", "apis"), [("helm+v3", (LANTERN,)), ("plain+v0", ())])
+def test_a_chart_from_a_bundle_provides_the_apis_of_the_crds_that_carry_its_name(format_, apis):
+    facts, source = {"package": "light", "name": "light-1", "version": "1.0.0"}, {"type": "Upload"}
+    status = {"format": format_, "facts": facts}
+    bundle = Bundle.model_validate({"metadata": {"name": "light-1"}, "spec": {"source": source}, "status": status})
+    spec = {"namespace": "light", "source": {"sourceType": "Bundle", "bundle": {"name": "light-1"}}}
+    extension = as_extension({"metadata": {"name": "light"}, "spec": spec})
+    extension.status.pivot = Pivot.model_construct(target=Target(**facts, bundle="light-1", source=source, facts=facts))
+    served = Discovery("1.34.0", {LANTERN: "lanterns", "a.example/v1 Moth": "moths", "v1 Pod": "pods"})
+    owned = served.owned([Definition("lanterns", 1, "light"), Definition("moths", 1, "other")])
+    cluster = Catalogs([], [], {}), {"light": extension}, {"light-1": bundle}, [], Facts()
+    state = build_state(*cluster, Policies([], None, None), None, {}, owned)
+    assert state.request.installed[0].apis == apis

@@ -296,7 +296,7 @@ def list_command(
 
 @command("mirror")
 def mirror_command(
-    source: Annotated[str, typer.Argument(help="The catalog: a folder, a file, an image, or oci:FOLDER.")],
+    source: Annotated[str, typer.Argument(help="A folder, a file, an image, a chart repository, or oci:FOLDER.")],
     target: Annotated[str, typer.Argument(help="A registry, as host[:port][/path], or oci:FOLDER.")],
     name: Annotated[
         str, typer.Option(metavar="REPOSITORY:TAG", help="The catalog's name there. By default, after the source.")

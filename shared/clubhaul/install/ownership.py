@@ -70,7 +70,7 @@ def collision(live: Object | None, extension: str, *, applied: bool) -> str:
                 f"{Ref.of(live)} belongs to the extension {owner}. It is handed over, with its objects, once {owner} "
                 "no longer ships it, or is deleted with --cascade=orphan. To share it, set spec.install.components "
                 f"to Controller. To move an operator between a bundle and a chart, run `clubhaul uninstall {owner} "
-                "--crds Keep`, which keeps your custom resources."
+                "--crds Keep --no-hooks`, which keeps the custom resources that you made."
             )
         return (
             f"{Ref.of(live)} belongs to the extension {owner}. If that is gone and the object was kept, hand it over "

@@ -13,8 +13,8 @@ _KEEP_ONE = (
     "resources too. To rename or move one, delete the old with --cascade=orphan, which keeps both"
 )
 _MOVE = (
-    "To move, run `clubhaul uninstall {subject} --crds Keep`, which keeps its CRDs and your custom resources, and then "
-    "install the other, which takes them over"
+    "To move, run `clubhaul uninstall {subject} --crds Keep --no-hooks`, which keeps its CRDs and the custom resources "
+    "that you made, and then install the other, which takes them over"
 )
 # For each kind of cause: what is the case, and what a user can do about it.
 _PROSE = {
