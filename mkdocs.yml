@@ -17,6 +17,7 @@ nav:
   - Guides:
       - guides/installing.md
       - guides/from-olm.md
+      - guides/olm-v1.md
       - guides/maintenance.md
       - guides/fleet.md
       - guides/ui.md

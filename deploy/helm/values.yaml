@@ -7,6 +7,10 @@ image:
   # Names of Secrets for pulling this image and NATS's.
   pullSecrets: []
 
+# What catalogs and extensions are called. OLM: ClusterCatalog and ClusterExtension, as in OLM v1.
+# Own: Catalog and Extension in clubhaul.dev, for a cluster where OLM v1 runs, such as OpenShift.
+api: OLM
+
 # Run the four services in one Deployment, with one account that has the rights of all four.
 allInOne: false
 # Replicas of each Deployment. One is active and the others stand by.

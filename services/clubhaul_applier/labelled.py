@@ -66,7 +66,7 @@ async def images_running(kube: Kube, inventory: Inventory, extension: ClusterExt
     roots = [
         obj
         for obj in found
-        if all(o["kind"] == ClusterExtension.__name__ for o in obj["metadata"].get("ownerReferences", ()))
+        if all(o["kind"] == ClusterExtension.names().kind for o in obj["metadata"].get("ownerReferences", ()))
     ]
     return tuple(images_run(obj for obj in roots if extension.spec.source.catalog or _is_applied(obj, kube.manager)))
 

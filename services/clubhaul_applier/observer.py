@@ -16,6 +16,7 @@ from clubhaul.digests import canonical
 from clubhaul.errors import ClubhaulError, ConfigError
 from clubhaul.install.dependents import dependents
 from clubhaul.kube import KubeError, Ref
+from clubhaul.render.manifests import CRD
 from clubhaul.render.registry.operator_condition import CONDITION
 from clubhaul_applier.apply.operator_condition import objection
 from clubhaul_applier.failures import fault_of
@@ -28,9 +29,6 @@ from clubhaul_applier.pivot.state import State
 from clubhaul_applier.pivot.target import is_installed, unpacked
 from clubhaul_applier.run import Run
 from clubhaul_applier.uninstall import Dependent
-
-_GROUP = ClusterExtension.API_VERSION.partition("/")[0]
-_CRD = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{ClusterExtension.PLURAL}.{_GROUP}")
 
 
 @dataclass
@@ -95,7 +93,7 @@ class Observer:
 
     async def _deletion(self) -> Deletion:
         run = self.run
-        crd = await run.context.kube.get(_CRD, metadata_only=True)
+        crd = await run.context.kube.get(Ref(f"{CRD[0]}/v1", CRD[1], ClusterExtension.names().crd), metadata_only=True)
         owned = await Dependent(run.context, run.extension).is_owned()
         with_its_crd = not crd or "deletionTimestamp" in crd["metadata"]
         return Deletion(dependents(run.name, self.extensions), owned, self.witnessed, with_its_crd)

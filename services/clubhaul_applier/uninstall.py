@@ -55,7 +55,7 @@ class Dependent:
         return bool(metadata.get("ownerReferences"))
 
     async def create(self) -> None:
-        owner = {"apiVersion": ClusterExtension.API_VERSION, "kind": "ClusterExtension"}
+        owner = {"apiVersion": ClusterExtension.names().api_version, "kind": ClusterExtension.names().kind}
         secret: Object = self._ref.stub() | {"type": "clubhaul.dev/dependent"}
         secret["metadata"]["ownerReferences"] = [owner | {"name": self._metadata.name, "uid": self._metadata.uid}]
         secret["metadata"]["labels"] = {_UID_LABEL: self._metadata.uid}

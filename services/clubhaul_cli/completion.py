@@ -15,6 +15,7 @@ import msgspec
 from typer._click.shell_completion import _resolve_context, _resolve_incomplete
 from typer.core import TyperArgument, TyperCommand, TyperGroup
 
+from clubhaul.api.names import api
 from clubhaul.catalog import Catalog
 from clubhaul.catalog.snapshot import decode_package, decode_snapshot
 from clubhaul.digests import digest_of, short
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from clubhaul.kube import Kube
 T = TypeVar("T")
 _SECONDS = 5
-_API = "olm.operatorframework.io/v1"
 _FILES_TOO, _NO_FILES = ":0", ":4"
 # A catalog's names are other people's text, and a shell puts a candidate on the command line as it is.
 _PLAIN = re.compile(r"[\w.@/+:=-]+", re.ASCII)
@@ -40,11 +40,11 @@ class _Remembered(msgspec.Struct):
 
 
 def extensions() -> list[str]:
-    return _listed(_API, "ClusterExtension")
+    return _listed(lambda: api().extension[:2])
 
 
 def namespaces() -> list[str]:
-    return _listed("v1", "Namespace")
+    return _listed(lambda: ("v1", "Namespace"))
 
 
 def contexts() -> list[str]:
@@ -56,7 +56,7 @@ def contexts() -> list[str]:
 def package_of(extension: str) -> str:
     from clubhaul.kube import Ref
 
-    found = _ask(lambda kube: kube.get(Ref(_API, "ClusterExtension", extension))) or {}
+    found = _ask(lambda kube: kube.get(Ref(*api().extension[:2], extension))) or {}
     return str(found["spec"]["source"]["catalog"]["packageName"])
 
 
@@ -100,12 +100,11 @@ def _ask(question: Callable[["Kube"], Awaitable[T]]) -> T:
     return asyncio.run(ask())
 
 
-def _listed(api_version: str, kind: str) -> list[str]:
+def _listed(kind: Callable[[], tuple[str, str]]) -> list[str]:
+    """What a kind is called may be known only once the cluster has answered."""
     from clubhaul.kube import Ref
 
-    return [
-        obj["metadata"]["name"] for obj in _ask(lambda kube: kube.items(Ref(api_version, kind), metadata_only=True))
-    ]
+    return [obj["metadata"]["name"] for obj in _ask(lambda kube: kube.items(Ref(*kind()), metadata_only=True))]
 
 
 async def _snapshots(kube: "Kube") -> dict[str, str]:

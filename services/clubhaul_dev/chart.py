@@ -7,6 +7,7 @@ from typing import Any
 from clubhaul.api import admission
 from clubhaul.api.admission import policies, with_binding
 from clubhaul.api.definitions import definitions
+from clubhaul.api.names import APIS, Api
 from clubhaul.bus.permissions import reader_permissions
 from clubhaul.bus.streams import (
     BUCKET,
@@ -19,13 +20,14 @@ from clubhaul.bus.streams import (
     EVENTS,
     OBJECTS,
 )
-from clubhaul.doctor.cluster import HANDOVER
 from clubhaul.documents import Object, dump_yaml, read_documents
 from clubhaul.events import SUBJECTS, Fact
 from clubhaul.runtime.delivery import durables
 from clubhaul_cli.services import SERVICES, service_class
 
 _HEADER = "# Written by `make generate`.\n"
+# The chart puts the names that its value `api` chooses in place of these.
+_ANY = Api("", "API_GROUP/API_VERSION", "API_PREFIX_")
 _STREAMS = (EVENTS, DEAD_LETTERS, OBJECTS, BUNDLE_OBJECTS)
 _CONSUME = (
     "$JS.API.CONSUMER.INFO.{}",
@@ -76,16 +78,25 @@ def chart_files(chart: Path) -> dict[str, str]:
     """Each generated file's text, by its path in the chart."""
     (values,) = read_documents(chart / "values.yaml")
     documents: dict[str, list[Any]] = {
-        "crds": [kept(definitions())],
-        "policies": kept([*policies("RELEASE_NAMESPACE"), *deletion_policy("RELEASE_NAMESPACE", "PRIVATE_NAMESPACE")]),
+        "crds": [kept(definitions(_ANY))],
+        "policies": kept(
+            [*policies("RELEASE_NAMESPACE", _ANY), *deletion_policy("RELEASE_NAMESPACE", "PRIVATE_NAMESPACE")]
+        ),
         # This one is not kept, or turning its value off would not remove it.
-        "required-account": admission.required_account_objects(),
+        "required-account": admission.required_account_objects(_ANY),
+        "apis": [{each.name: _placeholders(each) for each in APIS}],
         "nats-permissions": [nats_permissions()],
     }
     return {f"generated/{name}.yaml": _HEADER + dump_yaml(found) for name, found in documents.items()} | {
-        "generated/handover.txt": HANDOVER + "\n",
         "values.schema.json": json.dumps(values_schema(values.value), indent=2) + "\n",
     }
+
+
+def _placeholders(api: Api) -> dict[str, str]:
+    def parts(of: Api) -> list[str]:
+        return [*of.api_version.split("/"), of.kind_prefix, of.kind_prefix.lower()]
+
+    return dict(zip(parts(_ANY), parts(api), strict=True))
 
 
 def nats_permissions() -> dict[str, Object]:
@@ -129,7 +140,7 @@ def kept(objects: list[Object]) -> list[Object]:
 def deletion_policy(*namespaces: str) -> list[Object]:
     """For `kubectl delete`, which reads no annotation, and for a namespace that is not the chart's own object."""
     guarded = {
-        ("apiextensions.k8s.io", "customresourcedefinitions"): [crd["metadata"]["name"] for crd in definitions()],
+        ("apiextensions.k8s.io", "customresourcedefinitions"): [crd["metadata"]["name"] for crd in definitions(_ANY)],
         ("", "namespaces"): list(namespaces),
     }
     rules = [
@@ -160,6 +171,7 @@ def _entries(needed: list[str], **more: Object) -> Object:
 # Where the default does not tell enough.
 _STATED: dict[str, Object] = {
     "image.pullPolicy": {"enum": ["Always", "IfNotPresent", "Never"]},
+    "api": {"enum": [each.name for each in APIS]},
     "replicas": {"type": "integer", "minimum": 0},
     "catalogs": _entries(["source"]),
     "extensions": _entries(["namespace", "source"], namespaceLabels=_LABELS),

@@ -111,6 +111,7 @@ def up_command(
     without: Annotated[
         list[str] | None, typer.Option(metavar="SERVICE", help="Leave a service out, to run it yourself. Repeatable.")
     ] = None,
+    api: Annotated[str, typer.Option(metavar="OLM|Own", help="As the chart value. A folder keeps its first one.")] = "",
     output: Output = Format.text,
 ) -> None:
     """Start the local stack, or whatever of it has died, and return when it is ready.
@@ -119,11 +120,12 @@ def up_command(
       clubhaul dev up && . .dev/env
       clubhaul dev up --without resolver
     """
+    from clubhaul.api.names import api_named
     from clubhaul_dev.stack import up
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    layout = up(folder, without or ())
+    layout = up(folder, without or (), api_named(api) if api else None)
     note("The stack is ready. Pods are marked ready by kubelet-stand-in and do not really run. To use it:")
     if output == Format.json:
         say_json(layout.variables())

@@ -4,6 +4,7 @@ import json
 
 from clubhaul.api.admission import policies
 from clubhaul.api.definitions import definitions
+from clubhaul.api.names import APIS, OLM
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.events import SUBJECTS, Event, Fact
 from clubhaul_catalog_watcher.serve.api import openapi
@@ -14,11 +15,11 @@ from clubhaul_dev.layout import SYSTEM_NAMESPACE
 def contracts() -> dict[str, str]:
     """Each file's text, by its path under `contracts/`."""
     kinds = [kind for _, kind in sorted(Fact.KINDS.items())]
-    files = {f"crds/{crd['metadata']['name']}.yaml": dump_yaml([crd]) for crd in definitions()}
+    files = {f"crds/{crd['metadata']['name']}.yaml": dump_yaml([crd]) for each in APIS for crd in definitions(each)}
     files |= {f"events/{kind.TOPIC}.v1.schema.json": json.dumps(event_schema(kind), indent=2) + "\n" for kind in kinds}
     files["openapi.yaml"] = dump_yaml([openapi()])
     files["asyncapi.yaml"] = dump_yaml([_asyncapi(kinds)])
-    if found := policies(SYSTEM_NAMESPACE):
+    if found := policies(SYSTEM_NAMESPACE, OLM):
         files["policies.yaml"] = dump_yaml(found)
     return files
 

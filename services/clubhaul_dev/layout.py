@@ -15,7 +15,9 @@ from pathlib import Path
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from clubhaul.api.names import OLM, Api, api_named
 from clubhaul.documents import dump_yaml
+from clubhaul.errors import InputError
 from clubhaul.kube.certificates import ensure_certificate
 from clubhaul_dev.programs import nats_version
 
@@ -28,8 +30,15 @@ _PORTS = ("etcd", "etcd-peer", "kube-apiserver", "nats-server", "registry", "cat
 
 
 class Layout:
-    def __init__(self, folder: Path, programs: dict[str, Path]) -> None:
+    def __init__(self, folder: Path, programs: dict[str, Path], api: Api | None = None) -> None:
         self.folder, self.programs = folder, programs
+        if not (folder / "api").exists():
+            (folder / "api").write_text((OLM if (folder / "ports.json").exists() else api or OLM).name)
+        self.api = api_named((folder / "api").read_text())
+        if api not in (None, self.api):
+            raise InputError(
+                f"The stack in {folder} has the API {self.api.name}. Leave out --api, or name a new --dir."
+            )
         self.ports: dict[str, int] = {}
         with suppress(FileNotFoundError):
             self.ports = json.loads((folder / "ports.json").read_text())
@@ -56,6 +65,7 @@ class Layout:
         login = f"admin:{password}@" if (password := self._nats_password()) else ""
         return {
             "KUBECONFIG": str(self.folder / "kubeconfig"),
+            "CLUBHAUL_API": self.api.name,
             "CLUBHAUL_NATS_URL": f"nats://{login}{self.address('nats-server')}",
             "CLUBHAUL_REGISTRY": self.address("registry"),
             "CLUBHAUL_REGISTRY_MIRRORS": ",".join([f"{MIRRORED_REGISTRY}={self.address('registry')}", *mirrors]),

@@ -156,7 +156,7 @@ def fields_page() -> str:
     blocks = ["# Resource fields", "Every kind is cluster-scoped. `kubectl explain KIND.spec` gives the same text."]
     for resource in RESOURCES:
         schema, start = types.known[resource.__name__], len(types.met)
-        blocks += [f"## {resource.__name__}", f"`{resource.API_VERSION}`. {prose(schema['description'])}"]
+        blocks += [f"## {resource.__name__}", f"`{resource.names().api_version}`. {prose(schema['description'])}"]
         blocks += [types.fields(schema, without=("metadata", "problem")), *types.sections(start)]
     known = msgspec.json.schema(Config)["$defs"]
     inline = _Types(known, {"Selector": "[LabelSelector](#labelselector)"})

@@ -5,6 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from clubhaul.api.names import api
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.errors import InputError
 
@@ -31,7 +32,10 @@ def write_sample(folder: Path) -> None:
         for blob in blobs[2:]:
             blob["properties"].append({"type": "olm.csv.metadata", "value": _METADATA})
         _write(folder / "catalogs" / version / PACKAGE / "catalog.yaml", dump_yaml(blobs))
-    _write(folder / "install.yaml", _fill("install.yaml", package=PACKAGE))
+    _write(
+        folder / "install.yaml",
+        _fill("install.yaml", package=PACKAGE, api_version=api().api_version, prefix=api().kind_prefix),
+    )
 
 
 def bundle_image(package: str, version: str) -> str:

@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from clubhaul.api.admission import policies
-from clubhaul.api.definitions import RESOURCES, definitions
+from clubhaul.api.definitions import definitions
+from clubhaul.api.names import Api
 from clubhaul.errors import ClubhaulError, InputError, UnreachableError
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.passwords import private_namespace
@@ -23,7 +24,7 @@ from clubhaul_dev.programs import find_programs
 _STAGES = (("etcd", "nats-server", "registry"), ("kube-apiserver",), ("kube-controller-manager", STAND_IN, *SERVICES))
 
 
-def up(folder: Path, without: Collection[str] = ()) -> Layout:
+def up(folder: Path, without: Collection[str] = (), api: Api | None = None) -> Layout:
     """Return when everything is ready. On a failure or Ctrl-C, what this call started is stopped."""
     if unknown := sorted(set(without) - set(SERVICES)):
         raise InputError(f"There is no service {unknown[0]}. Choose from {', '.join(SERVICES)}.")
@@ -32,7 +33,7 @@ def up(folder: Path, without: Collection[str] = ()) -> Layout:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     started: list[Process] = []
     with _alone(folder), _private_files():
-        layout = Layout(folder, programs)
+        layout = Layout(folder, programs, api)
         layout.write()
         try:
             for stage in _STAGES:
@@ -122,15 +123,16 @@ async def prepare_cluster(layout: Layout) -> bool:
         except (UnreachableError, KubeError):
             await asyncio.sleep(0.2)
             return False
+        crds = definitions(layout.api)
         namespaces = (SYSTEM_NAMESPACE, private_namespace(SYSTEM_NAMESPACE))
-        for obj in (*(Ref("v1", "Namespace", name).stub() for name in namespaces), *definitions()):
+        for obj in (*(Ref("v1", "Namespace", name).stub() for name in namespaces), *crds):
             await kube.apply(obj)
         try:
-            for resource in RESOURCES:
-                await kube.items(Ref.to(resource))
+            for spec in (crd["spec"] for crd in crds):
+                await kube.items(Ref(f"{spec['group']}/{spec['versions'][0]['name']}", spec["names"]["kind"]))
         except KubeError:
             return False
         # A policy whose parameter CRD is missing denies all that it matches, so these come last.
-        for obj in policies(SYSTEM_NAMESPACE):
+        for obj in policies(SYSTEM_NAMESPACE, layout.api):
             await kube.apply(obj)
     return True

@@ -15,6 +15,7 @@ import pytest
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.definitions import definitions
+from clubhaul.api.names import OLM
 from clubhaul.bus import Bus, BusSettings
 from clubhaul.kube import Ref
 from clubhaul_dev.layout import SERVICES, SYSTEM_NAMESPACE
@@ -82,8 +83,11 @@ def test_the_chart_and_the_doctor_refuse_where_olm_v1_is(empty):
     theirs = definitions()[1]
     theirs["metadata"]["labels"] = {"app.kubernetes.io/part-of": "olm"}
     empty.apply(theirs)
-    assert "--cascade=orphan" in empty.install({}, expect=1).stderr
-    assert "--cascade=orphan" in empty.clubhaul("doctor", expect=1).stdout
+    assert "api: Own" in empty.install({}, expect=1).stderr
+    assert "api: Own" in empty.clubhaul("doctor", expect=1).stdout
+    beside = empty.install({"api": "Own"}, "--dry-run=server").stdout
+    assert "name: extensions.clubhaul.dev" in beside
+    assert f"name: {theirs['metadata']['name']}" not in beside
     empty.kubectl("delete", "crd", theirs["metadata"]["name"])
 
 
@@ -146,6 +150,10 @@ def test_an_upgrade_keeps_the_passwords_and_brings_new_crds(cluster, tmp_path):
 def test_an_upgrade_that_changes_the_number_of_nats_nodes_is_refused(cluster):
     assert "clubhaul audit export" in cluster.install({"nats": {"replicas": 3}}, expect=1).stderr
     assert cluster.get("statefulset", "clubhaul-nats", *OURS)["spec"]["replicas"] == 1
+
+
+def test_an_upgrade_that_changes_the_api_is_refused(cluster):
+    assert "installed here with api: OLM" in cluster.install({"api": "Own"}, expect=1).stderr
 
 
 def test_the_bootstrap_account_can_apply_and_change_the_list(cluster):
@@ -259,3 +267,15 @@ def test_argo_cd_needs_no_secret_and_a_second_sync_changes_nothing(empty):
     assert len(passwords(empty)) == 10
     assert argo.sync(empty, values) == first
     assert state(first) == before
+
+
+@pytest.mark.slow
+def test_the_api_can_change_once_the_former_crds_are_gone(cluster):
+    policies = "validatingadmissionpolicybindings,validatingadmissionpolicies"
+    cluster.kubectl("delete", policies, "-l", "app.kubernetes.io/part-of=clubhaul")
+    eventually(lambda: cluster.kubectl("delete", "crd", OLM.catalog.crd, expect=None).returncode == 0)
+    cluster.kubectl("delete", "crd", OLM.extension.crd)
+    cluster.install({"api": "Own"})
+    assert "ok       admission" in cluster.clubhaul("doctor", expect=1).stdout
+    eventually(lambda: may(cluster, "resolver", "create", "extensions.clubhaul.dev"))
+    assert "installed here with api: Own" in cluster.install({}, expect=1).stderr

@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack, contextmanager
 import yaml
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
+from clubhaul.api.names import OLM, api, use_api
 from clubhaul.bus import Bus, BusSettings
 from clubhaul.content import list_files
 from clubhaul.documents import dump_yaml
@@ -28,12 +29,16 @@ CONFIGS_LABEL = "operators.operatorframework.io.index.configs.v1"
 
 
 @contextmanager
-def running_stack(folder, *, restricted=True, environment=None, **settings):
+def running_stack(folder, *, restricted=True, environment=None, api=OLM, **settings):
     """Start a stack whose services get `settings` as CLUBHAUL_* variables. Restricted, they have the chart's rights."""
     # The long Lease keeps a busy machine from ending a service.
     stack = Stack(folder, {"max_retry_seconds": 2, "lease_seconds": 120} | settings)
     stack.settings |= environment or {}
+    # This process then talks to it under its names too.
+    use_api(api)
     try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "api").write_text(api.name)
         if restricted:
             stack.restrict()
         stack.up()
@@ -41,6 +46,7 @@ def running_stack(folder, *, restricted=True, environment=None, **settings):
             yield stack
         assert not nats_violations(folder / "nats-server.log"), "the chart's NATS users lack these permissions"
     finally:
+        use_api(OLM)
         clubhaul("dev", "down", "--dir", folder)
 
 
@@ -55,7 +61,7 @@ class Stack:
         self.privileges = None
 
     def restrict(self):
-        self.privileges = Privileges()
+        self.privileges = Privileges(api=api().name)
         self.folder.mkdir(parents=True, exist_ok=True)
         (self.folder / "nats.conf").write_text(self.privileges.nats_users())
         clubhaul("dev", "up", "--dir", self.folder, *(f"--without={name}" for name in SERVICES), env=self.settings)

@@ -7,6 +7,8 @@ import yaml
 from yarl import URL
 
 from clubhaul.addresses import proxy_for
+from clubhaul.api.definitions import definitions
+from clubhaul.api.names import APIS
 from clubhaul_cli.conda import conda_programs
 from clubhaul_cli.services import SERVICES
 from clubhaul_dev.chart import chart_files
@@ -120,8 +122,25 @@ def test_an_external_nats_gets_users_and_no_pods():
 def test_without_a_cluster_to_ask_the_served_apis_show_olm_v1():
     """Argo CD renders so."""
     theirs = "--api-versions=olm.operatorframework.io/v1/ClusterExtension"
-    assert "--cascade=orphan" in helm("template", CHART, theirs, values={}, expect=1).stderr
-    helm("template", CHART, theirs, "--api-versions=clubhaul.dev/v1alpha1/Bundle", values={})
+    bundles, own = (f"--api-versions=clubhaul.dev/v1alpha1/{kind}" for kind in ("Bundle", "Extension"))
+    assert "api: Own" in helm("template", CHART, theirs, values={}, expect=1).stderr
+    helm("template", CHART, theirs, bundles, values={})
+    assert "with api: OLM" in helm("template", CHART, theirs, bundles, values={"api": "Own"}, expect=1).stderr
+    helm("template", CHART, theirs, bundles, own, values={"api": "Own"})
+    assert "Own" in helm("template", CHART, theirs, bundles, own, values={}, expect=1).stderr
+
+
+@pytest.mark.parametrize("api", APIS, ids=lambda api: api.name)
+def test_the_value_api_names_the_kinds_everywhere(api):
+    objects = rendered(EVERYTHING | {"api": api.name})
+    crds = [obj["spec"] for obj in objects if obj["kind"] == "CustomResourceDefinition"]
+    assert crds == [crd["spec"] for crd in definitions(api)]
+    assert "api_" not in json.dumps(objects).lower()
+    writable = [r for obj in objects for r in obj.get("rules") or () if "create" in r["verbs"]]
+    groups = {group for rule in writable if "extensions" in str(rule["resources"]) for group in rule["apiGroups"]}
+    assert groups == {api.extension.group}
+    for obj in (obj for obj in objects if obj["kind"] == "Deployment"):
+        assert environment(obj)["CLUBHAUL_API"] == api.name
 
 
 def test_images_name_their_registry_and_services_are_reached_without_the_proxy(monkeypatch):

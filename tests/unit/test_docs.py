@@ -12,6 +12,7 @@ import pytest
 
 from clubhaul import satisfies
 from clubhaul.api.definitions import definitions
+from clubhaul.api.names import APIS
 from clubhaul.documents import parse_documents
 from clubhaul.local.cache import cache_folder
 from clubhaul_cli.conda import conda_programs
@@ -92,7 +93,8 @@ def closed(schema):
 
 @pages
 def test_resources_fit_their_crds(page):
-    schemas = {c["spec"]["names"]["kind"]: c["spec"]["versions"][0]["schema"]["openAPIV3Schema"] for c in definitions()}
+    specs = [crd["spec"] for api in APIS for crd in definitions(api)]
+    schemas = {spec["names"]["kind"]: spec["versions"][0]["schema"]["openAPIV3Schema"] for spec in specs}
     for _, language, text in BLOCK.findall(page.read_text()):
         for document in parse_documents(text.encode(), page.name) if language == "yaml" else ():
             if isinstance(document.value, dict) and (schema := schemas.get(document.value.get("kind"))):

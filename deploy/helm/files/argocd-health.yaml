@@ -1,7 +1,8 @@
 # Argo CD's health checks for Clubhaul's resources. Merge them into its ConfigMap:
 #   kubectl patch configmap argocd-cm --namespace argocd --patch-file deploy/helm/files/argocd-health.yaml
+# Where OLM v1 runs, remove the two keys for olm.operatorframework.io afterwards, which would judge its resources too.
 data:
-  resource.customizations.health.olm.operatorframework.io_ClusterExtension: |
+  resource.customizations.health.olm.operatorframework.io_ClusterExtension: &extension |
     local status, said = obj.status or {}, {}
     for _, condition in ipairs(status.conditions or {}) do
       if condition.observedGeneration == obj.metadata.generation then
@@ -32,4 +33,6 @@ data:
       end
     end
     return {status = "Progressing", message = "Its spec has not been read yet."}
+  resource.customizations.health.clubhaul.dev_Extension: *extension
+  resource.customizations.health.clubhaul.dev_Catalog: *by-ready
   resource.customizations.health.clubhaul.dev_ExtensionPolicy: *by-ready

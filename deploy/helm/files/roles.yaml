@@ -1,19 +1,20 @@
 # What each service may do in the whole cluster, in Clubhaul's namespace, and in its private namespace.
 # Each also has its own Lease and its own NATS password.
+# The value `api` says what API_GROUP and api_prefix_ stand for: see generated/apis.yaml.
 catalog-watcher:
   cluster:
-  - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs, clusterextensions], verbs: [get, list, watch]}
-  - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs/status], verbs: [patch]}
+  - {apiGroups: [API_GROUP], resources: [api_prefix_catalogs, api_prefix_extensions], verbs: [get, list, watch]}
+  - {apiGroups: [API_GROUP], resources: [api_prefix_catalogs/status], verbs: [patch]}
   - {apiGroups: [clubhaul.dev], resources: [sourcepolicies], verbs: [list, watch]}
   namespace:
   - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get]}
 
 resolver:
   cluster:
-  - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs], verbs: [get, list, watch]}
+  - {apiGroups: [API_GROUP], resources: [api_prefix_catalogs], verbs: [get, list, watch]}
   # It creates extensions for dependencies.
-  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [get, list, watch, create]}
-  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions/status], verbs: [patch]}
+  - {apiGroups: [API_GROUP], resources: [api_prefix_extensions], verbs: [get, list, watch, create]}
+  - {apiGroups: [API_GROUP], resources: [api_prefix_extensions/status], verbs: [patch]}
   - {apiGroups: [clubhaul.dev], resources: [bundles], verbs: [get, list, watch]}
   - {apiGroups: [clubhaul.dev], resources: [extensionpolicies], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
@@ -36,10 +37,10 @@ unpacker:
   cluster:
   - {apiGroups: [clubhaul.dev], resources: [bundles], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [clubhaul.dev], resources: [bundles/status], verbs: [patch]}
-  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [get, list, watch]}
+  - {apiGroups: [API_GROUP], resources: [api_prefix_extensions], verbs: [get, list, watch]}
   - {apiGroups: [clubhaul.dev], resources: [sourcepolicies], verbs: [list, watch]}
   # A bundle inside a catalog is judged as that catalog is.
-  - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs], verbs: [list]}
+  - {apiGroups: [API_GROUP], resources: [api_prefix_catalogs], verbs: [list]}
   # It asks the API server who uploads and downloads, and whether they may.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
@@ -49,8 +50,8 @@ unpacker:
 # Unless requireServiceAccount is set, it is bound to cluster-admin as well.
 applier:
   cluster:
-  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [get, list, watch, create, patch]}
-  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions/status], verbs: [patch]}
+  - {apiGroups: [API_GROUP], resources: [api_prefix_extensions], verbs: [get, list, watch, create, patch]}
+  - {apiGroups: [API_GROUP], resources: [api_prefix_extensions/status], verbs: [patch]}
   - {apiGroups: [clubhaul.dev], resources: [bundles], verbs: [get, list, watch]}
   - {apiGroups: [clubhaul.dev], resources: [extensionpolicies], verbs: [get, list, watch]}
   - {apiGroups: [clubhaul.dev], resources: [extensionpolicies/status], verbs: [patch]}
@@ -60,7 +61,7 @@ applier:
   # An extension that is deleted with its CRD is not uninstalled.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [clusterextensions.olm.operatorframework.io]
+    resourceNames: [api_prefix_extensions.API_GROUP]
     verbs: [get]
   # The OperatorCondition API, where the cluster lacks it, and OpenShift's proxy for operators.
   - apiGroups: [apiextensions.k8s.io]
@@ -70,7 +71,7 @@ applier:
   - {apiGroups: [config.openshift.io], resources: [proxies], verbs: [get]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [trusted-ca-bundle], verbs: [get]}
   # Adoption from OLM v0.
-  - {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs], verbs: [get, list, create]}
+  - {apiGroups: [API_GROUP], resources: [api_prefix_catalogs], verbs: [get, list, create]}
   - apiGroups: [operators.coreos.com]
     resources: [subscriptions, clusterserviceversions]
     verbs: [get, list, patch, delete]

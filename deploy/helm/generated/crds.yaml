@@ -2,7 +2,7 @@
 - apiVersion: apiextensions.k8s.io/v1
   kind: CustomResourceDefinition
   metadata:
-    name: clustercatalogs.olm.operatorframework.io
+    name: api_prefix_catalogs.API_GROUP
     labels:
       app.kubernetes.io/part-of: clubhaul
     annotations:
@@ -10,15 +10,15 @@
       argocd.argoproj.io/sync-options: Prune=false,Delete=false
       kustomize.toolkit.fluxcd.io/prune: disabled
   spec:
-    group: olm.operatorframework.io
+    group: API_GROUP
     scope: Cluster
     names:
-      kind: ClusterCatalog
-      listKind: ClusterCatalogList
-      plural: clustercatalogs
-      singular: clustercatalog
+      kind: API_PREFIX_Catalog
+      listKind: API_PREFIX_CatalogList
+      plural: api_prefix_catalogs
+      singular: api_prefix_catalog
     versions:
-    - name: v1
+    - name: API_VERSION
       served: true
       storage: true
       subresources:
@@ -684,7 +684,7 @@
 - apiVersion: apiextensions.k8s.io/v1
   kind: CustomResourceDefinition
   metadata:
-    name: clusterextensions.olm.operatorframework.io
+    name: api_prefix_extensions.API_GROUP
     labels:
       app.kubernetes.io/part-of: clubhaul
     annotations:
@@ -692,15 +692,15 @@
       argocd.argoproj.io/sync-options: Prune=false,Delete=false
       kustomize.toolkit.fluxcd.io/prune: disabled
   spec:
-    group: olm.operatorframework.io
+    group: API_GROUP
     scope: Cluster
     names:
-      kind: ClusterExtension
-      listKind: ClusterExtensionList
-      plural: clusterextensions
-      singular: clusterextension
+      kind: API_PREFIX_Extension
+      listKind: API_PREFIX_ExtensionList
+      plural: api_prefix_extensions
+      singular: api_prefix_extension
     versions:
-    - name: v1
+    - name: API_VERSION
       served: true
       storage: true
       subresources:

@@ -14,11 +14,11 @@ spec:
   matchConstraints:
     resourceRules:
     - apiGroups:
-      - olm.operatorframework.io
+      - API_GROUP
       apiVersions:
       - '*'
       resources:
-      - clusterextensions
+      - api_prefix_extensions
       operations:
       - CREATE
       - UPDATE
@@ -230,11 +230,11 @@ spec:
   matchConstraints:
     resourceRules:
     - apiGroups:
-      - olm.operatorframework.io
+      - API_GROUP
       apiVersions:
       - '*'
       resources:
-      - clusterextensions
+      - api_prefix_extensions
       operations:
       - CREATE
       - UPDATE
@@ -252,7 +252,7 @@ spec:
       'system:serviceaccount:RELEASE_NAMESPACE:clubhaul-applier', 'system:serviceaccount:RELEASE_NAMESPACE:clubhaul-all'])
       || authorizer.group(request.resource.group).resource(request.resource.resource).name(object.metadata.name).check('escalate').allowed()
     messageExpression: request.userInfo.username + ' may not write an extension without spec.serviceAccount, which is applied
-      with the rights of a cluster admin. Name an account that you may impersonate, or ask for the verb escalate on clusterextensions/'
+      with the rights of a cluster admin. Name an account that you may impersonate, or ask for the verb escalate on api_prefix_extensions/'
       + object.metadata.name + '.'
     reason: Forbidden
 ---
@@ -292,8 +292,8 @@ spec:
       resources:
       - customresourcedefinitions
       resourceNames:
-      - clustercatalogs.olm.operatorframework.io
-      - clusterextensions.olm.operatorframework.io
+      - api_prefix_catalogs.API_GROUP
+      - api_prefix_extensions.API_GROUP
       - bundles.clubhaul.dev
       - sourcepolicies.clubhaul.dev
       - extensionpolicies.clubhaul.dev

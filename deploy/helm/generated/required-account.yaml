@@ -10,11 +10,11 @@ spec:
   matchConstraints:
     resourceRules:
     - apiGroups:
-      - olm.operatorframework.io
+      - API_GROUP
       apiVersions:
       - '*'
       resources:
-      - clusterextensions
+      - api_prefix_extensions
       operations:
       - CREATE
       - UPDATE

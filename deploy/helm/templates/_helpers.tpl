@@ -124,3 +124,13 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: clubhaul-{{ $co
 subjects:
 - {kind: ServiceAccount, name: clubhaul-{{ index . 3 }}, namespace: {{ quote $root.Release.Namespace }}}
 {{- end }}
+
+{{/* Text with the names of the catalogs and extensions filled in: (list $ TEXT), or (list $ TEXT API) for another API's. */}}
+{{- define "clubhaul.named" -}}
+{{- $root := first . }}{{ $text := index . 1 }}
+{{- $api := eq (len .) 3 | ternary (last .) ($root.Values.api | default "OLM") }}
+{{- range $placeholder, $name := get ($root.Files.Get "generated/apis.yaml" | fromYaml) $api }}
+{{- $text = replace $placeholder $name $text }}
+{{- end }}
+{{- $text }}
+{{- end }}

@@ -4,6 +4,7 @@
 {{- $natsHost := ternary "127.0.0.1" (printf "clubhaul-nats.%s.svc" $namespace) $v.hostNetwork }}
 {{- $env := dict
   "CLUBHAUL_SYSTEM_NAMESPACE" $namespace
+  "CLUBHAUL_API" $v.api
   "CLUBHAUL_HEALTH_ADDRESS" (printf ":%d" (last .))
   "CLUBHAUL_NATS_URL" ($v.nats.url | default (printf "tls://%s:4222" $natsHost))
   "CLUBHAUL_NATS_REPLICAS" $v.nats.replicas

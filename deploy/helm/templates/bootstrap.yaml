@@ -13,10 +13,10 @@ it deletes with the release, which would uninstall the operators.
 {{- $objects = append $objects (dict "apiVersion" "v1" "kind" "Namespace" "metadata" (merge (dict "name" $name) (empty $labels | ternary dict (dict "labels" $labels)))) }}
 {{- end }}
 {{- /* Catalogs come last, so that the first decision sees the whole list. */}}
-{{- range $pair := list (list "ClusterExtension" .Values.extensions) (list "ClusterCatalog" .Values.catalogs) }}
+{{- range $pair := list (list "API_PREFIX_Extension" .Values.extensions) (list "API_PREFIX_Catalog" .Values.catalogs) }}
 {{- range last $pair }}
 {{- $metadata := empty .labels | ternary (pick . "name") (pick . "name" "labels") }}
-{{- $objects = append $objects (dict "apiVersion" "olm.operatorframework.io/v1" "kind" (first $pair) "metadata" $metadata "spec" .spec) }}
+{{- $objects = append $objects (dict "apiVersion" (include "clubhaul.named" (list $ "API_GROUP/API_VERSION")) "kind" (include "clubhaul.named" (list $ (first $pair))) "metadata" $metadata "spec" .spec) }}
 {{- end }}
 {{- end }}
 {{- $hook := dict "helm.sh/hook" "post-install,post-upgrade" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
@@ -32,12 +32,12 @@ metadata:
   name: clubhaul-bootstrap
   annotations: {{ toJson $hook }}
 rules:
-- {apiGroups: [olm.operatorframework.io], resources: [clustercatalogs, clusterextensions], verbs: [create, patch]}
+- {{ include "clubhaul.named" (list . "{apiGroups: [API_GROUP], resources: [api_prefix_catalogs, api_prefix_extensions], verbs: [create, patch]}") }}
 {{- with keys $namespaces | sortAlpha }}
 - {apiGroups: [""], resources: [namespaces], resourceNames: {{ toJson . }}, verbs: [create, patch]}
 {{- end }}
 {{- with $wide }}
-- {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], resourceNames: {{ toJson . }}, verbs: [escalate]}
+- { {{- include "clubhaul.named" (list $ "apiGroups: [API_GROUP], resources: [api_prefix_extensions]") }}, resourceNames: {{ toJson . }}, verbs: [escalate]}
 {{- end }}
 {{- with $accounts }}
 - {apiGroups: [""], resources: [serviceaccounts], resourceNames: {{ toJson (uniq .) }}, verbs: [impersonate]}

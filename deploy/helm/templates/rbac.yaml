@@ -7,7 +7,7 @@ metadata:
 {{- end }}
 
 {{- $unused := has "forwarder" (splitList " " (include "clubhaul.workloads" .)) | ternary "" "forwarder" }}
-{{- range $service, $rules := omit (.Files.Get "files/roles.yaml" | fromYaml) $unused }}
+{{- range $service, $rules := omit (include "clubhaul.named" (list . (.Files.Get "files/roles.yaml")) | fromYaml) $unused }}
 {{- $workload := ternary "all" $service (and $.Values.allInOne (ne $service "forwarder")) }}
 {{- $subjects := list (dict "kind" "ServiceAccount" "name" (printf "clubhaul-%s" $workload) "namespace" $.Release.Namespace) | toJson }}
 ---

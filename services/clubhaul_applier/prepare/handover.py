@@ -8,11 +8,10 @@ import asyncio
 from collections.abc import Collection
 
 from clubhaul.api import ClusterExtension
-from clubhaul.api.extension import OWNER_NAME_LABEL
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.cluster.revisions import LostRevisionError, Revisions
 from clubhaul.documents import Object
-from clubhaul.install.ownership import owner_of
+from clubhaul.install.ownership import owner_labels, owner_of
 from clubhaul.kube import Ref
 from clubhaul.render.manifests import CRD, kind_of
 from clubhaul_applier.run import Run
@@ -45,7 +44,7 @@ class Handover:
             # The wanted ones go last, since they are what leads here again after a crash.
             for ref in sorted(inventory.refs, key=lambda ref: ref in wanted):
                 if (live := await run.kube.get(ref, metadata_only=True)) and owner_of(live) == owner:
-                    await run.kube.patch(ref, {"metadata": {"labels": {OWNER_NAME_LABEL: run.name}}})
+                    await run.kube.patch(ref, {"metadata": {"labels": owner_labels(run.name)}})
             await inventory.delete()
             await run.record_event("TookOver", f"It has taken over the objects that {owner} left.", owner)
 

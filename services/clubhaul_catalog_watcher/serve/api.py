@@ -35,7 +35,7 @@ def application(cache: Cache, arriving: Callable[[str], bool]) -> web.Applicatio
         if arriving(name):
             text = "This replica is still fetching the catalog. Try again.\n"
             raise web.HTTPServiceUnavailable(text=text, headers={hdrs.RETRY_AFTER: "1"})
-        raise web.HTTPNotFound(text="No catalog of that name is being served. See kubectl get clustercatalogs.\n")
+        raise web.HTTPNotFound(text="No catalog of that name is being served. `clubhaul status` lists them.\n")
 
     async def everything(request: web.Request) -> web.StreamResponse:
         served = await served_for(request)

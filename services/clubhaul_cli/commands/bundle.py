@@ -111,7 +111,7 @@ def pack_command(
         raise InputError(f"{folder} needs more than {MAX_CONFIG_MAPS} ConfigMaps. Use bundle push or run instead.")
     metadata = {"name": f"{stem}-{short(pack(files.root, files, None))}", "labels": {NAME_LABEL: stem}}
     spec = {"source": Source(type="ConfigMaps", config_maps=mounts).to_object()}
-    objects.append({"apiVersion": Bundle.API_VERSION, "kind": "Bundle", "metadata": metadata, "spec": spec})
+    objects.append({"apiVersion": Bundle.names().api_version, "kind": "Bundle", "metadata": metadata, "spec": spec})
     say_objects(objects, output)
 
 

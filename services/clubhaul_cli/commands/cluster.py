@@ -38,7 +38,8 @@ def doctor_command(
     from clubhaul_cli.source_policies import judge, read_policies
 
     async def check() -> list[Finding]:
-        async with Kube.connect() as kube:
+        # A cluster that does not answer is a finding too.
+        async with Kube.connect("" if tried else "clubhaul-doctor") as kube:
             if tried:
                 return await try_policies(kube, tried, judge)
             return await examine(kube, open_bus, system_namespace())
@@ -112,6 +113,7 @@ def export_command(
     ] = None,
     pin: Annotated[bool, typer.Option("--pin", help="Name the very versions and content that run here.")] = False,
     policies: Annotated[bool, typer.Option("--policies", help="Add the ExtensionPolicies and SourcePolicies.")] = False,
+    api: Annotated[str, typer.Option(metavar="OLM|Own", help="The chart value `api` of the other cluster.")] = "",
     output: Annotated[Syntax, typer.Option("--output", "-o", help="The form of the result.")] = Syntax.yaml,
 ) -> None:
     """Print the extensions with their dependencies and sources, for Git or another cluster.
@@ -123,6 +125,7 @@ def export_command(
       clubhaul export --pin lantern  # promote one
       clubhaul export --pin --policies  # all that a new cluster needs
     """
+    from clubhaul.api.names import api_named
     from clubhaul.export import export
     from clubhaul_cli.connect.cluster import open_bus, open_kube, read_extension, system_namespace
 
@@ -131,8 +134,9 @@ def export_command(
             wanted = [await read_extension(kube, name) for name in extensions or ()]
             return await export(kube, open_bus, system_namespace(), wanted, TERMINAL, pin=pin, policies=policies)
 
+    other = api_named(api) if api else None
     if (objects := asyncio.run(read())) or output is Syntax.json:
-        say_objects(objects, output)
+        say_objects(list(map(other.converted, objects)) if other else objects, output)
     else:
         note("There is nothing to export.")
 

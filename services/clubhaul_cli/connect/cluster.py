@@ -52,7 +52,7 @@ def system_namespace() -> str:
 
 async def read_extension(kube: Kube, name: str) -> ClusterExtension:
     if (extension := await kube.read(ClusterExtension, name)) is None:
-        raise InputError(f"There is no ClusterExtension {name}.{await _in_its_place(kube, name)}")
+        raise InputError(f"There is no {ClusterExtension.names().kind} {name}.{await _in_its_place(kube, name)}")
     return extension
 
 

@@ -53,7 +53,7 @@ async def trusts_of(kube: Kube, extension: ClusterExtension) -> dict[str, Trust]
             if part and (target := part.target):
                 holders.append(await kube.read(Bundle, target.bundle))
                 holders.append(await kube.read(ClusterCatalog, target.catalog) if target.catalog else None)
-    return {f"{type(each).__name__}/{each.name}": each.status.trust for each in holders if each and each.status.trust}
+    return {f"{each.names().kind}/{each.name}": each.status.trust for each in holders if each and each.status.trust}
 
 
 async def show_history(name: str, output: Format) -> None:

@@ -11,7 +11,7 @@ from clubhaul.documents import Object
 from clubhaul.documents.text import one_line
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.install.diff import sections_of
-from clubhaul.kube import KubeError
+from clubhaul.kube import KubeError, Ref
 from clubhaul.resolve import Choice, Decision
 from clubhaul_cli.connect.cluster import open_kube, system_namespace
 from clubhaul_cli.output import Format, note, say, say_json
@@ -81,10 +81,7 @@ async def create_all(objects: list[Object], *, insisting: str = "") -> None:
                 try:
                     await kube.create(obj, dry_run=dry_run)
                 except KubeError as error:
-                    if error.status == 409 and (obj["kind"], obj["metadata"]["name"]) == (
-                        "ClusterExtension",
-                        insisting,
-                    ):
+                    if error.status == 409 and Ref.of(obj) == Ref.to(ClusterExtension, insisting):
                         raise InputError(f"Someone has just created {insisting}. Run this again.") from None
                     # Whoever may not create a Namespace leaves that to the applier.
                     if error.status != 409 and (error.status, obj["kind"]) != (403, "Namespace"):

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 
 from clubhaul.api import ClusterExtension, state
+from clubhaul.api.names import api
 from clubhaul.api.rollout import Changes
 from clubhaul.cluster.state import State
 from clubhaul.cluster.values import read_values
@@ -31,7 +32,8 @@ def upgrade(asked: SpecRequest, *, dry_run: bool, force: bool, seconds: float | 
     """Without `seconds`, it does not wait."""
     printer, name = Printer(output, dry_run), asked.name
     present = _upgradable(asyncio.run(_read(name)))
-    edit, cluster = asked.edit_of(present), require_state(f"edit it with `kubectl edit clusterextension {name}`")
+    edit = asked.edit_of(present)
+    cluster = require_state(f"edit it with `kubectl edit {api().for_kubectl('extension')} {name}`")
     manifest = apply_merge_patch(present.to_object(), {"spec": edit})
     edited = as_extension(manifest)
     request, snapshots = cluster.supposing(edited), cluster.snapshots

@@ -3,8 +3,8 @@ kind: Namespace
 metadata:
   name: ${package}
 ---
-apiVersion: olm.operatorframework.io/v1
-kind: ClusterCatalog
+apiVersion: ${api_version}
+kind: ${prefix}Catalog
 metadata:
   name: sample
 spec:
@@ -14,8 +14,8 @@ spec:
       ref: registry.example/sample/catalog:latest
       pollIntervalMinutes: 1
 ---
-apiVersion: olm.operatorframework.io/v1
-kind: ClusterExtension
+apiVersion: ${api_version}
+kind: ${prefix}Extension
 metadata:
   name: ${package}
 spec:

@@ -2,7 +2,7 @@
 
 from clubhaul.api.bundle import INTERNAL_LABEL, Bundle
 from clubhaul.api.content_access import content_roles
-from clubhaul.api.extension import ClusterExtension
+from clubhaul.api.names import Api, Names, api
 from clubhaul.documents import Object
 
 _ADMISSION = "admissionregistration.k8s.io/v1"
@@ -29,9 +29,8 @@ def with_binding(name: str, policy: Object, **binding: Object) -> list[Object]:
     ]
 
 
-def spec_policy(name: str, *validations: Object) -> list[Object]:
-    group = ClusterExtension.API_VERSION.partition("/")[0]
-    rule = {"apiGroups": [group], "apiVersions": ["*"], "resources": [ClusterExtension.PLURAL]}
+def spec_policy(extensions: Names, name: str, *validations: Object) -> list[Object]:
+    rule = {"apiGroups": [extensions.group], "apiVersions": ["*"], "resources": [extensions.plural]}
     policy = {
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": [rule | {"operations": ["CREATE", "UPDATE"]}]},
@@ -44,12 +43,18 @@ def spec_policy(name: str, *validations: Object) -> list[Object]:
     return with_binding(name, policy)
 
 
-def policies(namespace: str) -> list[Object]:
+def policies(namespace: str, under: Api | None = None) -> list[Object]:
     """With their bindings, and the roles by which content is reached. `namespace` is Clubhaul's."""
-    return [*_approver(), *_config_maps_in_use(namespace), *content_roles(namespace), *_impersonation(namespace)]
+    extensions = (under or api()).extension
+    return [
+        *_approver(extensions),
+        *_config_maps_in_use(namespace),
+        *content_roles(namespace),
+        *_impersonation(extensions, namespace),
+    ]
 
 
-def _approver() -> list[Object]:
+def _approver(extensions: Names) -> list[Object]:
     """An approval carries no name but that of the user who last changed it."""
     same = " && ".join(f"{_value('object', field)} == {_value('oldObject', field)}" for field in _FIELDS)
     validation = {
@@ -59,7 +64,7 @@ def _approver() -> list[Object]:
             "' is changing the approval. Set it to your own name, or to an empty string, as Git does.'"
         ),
     }
-    return spec_policy("clubhaul-approver", validation)
+    return spec_policy(extensions, "clubhaul-approver", validation)
 
 
 def _value(root: str, field: str) -> str:
@@ -71,7 +76,7 @@ def _config_maps_in_use(system_namespace: str) -> list[Object]:
     policy = {
         # The policy can outlive the CRD. With Fail, it would then deny every deletion that it matches.
         "failurePolicy": "Ignore",
-        "paramKind": {"apiVersion": Bundle.API_VERSION, "kind": "Bundle"},
+        "paramKind": {"apiVersion": Bundle.names().api_version, "kind": "Bundle"},
         "matchConstraints": {
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": system_namespace}},
             "resourceRules": [
@@ -95,7 +100,7 @@ def _config_maps_in_use(system_namespace: str) -> list[Object]:
     return with_binding("clubhaul-configmaps-in-use", policy, paramRef=bundles)
 
 
-def _impersonation(system_namespace: str) -> list[Object]:
+def _impersonation(extensions: Names, system_namespace: str) -> list[Object]:
     """Only those who could act with an extension's rights may write its spec.
 
     An extension acts as its service account. With none, it acts as the applier, which is a cluster admin.
@@ -115,16 +120,16 @@ def _impersonation(system_namespace: str) -> list[Object]:
         "messageExpression": (
             "request.userInfo.username + ' may not write an extension without spec.serviceAccount, which is applied "
             "with the rights of a cluster admin. Name an account that you may impersonate, or ask for the verb "
-            f"escalate on {ClusterExtension.PLURAL}/' + object.metadata.name + '.'"
+            f"escalate on {extensions.plural}/' + object.metadata.name + '.'"
         ),
     }
-    return spec_policy("clubhaul-impersonation", with_account, without_account)
+    return spec_policy(extensions, "clubhaul-impersonation", with_account, without_account)
 
 
-def required_account_objects() -> list[Object]:
+def required_account_objects(under: Api) -> list[Object]:
     """What the chart adds under `requireServiceAccount`."""
     validation = {
         "expression": "has(object.spec.serviceAccount)",
         "message": "This cluster requires spec.serviceAccount. `clubhaul bundle rbac` prints an account to name there.",
     }
-    return spec_policy("clubhaul-require-service-account", validation)
+    return spec_policy(under.extension, "clubhaul-require-service-account", validation)

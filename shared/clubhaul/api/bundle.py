@@ -45,7 +45,6 @@ class BundleStatus(Conditioned):
 class Bundle(Resource):
     """The content of one release of an operator."""
 
-    API_VERSION = "clubhaul.dev/v1alpha1"
     PLURAL = "bundles"
     COLUMNS = [
         Column(name="Type", json_path=".spec.source.type"),

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 
 from clubhaul.api.conditions import Observed
 from clubhaul.api.model import AGE, Cause, Column, DnsName, Model, Resource, condition_column, rules, union
+from clubhaul.api.names import Names, api
 from clubhaul.api.source import (
     MEMBERS,
     Auth,
@@ -214,8 +215,6 @@ class CatalogStatus(Observed):
 class ClusterCatalog(Resource):
     """A file-based catalog of operators, or a repository of Helm charts."""
 
-    API_VERSION = "olm.operatorframework.io/v1"
-    PLURAL = "clustercatalogs"
     COLUMNS = [
         Column(name="LastUnpacked", json_path=".status.lastUnpacked", type="date"),
         condition_column("Serving"),
@@ -224,6 +223,10 @@ class ClusterCatalog(Resource):
 
     spec: CatalogSpec
     status: CatalogStatus = Field(default_factory=CatalogStatus)
+
+    @classmethod
+    def names(cls) -> Names:
+        return api().catalog
 
     @property
     def available(self) -> bool:

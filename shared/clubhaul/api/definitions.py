@@ -3,19 +3,21 @@
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.api.extension_policy import ExtensionPolicy
 from clubhaul.api.model import Resource, rules
+from clubhaul.api.names import Api, Names, api
 from clubhaul.api.source_policy import SourcePolicy
 from clubhaul.documents import Object
 
 RESOURCES: tuple[type[Resource], ...] = (ClusterCatalog, ClusterExtension, Bundle, SourcePolicy, ExtensionPolicy)
 
 
-def definitions() -> list[Object]:
-    return [_definition(resource) for resource in RESOURCES]
+def definitions(under: Api | None = None) -> list[Object]:
+    under = under or api()
+    named: dict[type[Resource], Names] = {ClusterCatalog: under.catalog, ClusterExtension: under.extension}
+    return [_definition(resource, named.get(resource) or resource.names()) for resource in RESOURCES]
 
 
-def _definition(resource: type[Resource]) -> Object:
-    group, version = resource.API_VERSION.split("/")
-    kind = resource.__name__
+def _definition(resource: type[Resource], names: Names) -> Object:
+    (group, version), kind = names.api_version.split("/"), names.kind
     generated = resource.model_json_schema()
     schema = _structural(generated, generated["$defs"])
     header = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
@@ -29,11 +31,11 @@ def _definition(resource: type[Resource]) -> Object:
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{resource.PLURAL}.{group}", "labels": {"app.kubernetes.io/part-of": "clubhaul"}},
+        "metadata": {"name": names.crd, "labels": {"app.kubernetes.io/part-of": "clubhaul"}},
         "spec": {
             "group": group,
             "scope": "Cluster",
-            "names": {"kind": kind, "listKind": f"{kind}List", "plural": resource.PLURAL, "singular": kind.lower()},
+            "names": {"kind": kind, "listKind": f"{kind}List", "plural": names.plural, "singular": kind.lower()},
             "versions": [
                 {
                     "name": version,

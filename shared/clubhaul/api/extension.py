@@ -18,6 +18,7 @@ from clubhaul.api.model import (
     rules,
     union,
 )
+from clubhaul.api.names import Names, api
 from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION, Resolution
 from clubhaul.api.rollout import (
     REMEMBERED,
@@ -36,8 +37,6 @@ from clubhaul.api.rollout import (
 from clubhaul.digests import digest_of
 from clubhaul.documents import Object
 
-OWNER_KIND_LABEL = "olm.operatorframework.io/owner-kind"
-OWNER_NAME_LABEL = "olm.operatorframework.io/owner-name"
 # A version, or the name of a bundle.
 Release = Annotated[str, Field(min_length=1, max_length=256)]
 _MOVE = "delete the extension with --cascade=orphan, which keeps the operator and its data, and create it again"
@@ -359,8 +358,6 @@ class ExtensionStatus(Observed):
 class ClusterExtension(Resource):
     """An operator that should be installed and kept upgraded."""
 
-    API_VERSION = "olm.operatorframework.io/v1"
-    PLURAL = "clusterextensions"
     COLUMNS = [
         Column(name="Installed Bundle", json_path=".status.install.bundle.name"),
         Column(name="Version", json_path=".status.install.bundle.version"),
@@ -373,6 +370,10 @@ class ClusterExtension(Resource):
 
     spec: ExtensionSpec
     status: ExtensionStatus = Field(default_factory=ExtensionStatus)
+
+    @classmethod
+    def names(cls) -> Names:
+        return api().extension
 
     @property
     def decided(self) -> Resolution | None:

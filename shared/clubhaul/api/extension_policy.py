@@ -55,7 +55,6 @@ class PolicySpec(Model):
 class ExtensionPolicy(Resource):
     """Limits on upgrades. Every policy that selects an extension applies, and the strictest wins."""
 
-    API_VERSION = "clubhaul.dev/v1alpha1"
     PLURAL = "extensionpolicies"
     COLUMNS = [
         Column(name="Minimum Age", json_path=".spec.minimumAge"),

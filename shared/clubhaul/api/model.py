@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from clubhaul.api.names import OWN, Names
 from clubhaul.documents import Object
 
 DnsLabel = Annotated[str, Field(max_length=63, pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$")]
@@ -97,13 +98,16 @@ AGE = Column(name="Age", json_path=".metadata.creationTimestamp", type="date")
 
 
 class Resource(Model):
-    API_VERSION: ClassVar[str]
     PLURAL: ClassVar[str]
     COLUMNS: ClassVar[list[Column]]
     # CEL rules on the whole object.
     RULES: ClassVar[list[tuple[str, str]]] = []
 
     metadata: Metadata
+
+    @classmethod
+    def names(cls) -> Names:
+        return Names(OWN.api_version, cls.__name__, cls.PLURAL)
 
     @classmethod
     def trimmed(cls, obj: Object) -> Self:

@@ -18,7 +18,7 @@ class Ref(NamedTuple):
 
     @classmethod
     def to(cls, resource: type[Resource], name: str = "") -> "Ref":
-        return cls(resource.API_VERSION, resource.__name__, name)
+        return cls(*resource.names()[:2], name)
 
     @property
     def group(self) -> str:

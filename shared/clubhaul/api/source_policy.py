@@ -50,7 +50,6 @@ class SourcePolicySpec(Model):
 class SourcePolicy(Resource):
     """Allows, denies or verifies the sources of catalogs and bundles. The longest matching prefix decides."""
 
-    API_VERSION = "clubhaul.dev/v1alpha1"
     PLURAL = "sourcepolicies"
     COLUMNS = [Column(name="Action", json_path=".spec.action"), Column(name="Match", json_path=".spec.match"), AGE]
 

@@ -14,6 +14,7 @@ import msgspec
 from clubhaul.api.catalog import ClusterCatalog
 from clubhaul.api.conditions import Condition, Conditioned
 from clubhaul.api.extension import ClusterExtension, ExtensionStatus
+from clubhaul.api.names import api
 from clubhaul.api.rollout import HOLDS, Pending, Pivot
 from clubhaul.documents import Object
 from clubhaul.documents.times import show_time
@@ -277,9 +278,11 @@ def needs_attention(
     extensions: Iterable[ClusterExtension], catalogs: Iterable[ClusterCatalog] = (), context: str = ""
 ) -> list[Concern]:
     """The most pressing first. With a `context`, the commands name it."""
-    found = [concern for extension in extensions for concern in _concerns(extension)]
+    found = [concern for extension in extensions for concern in _concerns(extension, context)]
     found += [
-        Concern.of(catalog.name, "catalog", failure, f"kubectl describe clustercatalog {catalog.name}")
+        Concern.of(
+            catalog.name, "catalog", failure, f"kubectl describe {api(context).for_kubectl('catalog')} {catalog.name}"
+        )
         for catalog in catalogs
         if (failure := failing(catalog.status))
     ]
@@ -288,11 +291,11 @@ def needs_attention(
     return sorted(found, key=Concern.rank)
 
 
-def _concerns(extension: ClusterExtension) -> Iterator[Concern]:
+def _concerns(extension: ClusterExtension, context: str) -> Iterator[Concern]:
     name, status, hold = extension.name, extension.status, hold_of(extension)
     explain, held = f"clubhaul explain {name}", hold.message or ""
     if message := unhealthy(status):
-        yield Concern.of(name, "unhealthy", message, f"kubectl describe clusterextension {name}")
+        yield Concern.of(name, "unhealthy", message, f"kubectl describe {api(context).for_kubectl('extension')} {name}")
     if (message := stuck(status)) and message != unhealthy(status):
         yield Concern.of(name, "stuck", message, explain)
     if extension.metadata.deletion_timestamp:

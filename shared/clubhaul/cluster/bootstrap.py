@@ -3,12 +3,12 @@
 import time
 from pathlib import Path
 
+from clubhaul.api.names import APIS
 from clubhaul.documents import Document, Object, read_documents
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.wait import wait_for
 
-_KINDS = ("Namespace", "ClusterExtension", "ClusterCatalog")
 _TIMEOUT_SECONDS = 60
 
 
@@ -24,12 +24,11 @@ async def apply_list(file: Path) -> list[str]:
 
 
 def _checked(document: Document) -> Object:
+    kinds = ["Namespace", *(names.kind for each in APIS for names in (each.extension, each.catalog))]
     match document.value:
-        case {"apiVersion": str(), "kind": kind, "metadata": {"name": str()}} if kind in _KINDS:
+        case {"apiVersion": str(), "kind": kind, "metadata": {"name": str()}} if kind in kinds:
             return dict(document.value)
-    raise InputError(
-        f"{document.where}: this is no named {', '.join(_KINDS[:2])} or {_KINDS[2]}. Correct or remove it."
-    )
+    raise InputError(f"{document.where}: this is no named Namespace, extension or catalog. Correct or remove it.")
 
 
 async def _apply(kube: Kube, obj: Object, deadline: float, *, dry_run: bool) -> None:

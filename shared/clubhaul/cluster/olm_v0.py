@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from clubhaul.api import ClusterExtension
+from clubhaul.api.names import api
 from clubhaul.api.state import progress_message
 from clubhaul.documents import Object, at
 from clubhaul.documents.text import did_you_mean
@@ -26,7 +27,8 @@ async def items_if_served(kube: Kube, kind: tuple[str, str]) -> list[Object]:
 
 
 async def read_cluster(kube: Kube) -> Cluster:
-    return Cluster(**{part: await items_if_served(kube, kind) for part, kind in KINDS.items()})
+    kinds = KINDS | {"catalogs": api().catalog[:2], "extensions": api().extension[:2]}
+    return Cluster(**{part: await items_if_served(kube, kind) for part, kind in kinds.items()})
 
 
 @dataclass

@@ -8,9 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
-from clubhaul.api.extension import OWNER_NAME_LABEL
 from clubhaul.api.extension_policy import ExtensionPolicy, read_policy
 from clubhaul.api.model import now
+from clubhaul.api.names import api
 from clubhaul.bus import MissingContentError
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.catalog import Package
@@ -116,7 +116,7 @@ class Definition(NamedTuple):
 def definition_of(crd: Object) -> Definition:
     metadata = crd["metadata"]
     return Definition(
-        metadata["name"], metadata.get("generation", 0), (metadata.get("labels") or {}).get(OWNER_NAME_LABEL, "")
+        metadata["name"], metadata.get("generation", 0), (metadata.get("labels") or {}).get(api().owner_name_label, "")
     )
 
 
@@ -138,8 +138,8 @@ class Discovery(NamedTuple):
     def owned(self, definitions: Iterable[Definition]) -> dict[str, list[str]]:
         """The served APIs of each extension's CRDs."""
         owners, found = {crd.name: crd.owner for crd in definitions if crd.owner}, dict[str, list[str]]()
-        for api, crd in sorted(pair for pair in self.apis.items() if pair[1] in owners):
-            found.setdefault(owners[crd], []).append(api)
+        for served, crd in sorted(pair for pair in self.apis.items() if pair[1] in owners):
+            found.setdefault(owners[crd], []).append(served)
         return found
 
 

@@ -22,13 +22,7 @@ SERVICES = ("catalog-watcher", "resolver", "unpacker", "applier")
 _OLDEST = (1, 30)
 _DECISION_SECONDS = 60
 _INSTALL = "Install or upgrade the chart. If it is in another namespace, set CLUBHAUL_SYSTEM_NAMESPACE."
-HANDOVER = """OLM v1 uses the same CRD names, so the two cannot share a cluster. To hand over:
-1. Save: kubectl get clustercatalogs,clusterextensions -o yaml > olm.yaml. In that file, keep only each object's
-   apiVersion, kind, name, labels and spec, and set spec.source.catalog.version to the installed version.
-2. Delete OLM v1's Deployments (operator-controller and catalogd) and catalogd's MutatingWebhookConfiguration.
-3. Delete each ClusterExtension and ClusterCatalog with --cascade=orphan --wait=false, then remove the finalizers
-   that OLM v1 put on them. Then delete those two CRDs.
-4. Install this chart and apply olm.yaml. Each extension takes over the objects that carry its owner labels."""
+_BESIDE_OLM = "OLM v1 has those names. To run beside it, install the chart with the value api: Own."
 
 
 class Finding(msgspec.Struct):
@@ -41,6 +35,7 @@ class Finding(msgspec.Struct):
 
 async def kubernetes(kube: Kube) -> AsyncIterator[Finding]:
     version = await kube.call("GET", "/version")
+    await kube.find_api()
     if (int(version["major"]), int(version["minor"].rstrip("+"))) < _OLDEST:
         yield Finding("kubernetes", "fault", f"{version['gitVersion']} is older than 1.30.", "Upgrade the cluster.")
     else:
@@ -52,7 +47,7 @@ async def crds(kube: Kube) -> AsyncIterator[Finding]:
     found = {name: there for name, crd in ours.items() if (there := await kube.get(Ref.of(crd)))}
     owners = {name: crd["metadata"].get("labels", {}).get("app.kubernetes.io/part-of") for name, crd in found.items()}
     if foreign := [name for name, owner in owners.items() if owner != "clubhaul"]:
-        yield Finding("crds", "fault", f"Not Clubhaul's: {', '.join(foreign)}.", HANDOVER)
+        yield Finding("crds", "fault", f"Not Clubhaul's: {', '.join(foreign)}.", _BESIDE_OLM)
     elif missing := [name for name in ours if name not in found]:
         yield Finding("crds", "fault", f"Missing: {', '.join(missing)}.", "Install the chart.")
     elif other := [name for name in ours if _schemas(ours[name]) != _schemas(found[name])]:
@@ -190,6 +185,6 @@ def _failing(judged: Sequence[tuple[ClusterCatalog | Bundle, Trust | None]]) -> 
             users = holder.status.active_in if isinstance(holder, Bundle) else None
             serves = isinstance(holder, ClusterCatalog) and state.is_serving(holder)
             mend = f"It keeps running in {', '.join(users)}." if users else "Its last snapshot stays in use." * serves
-            message = f"{type(holder).__name__} {holder.name}: {trust.message}"
+            message = f"{holder.names().kind} {holder.name}: {trust.message}"
             findings.append(Finding("sources", "fault" if trust.passed is False and mend else "warning", message, mend))
     return findings

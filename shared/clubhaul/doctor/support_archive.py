@@ -15,6 +15,7 @@ from nats.js.errors import NotFoundError
 
 from clubhaul.api.definitions import RESOURCES
 from clubhaul.api.model import now
+from clubhaul.api.names import api
 from clubhaul.bus.history import StreamHistory
 from clubhaul.bus.streams import EVENTS
 from clubhaul.doctor.cluster import Finding
@@ -72,13 +73,17 @@ async def write_archive(path: Path, findings: list[Finding], open_bus: OpenBus, 
         except (ClubhaulError, NotFoundError) as error:
             gaps.append(f"{what}: {error}")
 
-    listings = {resource.PLURAL: (Ref.to(resource), "", "") for resource in RESOURCES} | {
-        "events": (Ref("v1", "Event", namespace=events.NAMESPACE), "", "involvedObject.kind=ClusterExtension"),
+    listings = {resource.names().plural: (Ref.to(resource), "", "") for resource in RESOURCES} | {
+        "events": (
+            Ref("v1", "Event", namespace=events.NAMESPACE),
+            "",
+            f"involvedObject.apiVersion={api().api_version}",
+        ),
         "deployments": (Ref("apps/v1", "Deployment", namespace=namespace), _OURS, ""),
         "pods": (Ref("v1", "Pod", namespace=namespace), _OURS, ""),
         "leases": (Ref("coordination.k8s.io/v1", "Lease", namespace=namespace), "", ""),
     }
-    async with Kube.connect() as kube:
+    async with Kube.connect("clubhaul-doctor") as kube:
         with optional("the cluster's resources"):
             parts["kubernetes.json"] = await kube.call("GET", "/version")
         for name, (ref, labels, fields) in () if gaps else listings.items():

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Awaitable, Callable
 
-from clubhaul.api.extension import OWNER_KIND_LABEL, OWNER_NAME_LABEL
+from clubhaul.api.names import OLM, Api, api
 from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
 from clubhaul.render.manifests import CRD, kind_of
@@ -25,7 +25,7 @@ def owned(obj: Object, extension: str) -> Object:
 
 
 def owner_labels(extension: str) -> dict[str, str]:
-    return {OWNER_KIND_LABEL: "ClusterExtension", OWNER_NAME_LABEL: extension}
+    return {api().owner_kind_label: api().extension.kind, api().owner_name_label: extension}
 
 
 def as_stored(obj: Object) -> Object:
@@ -40,9 +40,10 @@ def as_stored(obj: Object) -> Object:
     return sent
 
 
-def owner_of(live: Object) -> str | None:
+def owner_of(live: Object, under: Api | None = None) -> str | None:
+    under = under or api()
     labels: dict[str, str] = live["metadata"].get("labels") or {}
-    return labels.get(OWNER_NAME_LABEL) if labels.get(OWNER_KIND_LABEL) == "ClusterExtension" else None
+    return labels.get(under.owner_name_label) if labels.get(under.owner_kind_label) == under.extension.kind else None
 
 
 def is_of_olm_v0(live: Object) -> bool:
@@ -57,7 +58,7 @@ def release_of(live: Object) -> str:
 
 
 def selector_for(extension: str = "") -> str:
-    return f"{OWNER_KIND_LABEL}=ClusterExtension" + (f",{OWNER_NAME_LABEL}={extension}" if extension else "")
+    return ",".join(f"{label}={value}" for label, value in owner_labels(extension).items() if value)
 
 
 def collision(live: Object | None, extension: str, *, applied: bool) -> str:
@@ -74,8 +75,10 @@ def collision(live: Object | None, extension: str, *, applied: bool) -> str:
             )
         return (
             f"{Ref.of(live)} belongs to the extension {owner}. If that is gone and the object was kept, hand it over "
-            f"with the label {OWNER_NAME_LABEL}={extension}."
+            f"with the label {api().owner_name_label}={extension}."
         )
+    if theirs := owner_of(live, OLM):
+        return f"{Ref.of(live)} is managed by OLM v1. Take the operator over with `clubhaul adopt --olm-v1 {theirs}`."
     if is_of_olm_v0(live):
         return f"{Ref.of(live)} is managed by OLM v0. Take the operator over with `clubhaul adopt`."
     if release := release_of(live):

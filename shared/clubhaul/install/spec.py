@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from clubhaul.api import ClusterExtension
+from clubhaul.api.names import api
 from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
@@ -82,7 +83,7 @@ class SpecRequest:
         if self.service_account not in ("", account) or self.approval not in ("Automatic", spec.approval.mode):
             raise InputError(
                 f"{name} is already installed, with another service account or approval mode. "
-                f"Change those with `kubectl edit clusterextension {name}`."
+                f"Change those with `kubectl edit {api().for_kubectl('extension')} {name}`."
             )
 
 

@@ -10,6 +10,7 @@ import msgspec
 
 from clubhaul.api.extension import ClusterExtension
 from clubhaul.api.model import Resource
+from clubhaul.api.names import OLM, OWN, use_api
 from clubhaul.api.ref import Ref
 from clubhaul.documents import Object
 from clubhaul.kube.errors import KubeError, UnknownKindError
@@ -41,15 +42,26 @@ class Kube:
 
     @classmethod
     @asynccontextmanager
-    async def connect(cls, manager: str = "clubhaul", kubeconfig: str | None = None) -> AsyncIterator[Self]:
+    async def connect(cls, manager: str = "", kubeconfig: str | None = None) -> AsyncIterator[Self]:
+        """Without a field manager it is a command's, which asks the cluster what it calls its extensions."""
         # Commands that reach no cluster are spared the time that the Kubernetes client takes to load.
         from clubhaul.kube.transport import Transport
 
         transport = await Transport.open(kubeconfig)
         try:
-            yield cls(transport, manager)
+            kube = cls(transport, manager or "clubhaul")
+            if not manager:
+                await kube.find_api()
+            yield kube
         finally:
             await transport.close()
+
+    async def find_api(self) -> None:
+        try:
+            await self.served(Ref(*OWN.extension[:2]))
+            use_api(OWN)
+        except UnknownKindError:
+            use_api(OLM)
 
     def acting_as(self, user: str) -> Self:
         return replace(self, headers={"Impersonate-User": user})

@@ -23,7 +23,7 @@ async def record_event(
 ) -> None:
     """Once for each `identity`. Failing to is no reason to stop."""
     name, uid, time = extension.name, extension.metadata.uid, now().isoformat()
-    involved = {"apiVersion": ClusterExtension.API_VERSION, "kind": "ClusterExtension", "name": name, "uid": uid}
+    involved = {"apiVersion": extension.names().api_version, "kind": extension.names().kind, "name": name, "uid": uid}
     event = Ref("v1", "Event", fit_name(name, [uid, reason, identity]), NAMESPACE).stub() | {
         "involvedObject": involved,
         "reason": reason,

@@ -5,19 +5,17 @@ The Kubernetes client for Python has other rules: of two files it takes the last
 
 import os
 from collections.abc import Iterable
-from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from clubhaul.api.names import CONTEXT as CONTEXT
 from clubhaul.documents import Object, parse_documents
 from clubhaul.errors import InputError
 
 _PATHS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
-# The context to use in place of the current one. Each task has its own, so several clusters can be read at once.
-CONTEXT = ContextVar("context", default="")
 
 
 class _Pair(msgspec.Struct):

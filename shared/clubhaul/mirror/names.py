@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping
 
+from clubhaul.api.names import api
 from clubhaul.documents import Object, dump_yaml
 from clubhaul.documents.text import without_login
 from clubhaul.errors import InputError
@@ -43,8 +44,8 @@ def mirrors(target: str, images: Iterable[Reference]) -> dict[str, str]:
 def cluster_catalog(ref: str) -> Object:
     name = re.sub(r"[^a-z0-9]+", "-", parse_reference(ref).repository.rpartition("/")[2])[:63].strip("-")
     return {
-        "apiVersion": "olm.operatorframework.io/v1",
-        "kind": "ClusterCatalog",
+        "apiVersion": api().api_version,
+        "kind": api().catalog.kind,
         "metadata": {"name": name},
         "spec": {"source": {"type": "Image", "image": {"ref": ref, "pollIntervalMinutes": 10}}},
     }

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass, field
 
+from clubhaul.api.names import api
 from clubhaul.catalog.constraints import traits_of
 from clubhaul.digests import fit_name
 from clubhaul.documents import Object, at
@@ -15,7 +16,6 @@ from clubhaul.render.registry.config import read_config
 from clubhaul.resolve.request import Installed
 from clubhaul.takeover.marks import ADOPTED_BY, ADOPTED_FROM
 
-API_VERSION = "olm.operatorframework.io/v1"
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _TERM = rf"(\d{{1,9}}(?:\.\d*)?)({'|'.join(_SECONDS)})"
 # What OLM v0 falls back on when it cannot read an interval.
@@ -47,8 +47,8 @@ def convert_catalog(source: Object, taken: set[str]) -> Object:
     if secrets := at(source, "spec", "secrets"):
         image["pullSecret"] = secrets[0]
     return {
-        "apiVersion": API_VERSION,
-        "kind": "ClusterCatalog",
+        "apiVersion": api().api_version,
+        "kind": api().catalog.kind,
         "metadata": {"name": name, "annotations": {ADOPTED_FROM: key_of(source)}},
         "spec": {"priority": at(source, "spec", "priority") or 0, "source": {"type": "Image", "image": image}},
     }
@@ -77,14 +77,12 @@ class Cluster:
         return next(made, None)
 
 
-# What each field of a Cluster holds.
+# What the fields of a Cluster hold of OLM v0.
 KINDS = {
     "subscriptions": marks.SUBSCRIPTIONS,
     "csvs": marks.CSVS,
     "groups": marks.OPERATOR_GROUPS,
     "sources": marks.CATALOG_SOURCES,
-    "catalogs": (API_VERSION, "ClusterCatalog"),
-    "extensions": (API_VERSION, "ClusterExtension"),
 }
 
 
@@ -138,7 +136,7 @@ def convert(subscription: Object, cluster: Cluster) -> Conversion:
         notes.append(f"{package} runs more than once, so this becomes a controller without the APIs.")
     notes += _dependents(running, others)
     metadata = {"name": _name(name, key, existing, cluster), "annotations": {ADOPTED_FROM: key}}
-    extension = {"apiVersion": API_VERSION, "kind": "ClusterExtension", "metadata": metadata, "spec": new}
+    extension = {"apiVersion": api().api_version, "kind": api().extension.kind, "metadata": metadata, "spec": new}
     return Conversion(key, running.bundle.name, running.bundle.version, catalog_name, catalog, extension, notes)
 
 

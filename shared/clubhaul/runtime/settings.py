@@ -15,6 +15,8 @@ S = TypeVar("S", bound=BaseSettings)
 class Settings(BusSettings):
     system_namespace: str = "clubhaul-system"
     """Where Clubhaul keeps its own objects."""
+    api: str = Field("OLM", pattern="(?i)^(OLM|Own)?$")
+    """What catalogs and extensions are called, as the chart value `api` says. A command asks the cluster, if it can."""
     nats_secret: str | None = None
     """A Secret in the namespace SYSTEM_NAMESPACE-private, whose `user` and `password` are the login to NATS."""
     resync_seconds: PositiveFloat = 60
