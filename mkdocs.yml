@@ -18,6 +18,7 @@ nav:
       - guides/installing.md
       - guides/from-olm.md
       - guides/olm-v1.md
+      - guides/from-helm.md
       - guides/maintenance.md
       - guides/fleet.md
       - guides/ui.md

@@ -18,6 +18,7 @@ from clubhaul.install.dependents import dependents
 from clubhaul.kube import KubeError, Ref
 from clubhaul.render.manifests import CRD
 from clubhaul.render.registry.operator_condition import CONDITION
+from clubhaul.takeover.marks import ADOPTING
 from clubhaul_applier.apply.operator_condition import objection
 from clubhaul_applier.failures import fault_of
 from clubhaul_applier.labelled import images_running
@@ -100,6 +101,9 @@ class Observer:
 
     async def _status_copy(self) -> StatusCopy | None:
         run, own = self.run, (await self.run.inventory()).status_copy
+        if ADOPTING in run.extension.metadata.annotations:
+            # What an earlier extension left has been another's since, and may have been upgraded.
+            return None if (await run.inventory()).orphaned else own
         others = await orphans(run.context.kube, run.context.settings.system_namespace) if run.extension.decided else []
         return next((copy for copy in (own, *others) if copy and is_for(copy, run.extension)), None)
 

@@ -14,6 +14,7 @@ from clubhaul.api.model import spec_change
 from clubhaul.cluster.revisions import LostRevisionError
 from clubhaul.runtime import Done, Failed, Outcome, caused_by
 from clubhaul_applier import uninstall
+from clubhaul_applier.adoption.way_back import HELM_MANAGER, move_fields
 from clubhaul_applier.apply.revision import RunningRevision
 from clubhaul_applier.failures import EXPECTED, fault_of
 from clubhaul_applier.observer import Observer
@@ -115,6 +116,7 @@ class Reconciler:
             case do.Record():
                 await run.write_start(conditions(self.state))
             case do.Recover(moved):
+                await move_fields(run, HELM_MANAGER, run.kube.manager)
                 await run.take_records(moved=moved)
                 await run.write_start([installed(run.status)])
             case do.Reread():

@@ -4,6 +4,7 @@ from clubhaul.api import ClusterExtension
 from clubhaul.documents import Object
 from clubhaul.kube import Ref
 from clubhaul.runtime import Context
+from clubhaul_applier.adoption.way_back import HELM_MANAGER, move_fields
 from clubhaul_applier.apply.prune import Removal
 from clubhaul_applier.pivot import actions as do
 from clubhaul_applier.pivot import observations as saw
@@ -28,6 +29,7 @@ async def carry_out(run: Run, action: do.Removing) -> saw.Observation | None:
             return saw.Removed(tuple(removal.kept), (*warnings, *removal.warnings), whole=hooks)
         case do.Orphan(identities, warnings):
             if identities:
+                await move_fields(run, run.kube.manager, HELM_MANAGER)
                 inventory.orphaned = list(identities)
                 await inventory.save()
             return saw.Removed(objects, warnings, orphaned=True)

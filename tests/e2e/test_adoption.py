@@ -18,7 +18,7 @@ from clubhaul.render.manifests import ADMISSION, RBAC
 from clubhaul.render.rules import permissions_in
 from clubhaul.runtime import Context, Settings
 from clubhaul.takeover.marks import ADOPTED_FROM, ADOPTING
-from clubhaul_applier.adoption.takeover import take_over
+from clubhaul_applier.adoption.takeover import origin_of, take_over
 from clubhaul_applier.history import History
 from clubhaul_applier.run import Run, SupersededError
 from clubhaul_applier.settings import ApplierSettings
@@ -181,7 +181,7 @@ def test_a_takeover_that_is_called_off_at_the_last_moment_leaves_olm_v0_whole(st
         context = Context(Settings(), replace(stack.kube, manager="clubhaul-applier"), stack.bus, lambda key: None)
         run = Run(context, ApplierSettings(), extension, CalledOff(stack.bus))
         with pytest.raises(SupersededError):
-            await take_over(run, extension.decided, [])
+            await take_over(origin_of(run), extension.decided, [])
 
     created = sample_under_v0(stack, "regret", "regret", group={"serviceAccountName": "absent"})
     annotate(stack, "regret", "regret")

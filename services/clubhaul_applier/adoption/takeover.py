@@ -5,11 +5,12 @@ from clubhaul.documents import Object
 from clubhaul.events.pivot import AdoptionStarted
 from clubhaul.runtime import caused_by
 from clubhaul.takeover.marks import OriginName, Source, adopting
+from clubhaul_applier.adoption.helm import Helm
 from clubhaul_applier.adoption.olm_v0 import OlmV0
 from clubhaul_applier.adoption.origin import Origin
 from clubhaul_applier.run import Run
 
-_ORIGINS: dict[OriginName, type[Origin]] = {"OLM v0": OlmV0}
+_ORIGINS: dict[OriginName, type[Origin]] = {"OLM v0": OlmV0, "Helm": Helm}
 
 
 def origin_of(run: Run) -> Origin | None:
@@ -19,14 +20,9 @@ def origin_of(run: Run) -> Origin | None:
     return _ORIGINS[source.origin](run, source, mark) if mark else None
 
 
-def is_adopting(run: Run) -> bool:
-    return not run.running and origin_of(run) is not None
-
-
-async def take_over(run: Run, resolution: Resolution, objects: list[Object]) -> None:
+async def take_over(origin: Origin, resolution: Resolution, objects: list[Object]) -> None:
     """Raises while the origin has not let go."""
-    if run.running or not (origin := origin_of(run)):
-        return
+    run = origin.run
     if await origin.check(resolution.target, objects):
         fact = AdoptionStarted(**origin.facts, decision=resolution.id)
         with caused_by(resolution.event, "start adoption") as cause:

@@ -43,11 +43,16 @@ def former_fields(obj: Object, live: Object, manager: str, ignored: Sequence[tup
         former = named(_INSTALLERS) or named(_APPLIERS) or _creator(fields)
     taken = {place: fields[place].difference(spared) for place in former}
     if kind_of(obj) in _HOLD_DATA:
-        taken = {place: {f for f in found if f in ours or _sets(obj, f)} for place, found in taken.items()}
+        taken = {place: {f for f in found if f in ours or _sets(obj, _stored(f))} for place, found in taken.items()}
     # A renewal puts the new authority in with a patch, which would keep its webhook alive.
     patches = (place for place in named([manager]) if not _is_own(entries[place], manager))
     taken |= {place: {field for field in fields[place] if field[-1] == "f:caBundle"} for place in patches}
     return {place: found for place, found in taken.items() if found}
+
+
+def fields_of(live: Object, manager: str) -> dict[int, set[Field]]:
+    entries = ((place, e) for place, e in enumerate(_entries(live)) if not e.get("subresource"))
+    return {place: set(_leaves(e.get("fieldsV1") or {})) for place, e in entries if e.get("manager") == manager}
 
 
 def claimed(live: Object, fields: dict[int, set[Field]], manager: str) -> list[Object]:
@@ -78,6 +83,10 @@ def _creator(fields: dict[int, set[Field]]) -> list[int]:
     anyones = ("f:metadata", "f:data", "f:binaryData", "f:stringData", "f:secrets", "f:imagePullSecrets")
     sizes = {place: sum(field[0] not in anyones for field in found) for place, found in fields.items()}
     return [max(sizes, key=sizes.__getitem__)] if any(sizes.values()) else []
+
+
+def _stored(field: Field) -> Field:
+    return ("f:data", *field[1:]) if field[0] == "f:stringData" else field
 
 
 def _sets(value: Any, field: Field) -> bool:

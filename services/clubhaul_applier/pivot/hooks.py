@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from clubhaul.api.rollout import Pivot
+from clubhaul.takeover.marks import ADOPTING
 from clubhaul_applier.pivot import rollout
 from clubhaul_applier.pivot.actions import Action, Apply, Mode, RunHooks
 from clubhaul_applier.pivot.faults import Fault
@@ -16,6 +17,8 @@ def occasion_of(state: State, plan: Plan) -> str:
     if running and not running.inputs and running.digest == plan.digest:
         left = state.status.pivot.hooks if state.status.pivot else None
         return left[0].partition("-")[2] if left else ""
+    if not state.status.install and ADOPTING in state.extension.metadata.annotations:
+        return "upgrade" if state.status.pivot else ""
     if not state.status.install:
         return "" if state.unrecorded else "install"
     # An earlier revision is also restored on the way forward, as when a rollback is lifted.

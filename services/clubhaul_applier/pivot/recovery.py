@@ -7,6 +7,8 @@ from datetime import datetime
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import ExtensionStatus, StatusCopy
+from clubhaul.catalog.charts import CHART
+from clubhaul.documents import mappings_in
 from clubhaul_applier.pivot import deadline
 from clubhaul_applier.pivot.actions import Action, RecordEvent, Recover, Reread
 from clubhaul_applier.pivot.state import State
@@ -35,6 +37,9 @@ def is_for(copy: StatusCopy, extension: ClusterExtension) -> bool:
         return False
     if same_name:
         return True
+    if any(item.get("type") == CHART for item in mappings_in(running.target.facts.get("properties"))):
+        # A chart can have several releases.
+        return (copy.namespace, copy.name) == (spec.namespace, spec.install.release_name)
     # One of another name must have been chosen, and be more than one of several controllers.
     chosen = extension.decided and not extension.decided.refused and extension.decided.target
     components = scope.components if scope else "All"

@@ -34,7 +34,7 @@ class Preflight:
     enforcement: str
     objects: list[Object]
     lenient: bool
-    # Objects that no extension owns are about to be taken over from OLM v0.
+    # Objects that no extension owns are about to be taken over.
     adopting: bool = False
     ignore_fields: Sequence[IgnoreFields] = ()
     releases: Releases | None = None

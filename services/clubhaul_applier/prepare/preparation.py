@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 from opentelemetry import trace
@@ -19,7 +20,8 @@ from clubhaul.render.formats import HELM, REGISTRY
 from clubhaul.render.hooks import hook_names, hooks_for
 from clubhaul.render.manifests import kind_of
 from clubhaul.render.registry.operator_condition import CONDITION
-from clubhaul_applier.adoption.takeover import is_adopting, take_over
+from clubhaul_applier.adoption.origin import Origin
+from clubhaul_applier.adoption.takeover import origin_of, take_over
 from clubhaul_applier.apply import operator_condition
 from clubhaul_applier.apply.prune import prunable
 from clubhaul_applier.pivot.actions import Begin, Check, Preview
@@ -59,6 +61,11 @@ class Preparation:
         self._objects: list[Object] = []
         self._hooks: list[Object] = []
         self._handover = Handover(run)
+
+    @cached_property
+    def _origin(self) -> Origin | None:
+        """What this pivot takes the operator over from."""
+        return None if self._run.running else origin_of(self._run)
 
     async def preview(self, action: Preview) -> Previewed:
         _, rendering = await self._rendered(plan := action.plan)
@@ -106,7 +113,8 @@ class Preparation:
         _, rendering = await self._rendered(plan)
         await run.history.check_free_space()
         await run.check_decision()
-        await take_over(run, resolution, self._objects)
+        if self._origin:
+            await take_over(self._origin, resolution, self._objects)
         await run.revisions.save(action.revision, rendering)
         inventory = await run.inventory()
         await self._handover.take_orphans(refs := list(map(Ref.of, self._objects)))
@@ -136,7 +144,7 @@ class Preparation:
             spec.install.preflight.crd_upgrade_safety.enforcement,
             objects,
             rendering.bundle_format == REGISTRY,
-            is_adopting(run),
+            self._origin is not None,
             spec.install.ignore_fields or (),
             self._handover.releases,
             self._hooks,
@@ -214,6 +222,8 @@ class Preparation:
 
     async def _render(self, plan: Plan, present: Rendering | None) -> Rendering:
         run, target = self._run, plan.target
+        if self._origin:
+            return await self._origin.first_revision(target, await render(run, target, plan.digest, plan.watch))
         stored = await run.revisions.load(plan.restores) if plan.restores else None
         rendering = stored or await self._draft(plan) or await render(run, target, plan.digest, plan.watch)
         if not present or not keeps_crds(run.status, plan, present.crds_bundle, present.crds_version):

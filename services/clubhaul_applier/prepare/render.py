@@ -28,6 +28,7 @@ from clubhaul.render.hooks import split_hooks
 from clubhaul.render.images import related_images
 from clubhaul.render.manifests import CRD, kind_of
 from clubhaul.sources.helm import template
+from clubhaul.takeover.marks import ADOPTING
 from clubhaul_applier.apply import operator_condition
 from clubhaul_applier.pivot.faults import FaultError, Reason
 from clubhaul_applier.prepare.permissions import missing_permissions
@@ -93,12 +94,12 @@ async def render(run: Run, target: Target, digest: str, watch: list[str] | None 
 async def _as_release(run: Run, options: Options, server: str) -> Options:
     """What `helm upgrade --install` tells a chart."""
     await run.check_account()
-    cluster = await discover(run.context.kube)
+    cluster, adopted = await discover(run.context.kube), ADOPTING in run.extension.metadata.annotations
     return replace(
         options,
         kube_version=cluster.version.removeprefix("v"),
         api_versions=cluster.api_versions,
-        is_upgrade=options.is_upgrade or bool((await run.inventory()).orphaned),
+        is_upgrade=options.is_upgrade or adopted or bool((await run.inventory()).orphaned),
         lookup_server=server,
     )
 

@@ -68,6 +68,13 @@ def adopt_command(
         list[str] | None, typer.Argument(help="Subscriptions, as NAME or NAMESPACE/NAME. Without any, all of them.")
     ] = None,
     namespace: Annotated[str, typer.Option("--namespace", "-n", help="Look in this namespace only.")] = "",
+    helm: Annotated[
+        str, typer.Option(metavar="NAMESPACE/RELEASE", help="This Helm release. A catalog must offer its chart.")
+    ] = "",
+    name: Annotated[str, typer.Option(help="With --helm, the extension's name. By default, the release's.")] = "",
+    service_account: Annotated[
+        str, typer.Option(metavar="NAME", help="With --helm, an account in its namespace whose rights apply it.")
+    ] = "",
     apply: Annotated[
         bool, typer.Option("--apply", help="Take the operators over, and wait until that is done.")
     ] = False,
@@ -77,15 +84,24 @@ def adopt_command(
     timeout: Annotated[float, typer.Option(min=0, help="How many seconds --apply waits.")] = 600,
     output: Output = Format.text,
 ) -> None:
-    """Print the resources that OLM v0's Subscriptions become, or take their operators over.
+    """Print what OLM v0's Subscriptions or a Helm release become, or take their operators over.
 
     Examples:
       clubhaul adopt   # print what every Subscription would become
       clubhaul adopt operators/cert-manager --apply
+      clubhaul adopt --helm keda/keda --apply
     """
     from clubhaul.cluster.olm_v0 import Plan, adopt
     from clubhaul_cli.connect.cluster import open_kube
 
+    if helm and (subscriptions or namespace or everything):
+        raise InputError("--helm takes one release, as NAMESPACE/RELEASE. Leave out Subscriptions, -n and --all.")
+    if helm:
+        from clubhaul_cli.extension.adopt_helm import Asked, adopt_helm
+
+        raise typer.Exit(adopt_helm(Asked(helm, name, service_account), timeout if apply else None, output))
+    if name or service_account:
+        raise InputError("--name and --service-account are for a Helm release. Add --helm, or leave them out.")
     if apply and not subscriptions and not everything:
         raise InputError("--apply needs to know what to take over. Name the Subscriptions, or add --all.")
 
