@@ -96,6 +96,19 @@ channels:
           schemaFormat: application/schema+json;version=draft-07
           schema:
             $ref: events/catalog.published.v1.schema.json
+  catalog.recovered:
+    address: clubhaul.v1.catalog.recovered.{object}
+    description: A catalog that had failed loads again, and has the snapshot that it had.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      CatalogRecovered:
+        name: dev.clubhaul.catalog.recovered.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/catalog.recovered.v1.schema.json
   catalog.removed:
     address: clubhaul.v1.catalog.removed.{object}
     description: A catalog was deleted or made unavailable.
@@ -174,6 +187,19 @@ channels:
           schemaFormat: application/schema+json;version=draft-07
           schema:
             $ref: events/extension.unhealthy.v1.schema.json
+  pivot.blocked:
+    address: clubhaul.v1.pivot.blocked.{object}
+    description: A pivot that is decided does not start. That is told once for each decision and cause.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      PivotBlocked:
+        name: dev.clubhaul.pivot.blocked.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/pivot.blocked.v1.schema.json
   pivot.completed:
     address: clubhaul.v1.pivot.completed.{object}
     description: Every object is applied and healthy, and the old ones are pruned.
@@ -239,6 +265,19 @@ channels:
           schemaFormat: application/schema+json;version=draft-07
           schema:
             $ref: events/pivot.started.v1.schema.json
+  pivot.stuck:
+    address: clubhaul.v1.pivot.stuck.{object}
+    description: A pivot in flight does not get on. Its deadline has not failed it, and it may still complete.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      PivotStuck:
+        name: dev.clubhaul.pivot.stuck.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/pivot.stuck.v1.schema.json
   resolution.decided:
     address: clubhaul.v1.resolution.decided.{object}
     description: The resolver chose what an extension should run, kept it where it is, or refused.
@@ -301,6 +340,12 @@ operations:
       $ref: '#/channels/extension.unhealthy'
     tags:
     - name: applier
+  applier.send.pivot.blocked:
+    action: send
+    channel:
+      $ref: '#/channels/pivot.blocked'
+    tags:
+    - name: applier
   applier.send.pivot.completed:
     action: send
     channel:
@@ -331,6 +376,12 @@ operations:
       $ref: '#/channels/pivot.started'
     tags:
     - name: applier
+  applier.send.pivot.stuck:
+    action: send
+    channel:
+      $ref: '#/channels/pivot.stuck'
+    tags:
+    - name: applier
   catalog-watcher.send.catalog.failed:
     action: send
     channel:
@@ -341,6 +392,12 @@ operations:
     action: send
     channel:
       $ref: '#/channels/catalog.published'
+    tags:
+    - name: catalog-watcher
+  catalog-watcher.send.catalog.recovered:
+    action: send
+    channel:
+      $ref: '#/channels/catalog.recovered'
     tags:
     - name: catalog-watcher
   catalog-watcher.send.catalog.removed:

@@ -1718,6 +1718,10 @@ spec:
                   availableSince:
                     format: date-time
                     type: string
+                  stuck:
+                    type: string
+                    description: Why it does not get on, once that has lasted. Only `stuckPivots` lets a successor skip the
+                      bundle.
                   fault:
                     description: The foremost of the present faults.
                     properties:
@@ -2078,6 +2082,9 @@ spec:
                       type: object
                     type: array
                     description: What to supply. The pivot then goes on by itself.
+                  announced:
+                    type: string
+                    description: The id of the last `pivot.blocked` event about it.
                 required:
                 - target
                 - waitingFor
@@ -2598,6 +2605,9 @@ spec:
                     restores:
                       type: integer
                       description: The revision that it went back to.
+                    trouble:
+                      type: string
+                      description: Why its pivot got stuck or failed, unless it completed after all.
                     approval:
                       description: What let a pivot start.
                       properties:

@@ -16,15 +16,16 @@ from pathlib import Path
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.api.catalog import REFRESH_ANNOTATION, CatalogStatus, HelmRepository, Origin, Urls
 from clubhaul.api.conditions import ConditionUpdate, clip
-from clubhaul.api.model import Model, latest, spec_change
+from clubhaul.api.model import Cause, Model, latest, spec_change
 from clubhaul.api.source import Source
 from clubhaul.api.source_policy import Trust, trusted
+from clubhaul.api.state import failing
 from clubhaul.bus import HistoryFullError
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.curate import Running
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
-from clubhaul.events.catalog import CatalogFailed, CatalogRemoved
+from clubhaul.events.catalog import CatalogFailed, CatalogRecovered, CatalogRemoved
 from clubhaul.kube import Informer, Ref
 from clubhaul.kube.status import write_status
 from clubhaul.runtime import Context, Done, Failed, Outcome, Service, Wait, caused_by
@@ -215,6 +216,16 @@ class CatalogWatcher(Service):
         with contextlib.suppress(HistoryFullError):
             await self.context.bus.publish(fact, catalog.name, cause=cause, identity=step(catalog, message))
 
+    async def _announce_recovery(self, catalog: ClusterCatalog, status: CatalogStatus) -> Cause | None:
+        """Returns the catalog's latest event. A new snapshot tells of a recovery by itself."""
+        before = catalog.status
+        failed = failing(before) or (before.trust and before.trust.passed is False)
+        if failed and status.snapshot and status.event == before.event:
+            fact, identity = CatalogRecovered(snapshot=status.snapshot), step(catalog, status.snapshot)
+            with contextlib.suppress(HistoryFullError):
+                return await self.context.bus.publish(fact, catalog.name, cause=spec_change(catalog), identity=identity)
+        return status.event
+
     async def _announce_removal(self, catalog: ClusterCatalog) -> None:
         if catalog.status.is_true("Serving"):
             fact = CatalogRemoved(snapshot=catalog.status.snapshot)
@@ -228,6 +239,8 @@ class CatalogWatcher(Service):
         trust = fields["trust"] = await self._review(status.resolved_source if serving[1] else None, status.trust)
         if trust and trust.passed is False and trust != status.trust:
             await self._announce_failure(catalog, trust.message)
+        elif serving[1] and progress[2] == "Succeeded" and not (trust and trust.passed is False):
+            fields["event"] = await self._announce_recovery(catalog, status)
         fields["observed_generation"] = catalog.metadata.generation
         ready: ConditionUpdate = ("Ready", progress[2] == "Succeeded", *progress[2:])
         await write_status(self.context.kube, catalog, fields, (serving, progress, ready, *trusted(trust)))

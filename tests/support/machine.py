@@ -8,6 +8,7 @@ from clubhaul.api.model import Cause
 from clubhaul.api.resolution import Resolution, Target
 from clubhaul.api.rollout import Changes, Scope
 from clubhaul.api.source import Source
+from clubhaul.audit.history import Envelope
 from clubhaul_applier.pivot import actions as do
 from clubhaul_applier.pivot import observations as saw
 from clubhaul_applier.pivot.conditions import conditions, observed_generation
@@ -46,6 +47,8 @@ class Machine:
         metadata = {"name": "lantern", "uid": "u", "generation": 1}
         spec = {"namespace": "lantern", "source": source} | spec
         self.extension = ClusterExtension.model_validate({"metadata": metadata, "spec": spec})
+        # The events in full, as the history has them.
+        self.history = []
         self.now, self.events, self.decisions, self.outage = START, [], 0, None
         # A chart's hooks by event, and what holds up those of an event, since when.
         self.hooks, self.held_hooks = {}, {}
@@ -136,6 +139,7 @@ class Machine:
             case do.Prune():
                 return saw.Pruned()
             case do.Publish():
+                self.history += [Envelope(e.id, e.type, "lantern", e.time, e.data) for e in state.status.unpublished]
                 self.events += [e.type.removeprefix("dev.clubhaul.")[:-3] for e in state.status.unpublished]
                 return saw.Published(tuple(event.id for event in state.status.unpublished))
             case do.Trim(kept):

@@ -94,12 +94,15 @@ def meet_every_event(stack):
     for versions in (["1.0.0"], ["1.0.0", "1.1.0"]):
         stack.publish("flares", stack.push_sample("flare", *versions, broken=["1.0.0"]))
         stack.extension("flare")
-        eventually(lambda: stack.events("flare", "pivot.started"))
+        eventually(lambda: stack.events("flare", "pivot.stuck"))
+    stack.extension("lantern", catalog={"version": "1.x"}, paused=True, install={"userRoles": False})
     source = {"type": "Image", "image": {"ref": "registry.example/sample/absent:latest"}}
     stack.apply(Ref.to(Bundle, "absent").stub() | {"spec": {"source": source}})
     stack.publish("spare", stack.push_sample("oar", "1.0.0"), priority=-1)
     stack.apply_catalog("spare", source["image"]["ref"], priority=-1)
     eventually(lambda: stack.events("spare", "catalog.failed"))
+    stack.apply_catalog("spare", "registry.example/test/spare:latest", priority=-1)
+    eventually(lambda: stack.events("spare", "catalog.recovered"))
     stack.remove(ClusterCatalog, "spare")
 
     def unseen():

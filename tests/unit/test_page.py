@@ -11,7 +11,7 @@ import pytest
 from markupsafe import Markup
 
 from clubhaul.api.rollout import ApprovalRecord, Changes
-from clubhaul.api.state import reasons_of
+from clubhaul.api.state import Services, reasons_of
 from clubhaul.audit.signing import SigningKey, public_pem
 from clubhaul.audit.verify import Criteria
 from clubhaul.browse import newer_elsewhere
@@ -78,7 +78,7 @@ class TestByTheCluster:
         machine = Machine().install("1.0.0")
         assert badges(today(machine)) == {"ready": "good"}
         assert text(today(machine)).startswith("Nothing needs you")
-        assert badges(today(machine, watched=False)) == {"unknown": "plain"}
+        assert badges(today(machine, services=Services({"applier": "Gone."}))) == {"unknown": "plain"}
 
     def test_a_crash_is_red_though_an_upgrade_awaits_approval(self):
         machine = Machine().install("1.0.0").decide("1.1.0", approved=False).reconcile(faults=CRASH)

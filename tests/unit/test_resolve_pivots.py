@@ -64,6 +64,9 @@ def test_an_edited_pin_interrupts_a_rollout():
 
 
 def test_a_stuck_pivot_gives_way_to_its_successor():
+    reason = decided([Want("a", version="1.2.0")], flying("1.1.0", stuck=True)).choice("a").reason
+    assert reason.startswith("a upgrades 1.0.0 -> 1.2.0,")
+    assert "in place of 1.1.0, whose pivot is stuck" in reason
     assert step(Want("a"), flying("1.1.0", stuck=True)) == ("upgrade", "1.2.0")
     assert step(Want("a"), runs("a", "1.0.0", failed=(bundle("a", "1.1.0"),))) == ("upgrade", "1.2.0")
 

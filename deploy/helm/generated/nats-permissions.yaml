@@ -24,6 +24,7 @@ catalog-watcher:
     - clubhaul.dead.catalog-watcher
     - clubhaul.v1.catalog.failed.*
     - clubhaul.v1.catalog.published.*
+    - clubhaul.v1.catalog.recovered.*
     - clubhaul.v1.catalog.removed.*
   subscribe:
     allow:
@@ -165,11 +166,13 @@ applier:
     - clubhaul.v1.extension.recovered.*
     - clubhaul.v1.extension.removed.*
     - clubhaul.v1.extension.unhealthy.*
+    - clubhaul.v1.pivot.blocked.*
     - clubhaul.v1.pivot.completed.*
     - clubhaul.v1.pivot.failed.*
     - clubhaul.v1.pivot.interrupted.*
     - clubhaul.v1.pivot.proposed.*
     - clubhaul.v1.pivot.started.*
+    - clubhaul.v1.pivot.stuck.*
   subscribe:
     allow:
     - _INBOX.>
@@ -257,17 +260,20 @@ all:
     - clubhaul.v1.bundle.unpacked.*
     - clubhaul.v1.catalog.failed.*
     - clubhaul.v1.catalog.published.*
+    - clubhaul.v1.catalog.recovered.*
     - clubhaul.v1.catalog.removed.*
     - clubhaul.v1.cluster.restored.*
     - clubhaul.v1.drift.corrected.*
     - clubhaul.v1.extension.recovered.*
     - clubhaul.v1.extension.removed.*
     - clubhaul.v1.extension.unhealthy.*
+    - clubhaul.v1.pivot.blocked.*
     - clubhaul.v1.pivot.completed.*
     - clubhaul.v1.pivot.failed.*
     - clubhaul.v1.pivot.interrupted.*
     - clubhaul.v1.pivot.proposed.*
     - clubhaul.v1.pivot.started.*
+    - clubhaul.v1.pivot.stuck.*
     - clubhaul.v1.resolution.decided.*
   subscribe:
     allow:

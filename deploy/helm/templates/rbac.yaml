@@ -40,7 +40,7 @@ subjects: {{ $subjects }}
 {{- end }}
 {{- end }}
 ---
-# Bind people to this for the `clubhaul audit` commands.
+# Bind people to this for the `clubhaul audit` commands, and to tell whether the services run.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -49,6 +49,10 @@ rules:
 - {apiGroups: [""], resources: [secrets], resourceNames: [clubhaul-nats-reader], verbs: [get]}
 - {apiGroups: [""], resources: [services], resourceNames: [clubhaul-nats], verbs: [get]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [clubhaul-audit-anchor, clubhaul-nats-ca], verbs: [get]}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [clubhaul-catalog-watcher, clubhaul-resolver, clubhaul-unpacker, clubhaul-applier]
+  verbs: [get]
 - {apiGroups: [""], resources: [pods], verbs: [list]}
 - apiGroups: [""]
   resources: [pods/portforward]

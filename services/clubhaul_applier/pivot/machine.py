@@ -190,6 +190,7 @@ def _finish(state: State, now: datetime) -> list[do.Action]:
     status, resolution = state.status, state.extension.decided
     if not resolution or state.deleted_at:
         return _publish(state)
+    start.announce_wait(state, resolution, now)
     install, target = status.install, resolution.target
     if install and target and target.bundle == install.target.bundle and not resolution.refused:
         install.providers = resolution.providers or None

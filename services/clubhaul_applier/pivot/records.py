@@ -70,13 +70,17 @@ def pivot_facts(
     }
 
 
+def event_id(state: State, fact: Fact, identity: Any) -> str:
+    return digest_of([fact.event_type(), state.extension.name, identity])
+
+
 def emit(state: State, fact: Fact, cause: Cause, identity: Any, now: datetime) -> Cause:
     """Put an event in the status, where it stays until NATS has it. Returns it as the cause of what follows."""
-    waiting, event_id = state.status.unpublished, digest_of([fact.event_type(), state.extension.name, identity])
+    waiting, name = state.status.unpublished, event_id(state, fact, identity)
     merged = isinstance(fact, DriftCorrected) and len(waiting) >= _KEPT_APART and _count_in(waiting, fact)
-    if not merged and all(event.id != event_id for event in waiting):
-        waiting.append(Unpublished(id=event_id, type=fact.event_type(), time=now, cause=cause, data=fact.to_object()))
-    return Cause(id=event_id, time=now, traceparent=cause.traceparent)
+    if not merged and all(event.id != name for event in waiting):
+        waiting.append(Unpublished(id=name, type=fact.event_type(), time=now, cause=cause, data=fact.to_object()))
+    return Cause(id=name, time=now, traceparent=cause.traceparent)
 
 
 def _count_in(waiting: list[Unpublished], fact: DriftCorrected) -> bool:

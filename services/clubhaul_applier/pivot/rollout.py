@@ -6,6 +6,7 @@ from typing import Any
 from clubhaul.api.conditions import clip
 from clubhaul.api.model import Cause
 from clubhaul.api.rollout import REMEMBERED, BundleMetadata, FailedPivot, FaultRecord, Install, Installed, Pivot
+from clubhaul.api.state import is_at_fault
 from clubhaul.events.pivot import (
     DriftCorrected,
     ExtensionRecovered,
@@ -13,6 +14,7 @@ from clubhaul.events.pivot import (
     PivotCompleted,
     PivotFailed,
     PivotInterrupted,
+    PivotStuck,
 )
 from clubhaul_applier.pivot import deadline
 from clubhaul_applier.pivot.actions import Action, Mode, Prune, RecordEvent, SuspendWebhooks
@@ -47,6 +49,7 @@ def progressed(state: State, result: Applied, now: datetime) -> list[Action]:
     pivot.available_since = None if result.faults else pivot.available_since or now
     state.faults = state.faults or _trial(state, pivot, result.unprobed, now)
     if not state.faults:
+        pivot.stuck = None
         return [*actions, Prune()]
     return [*actions, *delayed(state, now)]
 
@@ -64,8 +67,22 @@ def delayed(state: State, now: datetime) -> list[Action]:
     deadline.keep_time(state, pivot, now)
     if hook_failed or ((left := deadline.seconds_left(state, pivot, now)) is not None and left <= 0):
         _fail(state, pivot, now)
+    _note_stuck(state, pivot, now)
     unanswered = any(fault.refused and fault.reason is Reason.UNAVAILABLE for fault in state.faults)
     return [SuspendWebhooks()] if unanswered and age >= _WEBHOOK_SECONDS else []
+
+
+def _note_stuck(state: State, pivot: Pivot, now: datetime) -> None:
+    """Whoever is to blame, a person should hear of it, and the history should keep the cause."""
+    lasts = pivot.fault and is_at_fault(pivot) and seconds(pivot.fault.since, now) >= GRACE_SECONDS
+    if not (lasts or state.overdue):
+        pivot.stuck = None
+        return
+    pivot.stuck = clip(message_of(state.faults), 1024)
+    if (revision := state.revision_of(pivot)) and not revision.trouble:
+        revision.trouble = pivot.stuck
+        fact = PivotStuck.model_validate(_facts(state, pivot) | {"message": pivot.stuck})
+        emit(state, fact, pivot.event, [pivot.event.id], now)
 
 
 def complete(state: State, now: datetime) -> list[Action]:
@@ -74,7 +91,7 @@ def complete(state: State, now: datetime) -> list[Action]:
     assert revision
     before, target = status.install, pivot.target
     event = emit(state, PivotCompleted.model_validate(_facts(state, pivot)), pivot.event, [pivot.event.id], now)
-    revision.state = "Completed"
+    revision.state, revision.trouble = "Completed", None
     if not before or before.target.bundle != target.bundle:
         status.stuck_pivots, status.failed_pivots = [], []
     status.failed_pivots = [failed for failed in status.failed_pivots if failed.revision != pivot.revision]
@@ -100,7 +117,9 @@ def interrupt(state: State, successor: str, now: datetime) -> None:
     if pivot and revision and revision.state == "RollingOut":
         revision.state = "Interrupted"
         stuck = (stuck.message for stuck in status.stuck_pivots if stuck.target.bundle == pivot.target.bundle)
-        message = next(stuck, f"It was held up ({pivot.fault.reason})." if pivot.fault else "It had not finished.")
+        held = f"It was held up ({pivot.fault.reason})." if pivot.fault else None
+        revision.trouble = next(stuck, pivot.stuck or revision.trouble or held)
+        message = revision.trouble or "It had not finished."
         fact = PivotInterrupted.model_validate(_facts(state, pivot) | {"successor": successor, "message": message})
         emit(state, fact, pivot.event, [pivot.event.id], now)
 
@@ -194,7 +213,7 @@ def _fail(state: State, pivot: Pivot, now: datetime) -> None:
         before.generation, before.values_digest = generation, status.values_digest
         return
     fact = PivotFailed.model_validate(_facts(state, pivot) | {"message": clip(message, 4096)})
-    revision.state = "Failed"
+    revision.state, revision.trouble = "Failed", clip(message, 1024)
     failed = FailedPivot(
         target=pivot.target,
         digest=revision.digest,

@@ -8,15 +8,16 @@ from datetime import datetime
 
 from clubhaul.api.conditions import clip
 from clubhaul.api.resolution import Resolution, Target
-from clubhaul.api.rollout import Pending, Pivot, Reviewed, Revision, WaitingFor
-from clubhaul.events.pivot import PivotProposed, PivotStarted
+from clubhaul.api.rollout import HOLDS, Pending, Pivot, Reviewed, Revision, WaitingFor
+from clubhaul.api.state import is_at_fault
+from clubhaul.events.pivot import PivotBlocked, PivotProposed, PivotStarted
 from clubhaul.install.rendering import next_revision
 from clubhaul_applier.pivot.actions import Action, Begin, Preview, Provide, Publish, Record, RecordEvent, Reread
 from clubhaul_applier.pivot.faults import Fault, Reason, foremost, message_of
 from clubhaul_applier.pivot.gates import approval_of, closed_gates
 from clubhaul_applier.pivot.hooks import occasion_of
 from clubhaul_applier.pivot.observations import Begun, Checked, Previewed, Read
-from clubhaul_applier.pivot.records import emit, is_proven, mark_stuck, pivot_facts, record_of, seconds
+from clubhaul_applier.pivot.records import emit, event_id, is_proven, mark_stuck, pivot_facts, record_of, seconds
 from clubhaul_applier.pivot.recovery import is_unknown
 from clubhaul_applier.pivot.rollout import interrupt
 from clubhaul_applier.pivot.state import State
@@ -90,6 +91,21 @@ def hold_at_gate(state: State, fault: Fault) -> None:
     """A pivot that waits anyway cannot be shown. That is reported, and costs no hop."""
     assert state.status.pending
     state.obstacle, state.status.pending.message = fault, clip(fault.message)
+
+
+def announce_wait(state: State, resolution: Resolution, now: datetime) -> None:
+    """The steps of any pivot are no news, and an approval has an event of its own."""
+    if not (pending := state.status.pending):
+        return
+    fault, gate = pending.fault if is_at_fault(pending) else None, pending.waiting_for
+    if not (fault or gate in {*HOLDS, "Resume"} - {"Approval"} or (gate == "Providers" and state.provider_held)):
+        return
+    facts = pivot_facts(state.extension, state.status, resolution.id, pending.target, pending.digest or "")
+    said = {"waitingFor": gate, "blame": fault and fault.blame, "message": clip(pending.message, 4096)}
+    fact = PivotBlocked.model_validate(facts | said)
+    identity = [resolution.id, pending.target.bundle, gate, fault and fault.reason, str(pending.since)]
+    if pending.announced != event_id(state, fact, identity):
+        pending.announced = emit(state, fact, resolution.event, identity, now).id
 
 
 def checked(state: State, check: Checked, now: datetime) -> list[Action]:
@@ -172,7 +188,7 @@ def _hold(state: State, plan: Plan, waiting_for: WaitingFor, message: str, now: 
     )
     pending.digest = plan.digest or None
     if before and (before.target.bundle, before.waiting_for) == (plan.target.bundle, waiting_for):
-        pending.since, pending.fault = before.since, before.fault
+        pending.since, pending.fault, pending.announced = before.since, before.fault, before.announced
     # Reaching the approval gate previews again, since that is what proposes the pivot.
     if before and before.compared == plan.compared and (waiting_for != "Approval" or before.waiting_for == "Approval"):
         pending.changes, pending.compared = before.changes, before.compared

@@ -78,7 +78,7 @@ def revision_rows(status: ExtensionStatus) -> list[list[str]]:
             "installed" if revision.number == installed else "",
             f"restores revision {revision.restores}" if revision.restores else "",
             str(revision.approval or ""),
-            failures.get(revision.number, ""),
+            failures.get(revision.number) or revision.trouble or "",
         ]
         started = show_time(revision.started_at)
         rows.append([str(revision.number), revision.name, revision.state, started, "; ".join(filter(None, notes))])

@@ -5,6 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -19,13 +20,15 @@ from clubhaul.cluster.olm_v0 import items_if_served
 from clubhaul.cluster.served_apis import apis_of
 from clubhaul.documents import Object
 from clubhaul.documents.text import one_line
+from clubhaul.errors import ClubhaulError
 from clubhaul.kube import KubeError, Ref
 from clubhaul.kube.informer import Informer
 from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.kube.wait import is_outage
 from clubhaul.olm_v0.marks import CSVS
+from clubhaul.runtime.liveness import read_services
 from clubhaul.takeover.marks import ADOPTED_FROM, Source
-from clubhaul_cli.connect.cluster import open_kube, read_extension
+from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
 from clubhaul_cli.connect.context_options import several_contexts
 from clubhaul_cli.connect.contexts import read_contexts, say_side_by_side
 from clubhaul_cli.output import Format, note, say, say_json, say_table
@@ -39,18 +42,23 @@ _COLUMNS = {
 }
 # Changes that come together are shown together.
 _GATHER_SECONDS = 0.2
+# A Lease runs out without any change that a watch would tell of.
+_LEASE_SECONDS = 5
 
 
-def overview_of(extensions: Sequence[ClusterExtension], catalogs: Sequence[ClusterCatalog]) -> Overview:
+def overview_of(
+    extensions: Sequence[ClusterExtension], catalogs: Sequence[ClusterCatalog], services: state.Services = state.AT_WORK
+) -> Overview:
     return {
-        "extensions": [_extension_row(extension) for extension in extensions],
-        "catalogs": [_catalog_row(catalog) for catalog in catalogs],
-        "attention": msgspec.to_builtins(state.needs_attention(extensions, catalogs, CONTEXT.get())),
+        "extensions": [_extension_row(extension, services) for extension in extensions],
+        "catalogs": [_catalog_row(catalog, services) for catalog in catalogs],
+        "attention": msgspec.to_builtins(state.needs_attention(extensions, catalogs, CONTEXT.get(), services)),
     }
 
 
-def _extension_row(extension: ClusterExtension) -> Object:
-    status = extension.status
+def _extension_row(extension: ClusterExtension, services: state.Services) -> Object:
+    status, health = extension.status, state.health_of(extension, services)
+    known = health.state != "unknown"
     target = status.resolution.target if status.resolution else None
     return {
         "name": extension.name,
@@ -58,21 +66,24 @@ def _extension_row(extension: ClusterExtension) -> Object:
         "scope": describe_scope(status.scope) if status.scope else None,
         "installed": status.install.bundle.version if status.install else None,
         "decided": target.version if target else None,
-        "ready": state.is_ready(extension),
-        "message": state.ready_message(extension),
+        "health": health.state,
+        "ready": state.is_ready(extension) if known else None,
+        "message": state.ready_message(extension) if known else health.detail,
         "clusterPermissions": (status.scope.cluster_permissions if status.scope else None) or [],
         "newest": state.newest(status) or None,
         "adoptedFrom": extension.metadata.annotations.get(ADOPTED_FROM),
     } | state.hold_of(extension).to_object()
 
 
-def _catalog_row(catalog: ClusterCatalog) -> Object:
+def _catalog_row(catalog: ClusterCatalog, services: state.Services) -> Object:
+    health = state.catalog_health(catalog, services)
+    known, message = health.state != "unknown", state.progress_message(catalog.status)
     return {
         "name": catalog.name,
         "priority": catalog.spec.priority,
         "packages": catalog.status.packages,
-        "serving": state.is_serving(catalog),
-        "message": state.progress_message(catalog.status) or "Waiting for the catalog-watcher.",
+        "serving": state.is_serving(catalog) if known else None,
+        "message": (message or "Waiting for the catalog-watcher.") if known else health.detail,
     }
 
 
@@ -87,10 +98,10 @@ def _versions(row: Object) -> str:
 
 def versions_of(overview: Overview) -> dict[str, str]:
     """Each extension in a few words, as `1.0.0 -> 1.1.0 (approval)`."""
-    cells = {}
+    cells, concerns = {}, msgspec.convert(overview["attention"], list[state.Concern])
     for row in overview["extensions"]:
-        kinds = dict.fromkeys(c["kind"] for c in overview["attention"] if c["name"] == row["name"])
-        kinds.pop("catalog", None)
+        own = (concern.kind for concern in concerns if concern.is_about_extension and concern.name == row["name"])
+        kinds = dict.fromkeys([*["unknown"] * (row["ready"] is None), *own])
         cells[row["name"]] = _versions(row) + (f" ({', '.join(kinds)})" if kinds else "")
     return cells
 
@@ -123,7 +134,9 @@ async def _read_overview(only: Sequence[str]) -> Overview:
             extensions = [await read_extension(kube, name) for name in dict.fromkeys(only)]
         else:
             extensions = [found for found in await kube.read_all(ClusterExtension) if not only or found.name in only]
-        return overview_of(extensions, await kube.read_all(ClusterCatalog))
+        return overview_of(
+            extensions, await kube.read_all(ClusterCatalog), await read_services(kube, system_namespace())
+        )
 
 
 def _say_overview(overview: Overview) -> None:
@@ -132,7 +145,7 @@ def _say_overview(overview: Overview) -> None:
             say()
         if rows := overview[section]:
             headers = [title.upper() for title in (section.removesuffix("s"), *columns)]
-            say_table(headers, [[_cell(row[key]) for key in ("name", *columns)] for row in rows])
+            say_table(headers, [[_cell(key, row[key]) for key in ("name", *columns)] for row in rows])
         else:
             say(f"No {section}.")
     _say_attention(overview["attention"])
@@ -143,9 +156,9 @@ def _say_overview(overview: Overview) -> None:
             say("\n  ".join([f"\n{row['name']} is scoped, and still has cluster-wide:", *row["clusterPermissions"]]))
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
+def _cell(key: str, value: object) -> str:
+    if key in ("ready", "serving"):
+        return "unknown" if value is None else "yes" if value else "no"
     return "-" if value is None else str(value).partition("\n")[0]
 
 
@@ -212,7 +225,18 @@ async def _watch(output: Format, only: Sequence[str]) -> None:
             await read_extension(kube, name)
         extensions = Informer(kube, Ref.to(ClusterExtension), ClusterExtension.trimmed, lambda *_: changed.set())
         catalogs = Informer(kube, Ref.to(ClusterCatalog), ClusterCatalog.trimmed, lambda *_: changed.set())
-        running = asyncio.gather(extensions.run(), catalogs.run())
+        services = await read_services(kube, system_namespace())
+
+        async def follow_services() -> None:
+            nonlocal services
+            while True:
+                await asyncio.sleep(_LEASE_SECONDS)
+                # The informers tell of an outage.
+                with suppress(ClubhaulError):
+                    services = await read_services(kube, system_namespace())
+                    changed.set()
+
+        running = asyncio.gather(extensions.run(), catalogs.run(), follow_services())
         try:
             while True:
                 await asyncio.sleep(_GATHER_SECONDS)
@@ -226,7 +250,8 @@ async def _watch(output: Format, only: Sequence[str]) -> None:
                 lost = error is not None
                 if not (extensions.listing or catalogs.listing) and (shown is None or changed.is_set()):
                     changed.clear()
-                    overview = overview_of(_sorted(extensions.items.values(), only), _sorted(catalogs.items.values()))
+                    found = _sorted(extensions.items.values(), only), _sorted(catalogs.items.values())
+                    overview = overview_of(*found, services)
                     _say_changes(shown, overview, output)
                     shown = overview
         finally:
@@ -262,8 +287,12 @@ def changed_lines(before: Overview, after: Overview) -> Iterator[str]:
 
 
 def _extension_line(row: Object) -> str:
-    return f"{_versions(row)}, {'ready' if row['ready'] else 'not ready'}. {row['message']}"
+    return f"{_versions(row)}, {_word(row, 'ready')}. {row['message']}"
 
 
 def _catalog_line(row: Object) -> str:
-    return f"{'serving' if row['serving'] else 'not serving'}. {row['message']}"
+    return f"{_word(row, 'serving')}. {row['message']}"
+
+
+def _word(row: Object, key: str) -> str:
+    return "unknown" if row[key] is None else key if row[key] else f"not {key}"

@@ -9,7 +9,7 @@ from clubhaul_cli.ui.rendering import Shell
 from clubhaul_cli.ui.rows import Proposal, Row
 
 TONES = {"fault": "bad", "action": "busy", "notice": "plain"}
-_TITLES = {"catalog": "failing catalog", "stuck": "failure"}
+_TITLES = {"catalog": "failing catalog", "stuck": "failure", "unknown": "health unknown"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Card:
     @property
     def title(self) -> str:
         return "awaiting approval" if self.to_review else _TITLES.get(self.concern.kind, self.concern.kind)
+
+    @property
+    def subject(self) -> str:
+        return f"Clubhaul's {self.concern.name}" if self.concern.kind in ("stopped", "unknown") else self.concern.name
 
     @property
     def tone(self) -> str:

@@ -85,6 +85,10 @@ def upgrade_graph(
     return _lay_out(choice.package, rows, marks, edges)
 
 
+def last_completed(installed: Installed) -> Bundle | None:
+    return installed.previous if installed.in_flight else installed.bundle
+
+
 def _marks(
     installed: Installed | None,
     choice: Choice,
@@ -102,7 +106,7 @@ def _marks(
     if installed:
         broken = (*installed.failed, *([installed.bundle] if installed.stuck else []))
         marks |= {bundle.version: Mark("failed", _FAILED) for bundle in broken}
-    before = installed and (installed.previous if installed.in_flight else installed.bundle)
+    before = installed and last_completed(installed)
     if present is None and ran:
         marks[ran[-1]] = Mark("installed", "installed")
     elif present is None and before:

@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
+from clubhaul.api.state import AT_WORK, Services
 from clubhaul.audit.history import History
 from clubhaul.bus import Bus
 from clubhaul.bus.history import StreamHistory
-from clubhaul.doctor.cluster import Finding, services
 from clubhaul.errors import ClubhaulError
-from clubhaul.kube import Kube, KubeError
+from clubhaul.kube import Kube
+from clubhaul.runtime.liveness import read_services
 from clubhaul_cli.connect.cluster import open_bus, open_kube, system_namespace
 from clubhaul_cli.extension.explanation import trusts_of
 
@@ -24,8 +25,7 @@ class Cluster:
 
     extensions: Sequence[ClusterExtension] = ()
     catalogs: Sequence[ClusterCatalog] = ()
-    # The services that have no active replica.
-    stopped: Sequence[Finding] = ()
+    services: Services = AT_WORK
     # What SourcePolicies say of the one extension that was asked for.
     trust: Sequence[str] = ()
     # Why it cannot be read. Someone may be allowed to read NATS and not the cluster.
@@ -71,18 +71,15 @@ class Connections:
 async def read_context() -> Cluster:
     """For the fleet, over a connection of its own."""
     async with open_kube() as kube:
-        return Cluster(await kube.read_all(ClusterExtension), await kube.read_all(ClusterCatalog))
+        return await _read(kube, "")
 
 
 async def _read(kube: Kube, name: str) -> Cluster:
-    catalogs, stopped, trust = await kube.read_all(ClusterCatalog), [], []
+    catalogs, trust = await kube.read_all(ClusterCatalog), []
     if name:
         # Unlike a read by name, this takes any text.
         extensions = [found for found in await kube.read_all(ClusterExtension) if found.name == name]
         trust = [said.message for found in extensions for said in (await trusts_of(kube, found)).values()]
     else:
         extensions = await kube.read_all(ClusterExtension)
-    # Reading extensions must not take the right to read Leases too.
-    with suppress(KubeError):
-        stopped = [finding async for finding in services(kube, system_namespace()) if finding.state == "fault"]
-    return Cluster(extensions, catalogs, stopped, trust)
+    return Cluster(extensions, catalogs, await read_services(kube, system_namespace()), trust)

@@ -12,7 +12,17 @@ from pydantic import ValidationError
 from clubhaul.api import ClusterExtension
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.rollout import ApprovalRecord, Changes
-from clubhaul.api.state import Concern, Health, Kind, health_of, is_at_fault, needs_attention, pivot_state
+from clubhaul.api.state import (
+    AT_WORK,
+    Concern,
+    Health,
+    Kind,
+    Services,
+    health_of,
+    is_at_fault,
+    needs_attention,
+    pivot_state,
+)
 from clubhaul.audit.history import Envelope
 from clubhaul.audit.state import ExtensionRecord
 from clubhaul.browse import newer_elsewhere
@@ -112,8 +122,7 @@ def approval_of(status: ExtensionStatus, revision: int) -> str:
     return next((str(found.approval) for found in status.revisions if found.number == revision and found.approval), "")
 
 
-def of_cluster(extension: ClusterExtension, context: str = "", *, watched: bool = True) -> Row:
-    """Unless an applier has `watched` it, the status may be of any age."""
+def of_cluster(extension: ClusterExtension, context: str = "", services: Services = AT_WORK) -> Row:
     status, source = extension.status, extension.spec.source.catalog
     install, pending, concerns = status.install, status.pending, needs_attention([extension], (), context)
     holder = install or status.resolution
@@ -127,7 +136,7 @@ def of_cluster(extension: ClusterExtension, context: str = "", *, watched: bool 
         extension.metadata.uid,
         source.package_name if source else target.package if target else "",
         install.bundle.version if install else "",
-        health_of(extension, watched=watched),
+        health_of(extension, services),
         since=install.event.time if install else None,
         ahead=dict(_ahead(status)),
         concerns=concerns,
@@ -151,7 +160,9 @@ def of_history(found: ExtensionRecord, decision: Envelope | None, proposed: Enve
     """From the extension's latest events of those two types. A `doubt` stands in for any word that would reassure."""
     choice = choice_of(decision) if decision and not found.removed else None
     concerns = [Concern.of(found.name, kind, message) for kind, message in _troubles(found, choice)]
-    health = Health(found.health)
+    health, ahead = Health(found.health), {found.pending: _STAGES[found.stage]} if found.pending and found.stage else {}
+    if found.stage == "started" and found.failure is not None:
+        ahead = dict.fromkeys(ahead, _PIVOTS["failing"])
     if doubt and not health.failing:
         health = Health(doubt, f"By the history: {health.state}.")
     proposal = None
@@ -167,7 +178,7 @@ def of_history(found: ExtensionRecord, decision: Envelope | None, proposed: Enve
         found.version or "",
         health,
         since=None if found.removed else found.since,
-        ahead={found.pending: _STAGES[found.stage]} if found.pending and found.stage else {},
+        ahead=ahead,
         concerns=concerns,
         proposal=proposal,
         catalog=choice.catalog if choice else "",
@@ -184,8 +195,10 @@ def _troubles(found: ExtensionRecord, choice: Choice | None) -> Iterator[tuple[K
         yield "stuck", found.failure or found.refusal or "Its pivot failed."
     if found.stage == "proposed":
         yield "approval", f"{found.package} {found.pending} waits for approval."
-    elif found.stage == "decided":
-        yield "waiting", f"{found.package} {found.pending} is decided, and its pivot has not started."
+    elif found.stage == "blocked":
+        yield "stuck", found.hold or "Its pivot is blocked."
+    elif found.stage == "decided" or found.hold:
+        yield "waiting", found.hold or f"{found.package} {found.pending} is decided, and its pivot has not started."
     if choice and choice.deprecations:
         yield "deprecated", "\n".join(text.strip() for text in choice.deprecations.values())
     if choice and choice.held:

@@ -26,7 +26,7 @@ from clubhaul_cli.connect.nats_route import is_elsewhere
 from clubhaul_cli.output import note
 from clubhaul_cli.ui import rows
 from clubhaul_cli.ui.catalogs import PackageCache
-from clubhaul_cli.ui.graph import Graph, Mark, catalog_graph, upgrade_graph
+from clubhaul_cli.ui.graph import Graph, Mark, catalog_graph, last_completed, upgrade_graph
 from clubhaul_cli.ui.live import Cluster, Connections, read_context
 from clubhaul_cli.ui.reader import Reader
 from clubhaul_cli.ui.rendering import Shell
@@ -68,8 +68,8 @@ class Site:
 
     async def rows(self, cluster: Cluster | None, at: datetime | None = None, name: str = "") -> list[Row]:
         if cluster and not cluster.problem:
-            watched, context = all(finding.check != "applier" for finding in cluster.stopped), self.shell.context
-            return [rows.of_cluster(extension, context, watched=watched) for extension in cluster.extensions]
+            context = self.shell.context
+            return [rows.of_cluster(extension, context, cluster.services) for extension in cluster.extensions]
         index, verification, found = self.reader.index, self.reader.verification, []
         doubt = "unknown" if cluster else "unverified" if not verification or verification.faults else ""
         for _, record in sorted(index.records(at).items()):
@@ -102,13 +102,14 @@ class Site:
         published = (event for event in self._of_catalogs(at, "catalog.published") if event.topic != "catalog.removed")
         return [CatalogRef(event.subject, event.text("snapshot")) for event in published]
 
-    def failing_catalogs(self, cluster: Cluster | None, at: datetime | None) -> list[Concern]:
+    def shared_concerns(self, cluster: Cluster | None, at: datetime | None) -> list[Concern]:
+        """Those of catalogs and services, which bear on every extension."""
         if cluster and not cluster.problem:
-            return needs_attention([], cluster.catalogs, self.shell.context)
-        # A catalog that loads again, and is unchanged, publishes nothing.
+            return needs_attention([], cluster.catalogs, self.shell.context, cluster.services)
+        # Up to 0.2.0, a catalog that loaded again, and was unchanged, published nothing.
         return [
             Concern.of(event.subject, "catalog", f"Its last load on record failed: {event.text('message')}")
-            for event in self._of_catalogs(at, "catalog.published", "catalog.failed")
+            for event in self._of_catalogs(at, "catalog.published", "catalog.failed", "catalog.recovered")
             if event.topic == "catalog.failed"
         ]
 
@@ -146,15 +147,16 @@ class Site:
     ) -> Graph | None:
         if (choice := rows.choice_of(decision)) is None:
             return None
-        if completed:
-            present = {decision.chosen: Mark("installed", "decided on, and its pivot completed")}
-            ran = [*filter(None, [choice.previous_version]), decision.chosen]
         try:
             async with self._replaying:
                 request = await self.inputs.request(decision)
                 snapshots = await self.inputs.snapshots(request)
         except MissingInputError as error:
             return Graph(problem=str(error))
+        if completed:
+            present = {decision.chosen: Mark("installed", "decided on, and its pivot completed")}
+            before = next((last_completed(item) for item in request.installed if item.name == choice.name), None)
+            ran = [*([before.version] if before else []), decision.chosen]
         return upgrade_graph(request, snapshots, choice, ran, failed, present)
 
 

@@ -39,7 +39,11 @@ from clubhaul_cli.ui.site import Site
 _CHANGES = {topic for noun in ("pivot", "extension", "adoption") for topic in topics_named(noun)}
 _TROUBLES = {TROUBLED, "pivot.failed", "extension.unhealthy", "catalog.failed", "bundle.failed", RESTORED}
 _PIVOTS = {"pivot.started", "pivot.completed", "pivot.failed"}
-_EVENT_TONES = {"failed": "bad", "unhealthy": "bad", "proposed": "busy", "completed": "done", "recovered": "done"}
+_EVENT_TONES = {
+    **dict.fromkeys(("failed", "stuck", "unhealthy"), "bad"),
+    **dict.fromkeys(("proposed", "blocked", "interrupted", "restored"), "busy"),
+    **dict.fromkeys(("completed", "recovered"), "done"),
+}
 _LATEST_TROUBLES, _LATEST_EVENTS, _GRAPHED_EVENTS = 5, 15, 60
 _EVENTS_A_PAGE, _PACKAGES_A_PAGE = 50, 36
 # Named as the options of `audit log` are.
@@ -93,7 +97,7 @@ async def today(site: Site, at: str = "") -> Markup:
         caveats=remarks,
         then=show_time(then) if then else "",
         rows=rows,
-        cards=cards_of(rows, site.failing_catalogs(cluster, time), shell),
+        cards=cards_of(rows, site.shared_concerns(cluster, time), shell),
         troubles=_timeline(site, index.select(Selection(topics=_TROUBLES, until=time), _LATEST_TROUBLES)),
         changes=_timeline(site, index.select(Selection(topics=_CHANGES, until=time), _LATEST_EVENTS)),
         shell=shell,
@@ -115,7 +119,7 @@ async def extension(site: Site, name: str) -> Markup:
         "extension.html",
         cluster=cluster,
         row=row,
-        cards=cards_of([row], [], shell),
+        cards=cards_of([row], site.shared_concerns(cluster, None), shell),
         approval=site.approval_of(row),
         graph=await (
             site.graph(decided.event, ran, failed, row.marks) if decided else site.offered_graph(row, cluster)
@@ -265,7 +269,7 @@ class _TimelineItem(NamedTuple):
 def _timeline(site: Site, events: Iterable[Found]) -> list[_TimelineItem]:
     items = []
     for sequence, event, remark in events:
-        refused = event.text("choice", "action") == "refuse"
+        refused = event.text("choice", "action") == "refuse" or event.text("blame")
         tone = "bad" if remark or refused else _EVENT_TONES.get(event.topic.partition(".")[2], "plain")
         decision_id = event.id if event.topic == DECIDED else event.text("decision")
         approval = " ".join(approval_in(event).split())
@@ -307,7 +311,9 @@ async def catalog(site: Site, query: Mapping[str, str]) -> Markup:
         packages=[listed.summary() for listed in found[(page - 1) * _PACKAGES_A_PAGE : page * _PACKAGES_A_PAGE]],
         snapshots=listing.snapshots,
         rows=await site.rows(cluster),
-        catalogs=[(each, state.catalog_health(each)) for each in (cluster.catalogs if cluster else ())],
+        catalogs=[]
+        if not cluster
+        else [(each, state.catalog_health(each, cluster.services)) for each in cluster.catalogs],
     )
 
 

@@ -63,5 +63,6 @@ def _as_found(extension: ClusterExtension) -> RestoredExtension:
         stage=stage,
         refusal=resolution.message if resolution and resolution.refused else None,
         fault=state.unhealthy(status) or None,
-        failure=failure if moving and failure else None,
+        failure=failure if status.pivot and failure else None,
+        hold=status.pending.message if status.pending else None,
     )

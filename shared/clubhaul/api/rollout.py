@@ -106,6 +106,8 @@ class Pivot(Model):
     applied: bool | None = None
     """Whether its workloads have been written, so that it is rolling out."""
     available_since: datetime | None = None
+    stuck: str | None = None
+    """Why it does not get on, once that has lasted. Only `stuckPivots` lets a successor skip the bundle."""
     fault: FaultRecord | None = None
 
 
@@ -144,6 +146,8 @@ class Pending(Model):
     fault: FaultRecord | None = None
     needs: list[Need] | None = None
     """What to supply. The pivot then goes on by itself."""
+    announced: str | None = None
+    """The id of the last `pivot.blocked` event about it."""
 
 
 class StuckPivot(Model):
@@ -209,6 +213,8 @@ class Revision(Model):
     started_at: datetime
     restores: int | None = None
     """The revision that it went back to."""
+    trouble: str | None = None
+    """Why its pivot got stuck or failed, unless it completed after all."""
     approval: ApprovalRecord | None = None
     delete_hooks: dict[str, list[str]] | None = None
     """What uninstalling it would run, by event."""

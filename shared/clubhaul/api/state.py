@@ -25,6 +25,8 @@ FAILING = ("Retrying", "Blocked", "InvalidConfiguration", "ProgressDeadlineExcee
 # A fault is broken now, an action waits for a person, and a notice can be left for another day.
 Level = Literal["fault", "action", "notice"]
 Kind = Literal[
+    "stopped",
+    "unknown",
     "unhealthy",
     "stuck",
     "catalog",
@@ -39,6 +41,8 @@ Kind = Literal[
 ]
 # The most pressing first.
 _LEVELS: dict[Kind, Level] = {
+    "stopped": "fault",
+    "unknown": "action",
     "unhealthy": "fault",
     "stuck": "fault",
     "catalog": "fault",
@@ -53,6 +57,23 @@ _LEVELS: dict[Kind, Level] = {
 }
 # The other waits are steps of a pivot that is under way, or are concerns of another kind.
 _HOLDS = {*HOLDS, "Providers", "MinimumAge"} - {"Approval"}
+
+
+class Services(NamedTuple):
+    """Whether Clubhaul's services are at work. A status that nobody keeps current may be of any age."""
+
+    # Why each has no active replica, by its name.
+    stopped: Mapping[str, str] = {}
+    # Why that cannot be told.
+    unknown: str = ""
+
+    def doubt(self, service: str) -> str:
+        if self.unknown:
+            return f"It is not known whether the {service} runs."
+        return f"No {service} is watching it." if service in self.stopped else ""
+
+
+AT_WORK = Services()
 
 
 def failing(status: Conditioned) -> str:
@@ -71,8 +92,15 @@ def stuck(status: ExtensionStatus) -> str:
         return resolved.message
     if failure := failing(status) or rolled_back(status):
         return failure
+    return " ".join(_stuck_pivots(status))
+
+
+def _stuck_pivots(status: ExtensionStatus) -> list[str]:
+    """Where the configuration may be to blame, a pivot is stuck and its bundle is not."""
     tried = {holder.target.bundle for holder in (status.pivot, status.pending) if holder}
-    return " ".join(f"{s.target.name} is stuck. {s.message}" for s in status.stuck_pivots if s.target.bundle in tried)
+    found = {status.pivot.target.name: status.pivot.stuck} if status.pivot and status.pivot.stuck else {}
+    found |= {s.target.name: s.message for s in status.stuck_pivots if s.target.bundle in tried}
+    return [f"{name} is stuck. {message}" for name, message in found.items()]
 
 
 def rolled_back(status: ExtensionStatus) -> str:
@@ -152,6 +180,8 @@ def reasons_of(extension: ClusterExtension) -> list[str]:
         lines.append(f"Its needs are met by {', '.join(resolution.providers)}.")
     if upgrade and upgrade.status == "True" and upgrade.message not in said:
         lines.append(f"Upgrade ({upgrade.reason}): {upgrade.message}")
+    if status.pivot:
+        lines += _stuck_pivots(status)
     return [*lines, status.pending.message] if status.pending else lines
 
 
@@ -192,12 +222,13 @@ class Health(NamedTuple):
         return self.state in ("unhealthy", "failed", "failing", "refused", "stuck")
 
 
-def health_of(extension: ClusterExtension, *, watched: bool = True) -> Health:
-    """Unless an applier has `watched` it, the status may be of any age, and only a failure is believed."""
-    health = _reported_health(extension)
-    if watched or health.failing:
-        return health
-    return Health("unknown", f"No applier is watching it. It was last {health.state}.")
+def health_of(extension: ClusterExtension, services: Services = AT_WORK) -> Health:
+    return _unless(services.doubt("applier"), _reported_health(extension))
+
+
+def _unless(doubt: str, health: Health) -> Health:
+    """Of a status that may be old, only a failure is believed."""
+    return Health("unknown", f"{doubt} It was last {health.state}.") if doubt and not health.failing else health
 
 
 def _reported_health(extension: ClusterExtension) -> Health:
@@ -241,18 +272,19 @@ def is_serving(catalog: ClusterCatalog) -> bool:
     return catalog.status.is_true("Serving")
 
 
-def catalog_health(catalog: ClusterCatalog) -> Health:
+def catalog_health(catalog: ClusterCatalog, services: Services = AT_WORK) -> Health:
     if failure := failing(catalog.status):
         return Health("failing", failure)
     if catalog.spec.hidden:
         return Health("hidden")
-    return Health("unavailable" if not catalog.available else "serving" if is_serving(catalog) else "loading")
+    health = Health("unavailable" if not catalog.available else "serving" if is_serving(catalog) else "loading")
+    return _unless(services.doubt("catalog-watcher"), health)
 
 
 class Concern(msgspec.Struct, frozen=True, rename="camel"):
     """Something that a person should know of."""
 
-    # The extension's, or with the kind `catalog` the catalog's.
+    # The extension's, unless it is about a catalog or about Clubhaul's services.
     name: str
     kind: Kind
     level: Level
@@ -270,12 +302,19 @@ class Concern(msgspec.Struct, frozen=True, rename="camel"):
     def urgent(self) -> bool:
         return self.level != "notice"
 
+    @property
+    def is_about_extension(self) -> bool:
+        return self.kind not in ("catalog", "stopped", "unknown")
+
     def rank(self) -> tuple[int, str]:
         return list(_LEVELS).index(self.kind), self.name
 
 
 def needs_attention(
-    extensions: Iterable[ClusterExtension], catalogs: Iterable[ClusterCatalog] = (), context: str = ""
+    extensions: Iterable[ClusterExtension],
+    catalogs: Iterable[ClusterCatalog] = (),
+    context: str = "",
+    services: Services = AT_WORK,
 ) -> list[Concern]:
     """The most pressing first. With a `context`, the commands name it."""
     found = [concern for extension in extensions for concern in _concerns(extension, context)]
@@ -286,6 +325,9 @@ def needs_attention(
         for catalog in catalogs
         if (failure := failing(catalog.status))
     ]
+    found += [Concern.of(name, "stopped", why, "clubhaul doctor") for name, why in services.stopped.items()]
+    if services.unknown:
+        found.append(Concern.of("services", "unknown", services.unknown, "clubhaul doctor"))
     if context:
         found = [msgspec.structs.replace(c, command=f"{c.command} --context {shlex.quote(context)}") for c in found]
     return sorted(found, key=Concern.rank)

@@ -21,7 +21,7 @@ from clubhaul.audit.selection import Packages, Selection
 from clubhaul.audit.state import ExtensionRecord, State, says_stuck
 from clubhaul.audit.story import MAX_CAUSES, MAX_EFFECTS, Story, find_decision, story_of
 
-# Stands for the `pivot.started` of a pivot that got stuck or was displaced, which no event of its own tells.
+# Stands for the `pivot.started` of a pivot that got stuck or was displaced. Its remark tells what came of that.
 TROUBLED = "troubled pivot"
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -47,6 +47,7 @@ class _Rollout:
     sequence: int
     time: float
     stuck: bool = False
+    cause: str = ""
 
 
 class Index:
@@ -97,15 +98,17 @@ class Index:
         rollout, topic, remark = self._rollouts.get(event.subject), event.topic, ""
         if topic == RESTORED:
             self._rollouts.clear()
-        elif rollout and topic == DECIDED and says_stuck(event):
-            rollout.stuck, remark = True, "It got stuck."
+        elif rollout and (topic == "pivot.stuck" or (topic == DECIDED and says_stuck(event))):
+            rollout.stuck, rollout.cause, remark = True, event.text("message") or rollout.cause, "It got stuck."
+        elif rollout and topic == "pivot.interrupted":
+            rollout.cause = event.text("message")
         elif rollout and topic == "pivot.started":
             fate = "got stuck" if rollout.stuck else "never completed"
             remark = f"It {fate}, and a pivot to {event.text('version')} took its place."
         elif rollout and rollout.stuck and topic == "pivot.completed":
             remark = "It was stuck for a while, and then completed."
         if rollout and remark:
-            self._remarks[rollout.sequence] = remark
+            self._remarks[rollout.sequence] = f"{remark} {rollout.cause}".strip()
             self._add_keys(event.subject, (), TROUBLED, rollout.sequence, rollout.time)
         if topic == "pivot.started":
             self._rollouts[event.subject] = _Rollout(sequence, event.time.timestamp())

@@ -32,16 +32,18 @@ class ExtensionRecord(msgspec.Struct, rename="camel"):
     fault: str | None = None
     # Why the pivot in flight is stuck or has failed. That lasts while a successor waits.
     failure: str | None = None
+    # Why the pivot that is decided does not start.
+    hold: str | None = None
 
     @property
     def health(self) -> str:
         if self.removed:
             return "removed"
         if self.failure is not None:
-            return "stuck" if self.stage in ("started", "blocked") else "failed"
+            return "stuck" if self.stage == "started" else "failed"
         if self.fault is not None:
             return "unhealthy"
-        stages = {"proposed": "awaiting approval", "started": "rolling out", "failed": "failed"}
+        stages = {"proposed": "awaiting approval", "started": "rolling out", "failed": "failed", "blocked": "stuck"}
         if self.stage in stages:
             return stages[self.stage]
         return "refused" if self.refusal else "running" if self.version else "not installed"
@@ -71,9 +73,16 @@ class State:
                 record.pending = record.stage = None
         elif topic in ("pivot.proposed", "pivot.started", "pivot.failed"):
             record.package, record.pending = event.text("package"), event.text("version")
-            record.stage = topic.removeprefix("pivot.")
+            record.stage, record.hold = topic.removeprefix("pivot."), None
             if record.stage != "proposed":
                 record.failure = event.text("message") if record.stage == "failed" else None
+        elif topic == "pivot.stuck":
+            record.package, record.pending = event.text("package"), event.text("version")
+            record.stage, record.failure = "started", event.text("message")
+        elif topic == "pivot.blocked":
+            record.package, record.hold = event.text("package"), event.text("message")
+            if record.stage not in ("started", "failed"):
+                record.pending, record.stage = event.text("version"), "blocked" if event.text("blame") else "decided"
         elif topic in ("extension.unhealthy", "extension.recovered"):
             record.package = record.package or event.text("package")
             record.version = record.version or event.text("version")
@@ -141,14 +150,20 @@ def says_stuck(decision: Envelope) -> bool:
 
 
 def _decided(record: ExtensionRecord, event: Envelope) -> None:
-    record.decided = event.id
+    # The applier says again what blocks a new decision.
+    record.decided, record.hold = event.id, None
+    if record.stage == "started" and record.failure is None and says_stuck(event):
+        # Up to 0.2.0, nothing else told of it.
+        record.failure = f"{record.package} {record.pending} is stuck."
     record.package = event.text("choice", "package") or record.package
     record.refusal = event.text("choice", "reason") if event.text("choice", "action") == "refuse" else None
     version = event.chosen or None
     choice = event.data.get("choice")
     approved = isinstance(choice, dict) and choice.get("approved") is not False
     # A rollout stays what is happening until the next one starts. A proposal ends when it is approved.
-    if record.stage not in ("started", "failed") and (version != record.pending or approved):
+    if record.stage not in ("started", "failed") and (
+        version != record.pending or approved or record.stage == "blocked"
+    ):
         moving = version not in (None, record.version)
         record.pending, record.stage = (version, "decided") if moving else (None, None)
 

@@ -17,7 +17,7 @@ async def examine(kube: Kube, open_bus: history.OpenBus, namespace: str) -> list
         "history": history.history(kube, open_bus, namespace),
         "sources": cluster.sources(kube),
         "catalogs": cluster.catalogs(kube),
-        "extensions": cluster.extensions(kube),
+        "extensions": cluster.extensions(kube, namespace),
     }
     findings: list[Finding] = []
     for name, check in checks.items():

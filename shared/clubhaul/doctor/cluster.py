@@ -15,10 +15,9 @@ from clubhaul.api.source_policy import SourcePolicy, Trust
 from clubhaul.documents import Object
 from clubhaul.kube import Kube, Ref
 from clubhaul.kube.kubeconfig import CONTEXT
-from clubhaul.runtime.lease import lease_ref
+from clubhaul.runtime.liveness import read_leases, read_services
 from clubhaul.sources.cosign import policy_fault
 
-SERVICES = ("catalog-watcher", "resolver", "unpacker", "applier")
 _OLDEST = (1, 30)
 _DECISION_SECONDS = 60
 _INSTALL = "Install or upgrade the chart. If it is in another namespace, set CLUBHAUL_SYSTEM_NAMESPACE."
@@ -70,18 +69,12 @@ async def admission(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
 
 
 async def services(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
-    for service in SERVICES:
-        spec = (await kube.get(lease_ref(service, namespace)) or {}).get("spec", {})
-        holder = (spec.get("holderIdentity") or "").rpartition("_")[0]
+    for service, found in (await read_leases(kube, namespace)).items():
         mend = f"Read its log: kubectl logs -n {namespace} -l 'app.kubernetes.io/component in ({service},all)'"
-        if not holder:
-            yield Finding(service, "fault", f"No replica is active in {namespace}.", mend if spec else _INSTALL)
-            continue
-        silent = (datetime.now(UTC) - datetime.fromisoformat(spec["renewTime"])).total_seconds()
-        if silent > spec["leaseDurationSeconds"]:
-            yield Finding(service, "fault", f"{holder} last renewed its Lease {silent:.0f} s ago, by this clock.", mend)
+        if found.active:
+            yield Finding(service, "ok", found.message)
         else:
-            yield Finding(service, "ok", f"{holder} is active.")
+            yield Finding(service, "fault", found.message, mend if found.has_lease else _INSTALL)
 
 
 async def pods(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
@@ -110,7 +103,7 @@ async def catalogs(kube: Kube) -> AsyncIterator[Finding]:
     yield Finding("catalogs", "ok", f"{sum(map(state.is_serving, found))} of {len(found)} are served.")
 
 
-async def extensions(kube: Kube) -> AsyncIterator[Finding]:
+async def extensions(kube: Kube, namespace: str) -> AsyncIterator[Finding]:
     found = await kube.read_all(ClusterExtension)
     for extension in found:
         name, status = extension.name, extension.status
@@ -127,7 +120,13 @@ async def extensions(kube: Kube) -> AsyncIterator[Finding]:
         if not concerns and not state.is_ready(extension):
             message = f"{name}: {state.ready_message(extension)}"
             yield Finding("extensions", "warning", message, f"clubhaul explain {name}")
-    yield Finding("extensions", "ok", f"{sum(map(state.is_ready, found))} of {len(found)} are ready.")
+    ready = f"{sum(map(state.is_ready, found))} of {len(found)}"
+    if found and (await read_services(kube, namespace)).doubt("applier"):
+        yield Finding(
+            "extensions", "warning", f"Their health is unknown. {ready} were ready when an applier last looked."
+        )
+    else:
+        yield Finding("extensions", "ok", f"{ready} are ready.")
 
 
 def undecided_for(extension: ClusterExtension) -> float:

@@ -38,6 +38,18 @@ class CatalogFailed(Fact):
         return self.message
 
 
+class CatalogRecovered(Fact):
+    """A catalog that had failed loads again, and has the snapshot that it had."""
+
+    TOPIC = "catalog.recovered"
+    PUBLISHER = "catalog-watcher"
+
+    snapshot: str
+
+    def summary(self) -> str:
+        return f"it loads again, with the snapshot {short(self.snapshot)}"
+
+
 class CatalogRemoved(Fact):
     """A catalog was deleted or made unavailable."""
 

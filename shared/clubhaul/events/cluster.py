@@ -26,6 +26,8 @@ class RestoredExtension(Model):
     """Why what is installed is unhealthy."""
     failure: str | None = None
     """Why its pivot is stuck."""
+    hold: str | None = None
+    """Why its pivot does not start."""
 
 
 class ClusterRestored(Fact):

@@ -38,6 +38,22 @@ class PivotProposed(PivotFact):
         return f"{super().summary()} waits for approval; permissions gained: {len(self.changes.permissions_gained)}"
 
 
+class PivotBlocked(PivotFact):
+    """A pivot that is decided does not start. That is told once for each decision and cause."""
+
+    TOPIC = "pivot.blocked"
+    PUBLISHER = "applier"
+
+    waiting_for: str
+    """As in `status.pending`."""
+    blame: str | None = None
+    """Bundle, Configuration or Permission. Without it, the pivot waits as someone asked."""
+    message: str
+
+    def summary(self) -> str:
+        return f"{super().summary()}: {self.message}"
+
+
 class Images(Model):
     run: list[str] = []
     """Of the containers in its objects, after configuration and patches."""
@@ -64,6 +80,18 @@ class PivotCompleted(PivotFact):
 
     TOPIC = "pivot.completed"
     PUBLISHER = "applier"
+
+
+class PivotStuck(PivotFact):
+    """A pivot in flight does not get on. Its deadline has not failed it, and it may still complete."""
+
+    TOPIC = "pivot.stuck"
+    PUBLISHER = "applier"
+
+    message: str
+
+    def summary(self) -> str:
+        return f"{super().summary()}: {self.message}"
 
 
 class PivotFailed(PivotFact):

@@ -194,7 +194,14 @@ def _headline(option: Option, action: Action, route: list[Bundle], wanted_by: Se
         return f"{slot.name} goes back from {before} to {version}, {why}."
     verb = "upgrades" if option.bundle.order > slot.stay.bundle.order else "moves"
     chosen_by = " It has the highest version of those that match, or else is the newest." if slot.want.bundles else ""
-    return f"{slot.name} {verb} {before} -> {path}, from {origin}.{chosen_by if len(slot.options) > 1 else ''}"
+    displaced = ""
+    if (running := slot.installed) and running.in_flight:
+        # The bundle in flight never came to run, so the step is not from there.
+        displaced = f", in place of {before}, whose pivot {'is stuck' if running.stuck else 'has not completed'}"
+        before = (running.previous.version or running.previous.name) if running.previous else "nothing"
+    return (
+        f"{slot.name} {verb} {before} -> {path}, from {origin}{displaced}.{chosen_by if len(slot.options) > 1 else ''}"
+    )
 
 
 def _deprecations(slot: Slot, world: World, bundle: Bundle | None, catalog: str) -> dict[str, str] | None:
