@@ -19,9 +19,12 @@ from typing import NamedTuple
 import zstandard
 
 from clubhaul import Catalog
+from clubhaul.api.source import Source
 from clubhaul.audit.archive import joined
 from clubhaul.audit.verify import Verifier
-from clubhaul.catalog.validate import validate
+from clubhaul.catalog.chart_index import read_index
+from clubhaul.catalog.charts import chart_blobs
+from clubhaul.catalog.validate import validate, validate_blobs
 from clubhaul.digests import canonical
 from clubhaul.documents import dump_yaml, parse_documents
 from clubhaul.documents.json_stream import json_values
@@ -125,6 +128,17 @@ def catalogs(chance, scratch):
     (file := scratch / "catalog").write_bytes(mutated(chance, chance.choice(seeds)))
     validate(file)
     Catalog.load(file)
+
+
+def chart_indexes(chance, scratch):
+    urls = ("a-1.tgz", "../a.tgz?b", "https://cdn.example/a.tgz", "oci://registry.example/a")
+    entries = [{"version": f"v{n}.1.0-rc.1+b", "urls": [url], "digest": "ab" * 32} for n, url in enumerate(urls)]
+    index = {"entries": {"a": entries}}
+    data, problems = mutated(chance, chance.choice((canonical(index), dump_yaml([index]).encode()))), []
+    for name, listed in read_index(io.BytesIO(data), "https://charts.example/stable", problems.append).items():
+        assert not validate_blobs(chart_blobs(name, listed, problems.append)).errors
+        for chart in listed:
+            Source.of_listed(chart.image)
 
 
 def ranges(chance, scratch):
@@ -239,6 +253,7 @@ TARGETS = {
     "yaml": Target(yaml_text),
     "json": Target(json_stream),
     "catalogs": Target(catalogs, 2),
+    "chart-indexes": Target(chart_indexes),
     "ranges": Target(ranges),
     "references": Target(references),
     "archives": Target(archives, 4),
