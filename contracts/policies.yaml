@@ -21,11 +21,11 @@ spec:
   - name: spec-changes
     expression: oldObject == null || object.spec != oldObject.spec
   validations:
-  - expression: object.spec.?approval.?by.orValue('') in ['', request.userInfo.username] || (oldObject != null && object.spec.?approval.?approved.orValue('')
-      == oldObject.spec.?approval.?approved.orValue('') && object.spec.?approval.?digest.orValue('') == oldObject.spec.?approval.?digest.orValue('')
-      && object.spec.?approval.?by.orValue('') == oldObject.spec.?approval.?by.orValue('') && object.spec.?approval.?override.?version.orValue('')
-      == oldObject.spec.?approval.?override.?version.orValue('') && object.spec.?approval.?override.?reason.orValue('') ==
-      oldObject.spec.?approval.?override.?reason.orValue(''))
+  - expression: 'object.spec.?approval.?by.orValue('''') in ['''', request.userInfo.username] || (oldObject == null ? authorizer.group('''').resource(''users'').name(object.spec.approval.by).check(''impersonate'').allowed()
+      : object.spec.?approval.?approved.orValue('''') == oldObject.spec.?approval.?approved.orValue('''') && object.spec.?approval.?digest.orValue('''')
+      == oldObject.spec.?approval.?digest.orValue('''') && object.spec.?approval.?by.orValue('''') == oldObject.spec.?approval.?by.orValue('''')
+      && object.spec.?approval.?override.?version.orValue('''') == oldObject.spec.?approval.?override.?version.orValue('''')
+      && object.spec.?approval.?override.?reason.orValue('''') == oldObject.spec.?approval.?override.?reason.orValue(''''))'
     messageExpression: '''spec.approval.by names '' + object.spec.approval.by + '', and '' + request.userInfo.username + ''
       is changing the approval. Set it to your own name, or to an empty string, as Git does.'''
     reason: Forbidden
@@ -40,6 +40,71 @@ spec:
   policyName: clubhaul-approver
   validationActions:
   - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: clubhaul-binding-policies
+  labels:
+    app.kubernetes.io/part-of: clubhaul
+spec:
+  failurePolicy: Ignore
+  paramKind:
+    apiVersion: clubhaul.dev/v1alpha1
+    kind: ExtensionPolicy
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - olm.operatorframework.io
+      apiVersions:
+      - '*'
+      resources:
+      - clusterextensions
+      operations:
+      - CREATE
+      - UPDATE
+  matchConditions:
+  - name: binding
+    expression: params.spec.?binding.orValue(false)
+  validations:
+  - expression: '!(has(object.spec.approval) && has(object.spec.approval.override) && (object.spec.?approval.?override.?version.orValue('''')
+      != (oldObject == null ? '''' : oldObject.spec.?approval.?override.?version.orValue('''')) || object.spec.?approval.?override.?reason.orValue('''')
+      != (oldObject == null ? '''' : oldObject.spec.?approval.?override.?reason.orValue(''''))) && ((params.spec.?selector.?matchLabels.orValue({}).all(k,
+      k in object.metadata.?labels.orValue({}) && object.metadata.?labels.orValue({})[k] == params.spec.?selector.?matchLabels.orValue({})[k])
+      && params.spec.?selector.?matchExpressions.orValue([]).all(e, (e.key in object.metadata.?labels.orValue({}) && (e.operator
+      in [''Exists'', ''DoesNotExist''] || object.metadata.?labels.orValue({})[e.key] in e.?values.orValue([]))) == (e.operator
+      in [''In'', ''Exists'']))) || (object.metadata.?annotations.orValue({})[?''clubhaul.dev/required-by''].orValue('''').matches(''[^,
+      ]'')))) || authorizer.group(''clubhaul.dev'').resource(''extensionpolicies'').name(params.metadata.name).check(''update'').allowed()'
+    messageExpression: '''The ExtensionPolicy '' + params.metadata.name + '' is binding, and '' + request.userInfo.username
+      + '' may not override it. Ask someone who may update that policy.'''
+    reason: Forbidden
+  - expression: '!(oldObject != null && !((params.spec.?selector.?matchLabels.orValue({}).all(k, k in object.metadata.?labels.orValue({})
+      && object.metadata.?labels.orValue({})[k] == params.spec.?selector.?matchLabels.orValue({})[k]) && params.spec.?selector.?matchExpressions.orValue([]).all(e,
+      (e.key in object.metadata.?labels.orValue({}) && (e.operator in [''Exists'', ''DoesNotExist''] || object.metadata.?labels.orValue({})[e.key]
+      in e.?values.orValue([]))) == (e.operator in [''In'', ''Exists''])))) && ((params.spec.?selector.?matchLabels.orValue({}).all(k,
+      k in oldObject.metadata.?labels.orValue({}) && oldObject.metadata.?labels.orValue({})[k] == params.spec.?selector.?matchLabels.orValue({})[k])
+      && params.spec.?selector.?matchExpressions.orValue([]).all(e, (e.key in oldObject.metadata.?labels.orValue({}) && (e.operator
+      in [''Exists'', ''DoesNotExist''] || oldObject.metadata.?labels.orValue({})[e.key] in e.?values.orValue([]))) == (e.operator
+      in [''In'', ''Exists'']))) || ((oldObject.metadata.?annotations.orValue({})[?''clubhaul.dev/required-by''].orValue('''').matches(''[^,
+      ]'')) && !(object.metadata.?annotations.orValue({})[?''clubhaul.dev/required-by''].orValue('''').matches(''[^, ]'')))))
+      || authorizer.group(''clubhaul.dev'').resource(''extensionpolicies'').name(params.metadata.name).check(''update'').allowed()'
+    messageExpression: '''The ExtensionPolicy '' + params.metadata.name + '' is binding, and '' + request.userInfo.username
+      + '' may not take an extension out of it. Ask someone who may update that policy.'''
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: clubhaul-binding-policies
+  labels:
+    app.kubernetes.io/part-of: clubhaul
+spec:
+  policyName: clubhaul-binding-policies
+  validationActions:
+  - Deny
+  paramRef:
+    selector: {}
+    parameterNotFoundAction: Allow
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

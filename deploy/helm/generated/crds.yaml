@@ -4234,6 +4234,10 @@
                   - Minor
                   type: string
                   description: A larger step needs approval.
+                binding:
+                  default: false
+                  description: Only who may update this policy may override it, or relabel an extension out of it.
+                  type: boolean
               type: object
             status:
               description: A status that kstatus, and so Flux and `helm --wait`, can tell from one about an earlier spec.

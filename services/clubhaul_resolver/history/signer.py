@@ -16,7 +16,7 @@ from clubhaul.audit.history import Entry, leeway
 from clubhaul.audit.signing import SigningKey
 from clubhaul.bus import HistoryFullError
 from clubhaul.bus.history import StreamHistory, each_entry
-from clubhaul.bus.streams import EVENTS, first_sequence, history_id
+from clubhaul.bus.streams import EVENTS, first_sequence, history_id, open_history_id
 from clubhaul.digests import canonical
 from clubhaul.errors import ClubhaulError, InputError, UnreachableError
 from clubhaul.kube import KubeError
@@ -59,7 +59,7 @@ class Signer:
         """Returns the history as it is now signed. With nothing new, nothing is written."""
         async with self._signing:
             stream, key, anchor = await self._bus.jetstream.stream_info(EVENTS), await self._key(), await self._anchor()
-            head = anchor.head(history := history_id(stream))
+            head = anchor.head(history := open_history_id(stream))
             checkpoint = head.checkpoint or Checkpoint(history, datetime.now(UTC))
             checkpoint = await self._realign(
                 checkpoint, StreamHistory(self._bus, stream, anchor), first_sequence(stream)

@@ -2,7 +2,9 @@
 
 from clubhaul.api.bundle import INTERNAL_LABEL, Bundle
 from clubhaul.api.content_access import content_roles
+from clubhaul.api.extension_policy import ExtensionPolicy
 from clubhaul.api.names import Api, Names, api
+from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION
 from clubhaul.documents import Object
 
 _ADMISSION = "admissionregistration.k8s.io/v1"
@@ -48,6 +50,7 @@ def policies(namespace: str, under: Api | None = None) -> list[Object]:
     extensions = (under or api()).extension
     return [
         *_approver(extensions),
+        *_binding_policies(extensions),
         *_config_maps_in_use(namespace),
         *content_roles(namespace),
         *_impersonation(extensions, namespace),
@@ -55,10 +58,15 @@ def policies(namespace: str, under: Api | None = None) -> list[Object]:
 
 
 def _approver(extensions: Names) -> list[Object]:
-    """An approval carries no name but that of the user who last changed it."""
+    """An approval carries no name but that of the user who last changed it.
+
+    A restore creates it again under that name. Whoever may act as that user could write it anyway.
+    """
+    restored = "authorizer.group('').resource('users').name(object.spec.approval.by).check('impersonate').allowed()"
     same = " && ".join(f"{_value('object', field)} == {_value('oldObject', field)}" for field in _FIELDS)
     validation = {
-        "expression": f"{_value('object', 'by')} in ['', request.userInfo.username] || (oldObject != null && {same})",
+        "expression": f"{_value('object', 'by')} in ['', request.userInfo.username] || "
+        f"(oldObject == null ? {restored} : {same})",
         "messageExpression": (
             "'spec.approval.by names ' + object.spec.approval.by + ', and ' + request.userInfo.username + "
             "' is changing the approval. Set it to your own name, or to an empty string, as Git does.'"
@@ -69,6 +77,56 @@ def _approver(extensions: Names) -> list[Object]:
 
 def _value(root: str, field: str) -> str:
     return f"{root}.spec.?approval.?{field}.orValue('')"
+
+
+def _binding_policies(extensions: Names) -> list[Object]:
+    """It is tried for each ExtensionPolicy."""
+    names = ExtensionPolicy.names()
+    may_update = f"authorizer.group('{names.group}').resource('{names.plural}').name(params.metadata.name)"
+    overrides = " || ".join(
+        f"{_value('object', field)} != (oldObject == null ? '' : {_value('oldObject', field)})"
+        for field in _FIELDS[-2:]
+    )
+    acts = {
+        "override it": f"has(object.spec.approval) && has(object.spec.approval.override) && ({overrides}) && "
+        f"({_selected('object')} || {_is_dependency('object')})",
+        "take an extension out of it": f"oldObject != null && !({_selected('object')}) && ({_selected('oldObject')} || "
+        f"({_is_dependency('oldObject')} && !{_is_dependency('object')}))",
+    }
+    rule = {"apiGroups": [extensions.group], "apiVersions": ["*"], "resources": [extensions.plural]}
+    policy = {
+        # The API server finds a new CRD only after a while. With Fail, it would refuse every extension until then.
+        "failurePolicy": "Ignore",
+        "paramKind": {"apiVersion": names.api_version, "kind": names.kind},
+        "matchConstraints": {"resourceRules": [rule | {"operations": ["CREATE", "UPDATE"]}]},
+        "matchConditions": [{"name": "binding", "expression": "params.spec.?binding.orValue(false)"}],
+        "validations": [
+            {
+                "expression": f"!({condition}) || {may_update}.check('update').allowed()",
+                "messageExpression": "'The ExtensionPolicy ' + params.metadata.name + ' is binding, and ' + "
+                f"request.userInfo.username + ' may not {act}. Ask someone who may update that policy.'",
+                "reason": "Forbidden",
+            }
+            for act, condition in acts.items()
+        ],
+    }
+    return with_binding(
+        "clubhaul-binding-policies", policy, paramRef={"selector": {}, "parameterNotFoundAction": "Allow"}
+    )
+
+
+def _selected(root: str) -> str:
+    labels, wanted = f"{root}.metadata.?labels.orValue({{}})", "params.spec.?selector.?matchLabels.orValue({})"
+    met = f"e.key in {labels} && (e.operator in ['Exists', 'DoesNotExist'] || {labels}[e.key] in e.?values.orValue([]))"
+    return (
+        f"({wanted}.all(k, k in {labels} && {labels}[k] == {wanted}[k]) && "
+        f"params.spec.?selector.?matchExpressions.orValue([]).all(e, ({met}) == (e.operator in ['In', 'Exists'])))"
+    )
+
+
+def _is_dependency(root: str) -> str:
+    """It is under the policies of those who need it, which admission cannot see."""
+    return f"({root}.metadata.?annotations.orValue({{}})[?'{REQUIRED_BY_ANNOTATION}'].orValue('').matches('[^, ]'))"
 
 
 def _config_maps_in_use(system_namespace: str) -> list[Object]:

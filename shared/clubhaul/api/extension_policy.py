@@ -50,6 +50,8 @@ class PolicySpec(Model):
     """How long ago this cluster must have first seen a bundle. Younger ones yield to older ones."""
     automatic_up_to: Literal["Patch", "Minor"] | None = None
     """A larger step needs approval."""
+    binding: bool = False
+    """Only who may update this policy may override it, or relabel an extension out of it."""
 
 
 class ExtensionPolicy(Resource):

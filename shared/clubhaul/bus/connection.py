@@ -25,7 +25,7 @@ from clubhaul.bus.streams import (
     BUNDLE_USERS,
     EVENTS,
     ensure_streams,
-    history_id,
+    open_history_id,
     update_streams,
 )
 from clubhaul.bus.usage import TRIM, HistoryFullError, storing
@@ -149,7 +149,7 @@ class Bus:
                 f"The history has reached its limit of {limit} bytes, so nothing new is decided or started. "
                 f"{TRIM}. Or raise CLUBHAUL_HISTORY_MAX_BYTES."
             )
-        return history_id(stream)
+        return open_history_id(stream)
 
     async def append(self, fact: Fact, event: Event) -> Cause:
         body = canonical(event.to_object())

@@ -20,6 +20,7 @@ from nats.js.api import (
 from nats.js.errors import BadRequestError, NotFoundError
 
 from clubhaul.bus.settings import BusSettings
+from clubhaul.errors import UnreachableError
 from clubhaul.events import SUBJECTS, Fact
 
 EVENTS = "CLUBHAUL"
@@ -33,6 +34,8 @@ BUNDLE_OBJECTS = f"OBJ_{BUNDLE_BUCKET}"
 # Readers may subscribe to the usual inboxes, so the services that handle bundles get their answers elsewhere.
 BUNDLE_INBOX = "_CLUBHAUL_INBOX"
 BUNDLE_USERS = ("unpacker", "applier", "all")
+# The id of a history that is being restored. No service writes to it, or signs it.
+IMPORTING = "importing"
 ACK_SECONDS = 30
 _REPEAT_SECONDS = 600
 _NAME_IN_USE = 10058
@@ -69,7 +72,7 @@ async def update_streams(jetstream: JetStreamContext, settings: BusSettings) -> 
         present = (await jetstream.stream_info(name)).config
         wanted = replace(_retaining(present, settings) if name == EVENTS else present)
         wanted.num_replicas = settings.nats_replicas
-        if wanted != present:
+        if wanted != present and present.description != description_of(IMPORTING):
             await jetstream.update_stream(wanted)
 
 
@@ -85,6 +88,12 @@ def description_of(history: str, trimmed: int = 0) -> str:
 
 def history_id(stream: StreamInfo) -> str:
     return (stream.config.description or "").rpartition(" ")[2]
+
+
+def open_history_id(stream: StreamInfo) -> str:
+    if (history := history_id(stream)) == IMPORTING:
+        raise UnreachableError("The history is being restored. If that was interrupted, run the command again.")
+    return history
 
 
 def first_sequence(stream: StreamInfo) -> int:

@@ -16,6 +16,7 @@ from clubhaul.digests import canonical, digest_of, short
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, Ref
 
+FIRST_SEEN = "clubhaul-first-seen"
 # A ConfigMap holds about 150,000. Beyond this many, those that no catalog offers are forgotten.
 _KEPT = 100_000
 _log = structlog.get_logger()
@@ -28,7 +29,7 @@ def key_of(bundle: Bundle) -> str:
 
 class FirstSeen:
     def __init__(self, kube: Kube, namespace: str) -> None:
-        self._kube, self._ref = kube, Ref("v1", "ConfigMap", "clubhaul-first-seen", namespace)
+        self._kube, self._ref = kube, Ref("v1", "ConfigMap", FIRST_SEEN, namespace)
         # Seconds since 1970, by key.
         self._times: dict[str, int] = {}
         # What was last noted, and the ConfigMap's text as it was last read or written.

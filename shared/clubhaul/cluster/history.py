@@ -34,6 +34,4 @@ async def restore_with_anchor(bus: Bus, kube: Kube, namespace: str, archive: Arc
     assert anchor
     if await anchors.read() not in (None, anchor):
         raise InputError(f"The cluster has an anchor of its own, in {anchors.ref}. Leave --anchor out.")
-    added = await restore(bus, archive)
-    await anchors.write(anchor)
-    return added
+    return await restore(bus, archive, lambda: anchors.write(anchor))

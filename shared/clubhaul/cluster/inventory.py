@@ -66,7 +66,7 @@ class Inventory:
     _stored_copy: StatusCopy | None = None
 
     def __init__(self, kube: Kube, secret: Ref, stored: bytes) -> None:
-        self._kube, self._secret, self._stored = kube, secret, stored
+        self._kube, self.ref, self._stored = kube, secret, stored
         found = msgspec.json.decode(stored, type=_Stored) if stored else _Stored(_FORMAT, [])
         if found.format > _FORMAT:
             raise ClubhaulError(f"A later release of Clubhaul wrote the {secret}. Upgrade Clubhaul again.")
@@ -80,11 +80,15 @@ class Inventory:
     @classmethod
     async def load(cls, kube: Kube, namespace: str, extension: str) -> Self:
         secret = Ref("v1", "Secret", _PREFIX + extension, namespace)
-        found = await kube.get(secret)
+        if found := await kube.get(secret):
+            return cls.of(kube, found)
         inventory = cls(kube, secret, b"")
-        if not found:
-            inventory.missing = True
-            return inventory
+        inventory.missing = True
+        return inventory
+
+    @classmethod
+    def of(cls, kube: Kube, found: Object) -> Self:
+        inventory = cls(kube, secret := Ref.of(found), b"")
         try:
             # No bytes at all are damage too.
             inventory = cls(kube, secret, base64.b64decode(found["data"]["inventory"]) or b" ")
@@ -125,7 +129,7 @@ class Inventory:
         stored = canonical(_Stored(_FORMAT, entries, self.orphaned, self.hooks, self.values_key))
         if (stored, copy := self.status_copy) != (self._stored, self._stored_copy):
             parts = {"inventory": stored} | ({"status": canonical(copy.to_object())} if copy else {})
-            secret: Object = self._secret.stub() | {"type": "clubhaul.dev/inventory"}
+            secret: Object = self.ref.stub() | {"type": "clubhaul.dev/inventory"}
             secret["data"] = {key: base64.b64encode(part).decode() for key, part in parts.items()}
             secret["metadata"]["labels"] = {_ORPHANED_LABEL: "true"} if self.orphaned else {}
             await self._kube.apply(secret)
@@ -133,8 +137,8 @@ class Inventory:
 
     async def delete(self) -> None:
         """With the revisions, which mean nothing without it."""
-        await Revisions(self._kube, self._secret.namespace, self._secret.name.removeprefix(_PREFIX)).keep_only(())
-        await self._kube.delete(self._secret)
+        await Revisions(self._kube, self.ref.namespace, self.ref.name.removeprefix(_PREFIX)).keep_only(())
+        await self._kube.delete(self.ref)
 
 
 async def orphans(kube: Kube, namespace: str) -> list[StatusCopy]:

@@ -121,6 +121,10 @@ class Revisions:
                 raise LostRevisionError(f"Revision {stored.revision} of {self._extension} has another configuration.")
             rollback.configuration = found
 
+    async def secrets(self) -> list[Object]:
+        secrets = Ref("v1", "Secret", namespace=self._namespace)
+        return await self._kube.items(secrets, labels=f"{_OF_LABEL}={self._extension}")
+
     async def keep_only(self, numbers: Collection[int]) -> None:
         labels = f"{_OF_LABEL}={self._extension}"
         if numbers:
