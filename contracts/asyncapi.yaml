@@ -187,6 +187,19 @@ channels:
           schemaFormat: application/schema+json;version=draft-07
           schema:
             $ref: events/extension.unhealthy.v1.schema.json
+  operands.changed:
+    address: clubhaul.v1.operands.changed.{object}
+    description: Custom resources that were ready before an upgrade have stopped being so, or all are ready again.
+    parameters:
+      object:
+        description: The object's name, with a dot written as %2E.
+    messages:
+      OperandsChanged:
+        name: dev.clubhaul.operands.changed.v1
+        payload:
+          schemaFormat: application/schema+json;version=draft-07
+          schema:
+            $ref: events/operands.changed.v1.schema.json
   pivot.blocked:
     address: clubhaul.v1.pivot.blocked.{object}
     description: A pivot that is decided does not start. That is told once for each decision and cause.
@@ -338,6 +351,12 @@ operations:
     action: send
     channel:
       $ref: '#/channels/extension.unhealthy'
+    tags:
+    - name: applier
+  applier.send.operands.changed:
+    action: send
+    channel:
+      $ref: '#/channels/operands.changed'
     tags:
     - name: applier
   applier.send.pivot.blocked:

@@ -22,6 +22,7 @@ from clubhaul.takeover.marks import ADOPTING
 from clubhaul_applier.apply.operator_condition import objection
 from clubhaul_applier.failures import fault_of
 from clubhaul_applier.labelled import images_running
+from clubhaul_applier.operands import not_ready
 from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
 from clubhaul_applier.pivot.neighbours import bound_to, has_moved_ahead, is_held, provides
 from clubhaul_applier.pivot.observations import Cascade, Deletion, Read
@@ -45,15 +46,20 @@ class Observer:
         if state.deleted_at:
             return await self._deletion()
         if not state.running and not state.spec.paused and (copy := await self._status_copy()):
-            return Read(copy=copy)
+            try:
+                return Read(copy=copy, all_lost=await self._is_all_lost())
+            except (FaultError, KubeError) as error:
+                return Read(unconfigured=fault_of(error))
+        watched = state.status.install.operands if state.status.install else None
+        read = Read(self.bundle, not_ready=await not_ready(run, watched.revision) if watched else None)
         try:
             await run.revisions.fill_in(state.spec)
-            read = Read(self.bundle, values_digest=await self._values() if resolution else None)
+            read = replace(read, values_digest=await self._values() if resolution else None)
         except LostRevisionError as error:
             message = f"{error} spec.rollback needs it. Edit the configuration, or lift the rollback."
-            return Read(unconfigured=Fault(Reason.INVALID_VALUES, message))
+            return replace(read, unconfigured=Fault(Reason.INVALID_VALUES, message))
         except (ConfigError, FaultError, KubeError) as error:
-            return Read(unconfigured=fault_of(error))
+            return replace(read, unconfigured=fault_of(error))
         if not resolution or not (target := resolution.target):
             return read
         running, digest = state.revision_of(state.running), unpacked(self.bundle, target)
@@ -70,6 +76,15 @@ class Observer:
         return replace(
             read, late=tuple(late), provider_held=any(map(is_held, late.values())), not_upgradeable=objection
         )
+
+    async def _is_all_lost(self) -> bool:
+        """A restore brings namespaces back by itself."""
+        await self.run.check_account()
+        refs = [ref for ref in (await self.run.inventory()).refs if ref.kind != "Namespace"]
+        for ref in refs:
+            if await self.run.kube.get(ref, metadata_only=True):
+                return False
+        return bool(refs)
 
     async def _values(self) -> str | None:
         """Gives the run its values, and returns the digest of those that `config.valuesFrom` holds now."""

@@ -28,9 +28,10 @@ from clubhaul_applier.pivot.conditions import (
     to_retry,
 )
 from clubhaul_applier.pivot.machine import step
-from clubhaul_applier.pivot.observations import Failure, Observation, Pruned, Published, Trimmed
+from clubhaul_applier.pivot.observations import Failure, Migrated, Observation, Pruned, Published, Trimmed
 from clubhaul_applier.pivot.state import Outage, State, Timing
 from clubhaul_applier.pivot.target import Plan
+from clubhaul_applier.prepare.migration import migrate_page
 from clubhaul_applier.prepare.preparation import Claims, LastCheck, Preparation
 from clubhaul_applier.run import SupersededError
 
@@ -111,13 +112,15 @@ class Reconciler:
                 return await self._preparation(plan).provide(plan)
             case do.Check(plan):
                 return await self._preparation(plan).check(action)
+            case do.Migrate(plan, progress):
+                return Migrated(plan, await migrate_page(run.kube, progress))
             case do.Begin(plan):
                 return await self._preparation(plan).begin(action)
             case do.Record():
                 await run.write_start(conditions(self.state))
-            case do.Recover(moved):
+            case do.Recover(moved, all_lost):
                 await move_fields(run, HELM_MANAGER, run.kube.manager)
-                await run.take_records(moved=moved)
+                await run.take_records(moved=moved, all_lost=all_lost)
                 await run.write_start([installed(run.status)])
             case do.Reread():
                 return await self._observer.read(self.state)
@@ -151,7 +154,7 @@ class Reconciler:
     def _traced(self, action: do.Action) -> AbstractContextManager[object]:
         name = type(action).__name__.lower()
         match action:
-            case do.Preview(plan) | do.Provide(plan) | do.Check(plan) | do.Begin(plan):
+            case do.Preview(plan) | do.Provide(plan) | do.Check(plan) | do.Migrate(plan) | do.Begin(plan):
                 return caused_by(plan.cause, name)
             case do.Apply(do.Mode.ROLL_OUT) | do.RunHooks() | do.Prune():
                 return self._span(name)

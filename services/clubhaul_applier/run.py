@@ -83,13 +83,15 @@ class Run:
             self._inventory.status_copy = copy_of(self.extension, self.status)
         return self._inventory
 
-    async def take_records(self, *, moved: bool) -> None:
+    async def take_records(self, *, moved: bool, all_lost: bool) -> None:
         """Those that an earlier extension left. After a move, its objects become ours only with the first pivot."""
         inventory = await self.inventory()
         if moved:
             await self.revisions.keep_only(())
         else:
             inventory.orphaned = []
+        for entry in filter(None, map(inventory.get, inventory.refs if all_lost else ())):
+            entry.sent, entry.held, entry.finished = "", "", False
         await inventory.save()
 
     async def missing_account(self) -> str:

@@ -240,6 +240,7 @@ class Resolver(Service):
             approval_problem=approval_problem(choice),
             urgent=choice.urgent or None,
             opens_at=opens_at(choice),
+            first_seen=state.first_seen(choice) if choice.action == "upgrade" else None,
             providers=[name for name in choice.providers if name not in foreign],
             after=[name for name in choice.after if name not in foreign],
             together=list(choice.together) or None,

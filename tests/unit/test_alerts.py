@@ -17,6 +17,7 @@ LATER = {"ClubhaulExtensionBehind": 20200}
 CASES = {
     "ClubhaulPivotStuck": ('pivot_stuck{extension="a"}', "0x160 1x19", "0x170 1x9"),
     "ClubhaulExtensionUnhealthy": ('extension_unhealthy{extension="a"}', "0x160 1x19", "0x170 1x9"),
+    "ClubhaulOperandsNotReady": ('operands_not_ready{extension="a"}', "0x170 2x9", "0x177 2x2"),
     "ClubhaulExtensionDeprecated": ('extension_deprecated{extension="a"}', "0x110 1x69", "0x130 1x49"),
     "ClubhaulExtensionUnsupported": ('extension_unsupported{extension="a"}', "0x110 1x69", "0x130 1x49"),
     "ClubhaulExtensionBehind": ('extension_behind{extension="a"}', "0x30 1x20169", "0x50 1x20149"),

@@ -50,6 +50,12 @@ def first(**outcome):
     return Machine().decide("1.0.0").reconcile(**outcome)
 
 
+def hooked():
+    machine = Machine()
+    machine.hooks = {"pre-install": ["Job before"], "post-install": ["Job after"]}
+    return machine
+
+
 def displaced(machine, **outcome):
     return machine.decide("1.2.0").reconcile(**outcome)
 
@@ -60,6 +66,7 @@ TRANSITIONS = [
     (lambda: first(bundle=None), "Absent Waiting"),
     (lambda: first(obstacles=[INVALID]), "Absent Checking"),
     (lambda: first(), "Absent Checking Applying RollingOut Running"),
+    (lambda: hooked().install("1.0.0"), "Absent Checking Hooks Applying RollingOut Hooks RollingOut Running"),
     (lambda: first(bundle=None).decide(None, refused=True).reconcile(), "Waiting Absent"),
     (lambda: first(obstacles=[INVALID]).decide(None, refused=True).reconcile(), "Checking Absent"),
     (lambda: running().reconcile(faults=CRASH), "Running"),

@@ -13,6 +13,14 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: The extension {{ $labels.extension }} {{ $labels.version }} is not healthy. `clubhaul status` says why.
+  # The label `resources` changes as they take turns, so the minutes are counted without it.
+  - alert: ClubhaulOperandsNotReady
+    expr: >-
+      max by (extension, version, resources) (clubhaul_operands_not_ready) > 0 and on (extension)
+      clubhaul_operands_not_ready offset 5m > 0
+    labels: {severity: warning}
+    annotations:
+      summary: Under {{ $labels.extension }} {{ $labels.version }}, {{ $labels.resources }} stopped being ready. See `clubhaul status`.
   - alert: ClubhaulExtensionDeprecated
     expr: max by (extension, version) (clubhaul_extension_deprecated) == 1
     for: 1h

@@ -1214,6 +1214,22 @@
                       maxItems: 64
                       type: array
                       description: Changes to the rendered objects, made in order.
+                    storageMigration:
+                      default: Automatic
+                      description: Whether Clubhaul rewrites stored objects when a release drops a CRD version that they may
+                        be stored in.
+                      enum:
+                      - Automatic
+                      - Manual
+                      type: string
+                    operands:
+                      default: Watch
+                      description: Watch holds the next upgrade while a custom resource that was ready before the last one
+                        is not.
+                      enum:
+                      - Watch
+                      - Ignore
+                      type: string
                     releaseName:
                       maxLength: 53
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -1549,6 +1565,10 @@
                       format: date-time
                       type: string
                       description: When the first of the releases that `minimumAge` holds back is old enough.
+                    firstSeen:
+                      format: date-time
+                      type: string
+                      description: When this cluster first saw the newest of the releases that an upgrade leads through.
                     providers:
                       description: The extensions that meet the target's needs.
                       items:
@@ -2135,6 +2155,42 @@
                       required:
                       - id
                       type: object
+                    operands:
+                      description: The custom resources that were ready before an upgrade.
+                      properties:
+                        count:
+                          type: integer
+                        revision:
+                          description: The revision whose Secret says which they are.
+                          type: integer
+                        notedAt:
+                          format: date-time
+                          type: string
+                        approved:
+                          type: string
+                          description: '`spec.approval.approved` at that time. Only a later approval passes them.'
+                        until:
+                          format: date-time
+                          type: string
+                          description: When the upgrade's probation ends. After that they are watched only while one is not
+                            ready.
+                        notReady:
+                          description: The first of those that have stopped being ready.
+                          items:
+                            type: string
+                          type: array
+                        notReadyCount:
+                          default: 0
+                          type: integer
+                        closedAt:
+                          format: date-time
+                          type: string
+                          description: Since when one has not been ready, or another upgrade has waited.
+                      required:
+                      - count
+                      - revision
+                      - notedAt
+                      type: object
                   required:
                   - bundle
                   - target
@@ -2400,6 +2456,42 @@
                     replaces:
                       type: integer
                       description: Until its first hooks have finished, the revision whose objects are still in place.
+                    operands:
+                      description: The custom resources that were ready before an upgrade.
+                      properties:
+                        count:
+                          type: integer
+                        revision:
+                          description: The revision whose Secret says which they are.
+                          type: integer
+                        notedAt:
+                          format: date-time
+                          type: string
+                        approved:
+                          type: string
+                          description: '`spec.approval.approved` at that time. Only a later approval passes them.'
+                        until:
+                          format: date-time
+                          type: string
+                          description: When the upgrade's probation ends. After that they are watched only while one is not
+                            ready.
+                        notReady:
+                          description: The first of those that have stopped being ready.
+                          items:
+                            type: string
+                          type: array
+                        notReadyCount:
+                          default: 0
+                          type: integer
+                        closedAt:
+                          format: date-time
+                          type: string
+                          description: Since when one has not been ready, or another upgrade has waited.
+                      required:
+                      - count
+                      - revision
+                      - notedAt
+                      type: object
                     applied:
                       type: boolean
                       description: Whether its workloads have been written, so that it is rolling out.
@@ -2661,6 +2753,7 @@
                       - Freeze
                       - Window
                       - Operator
+                      - Operands
                       - Preflight
                       type: string
                     since:
@@ -2721,6 +2814,12 @@
                             type: string
                           type: array
                           description: A chart's hooks, in the order in which they run.
+                        migrations:
+                          items:
+                            type: string
+                          type: array
+                          description: The CRDs whose objects have to be rewritten first, since a version goes in which they
+                            may be stored.
                       type: object
                     compared:
                       type: string
@@ -2770,6 +2869,23 @@
                         type: object
                       type: array
                       description: What to supply. The pivot then goes on by itself.
+                    migration:
+                      description: How far the objects of one CRD have been rewritten in its storage version.
+                      properties:
+                        crd:
+                          type: string
+                        generation:
+                          default: 0
+                          description: Of the CRD. If that changes, the rewriting starts over.
+                          type: integer
+                        rewritten:
+                          default: 0
+                          type: integer
+                        continueFrom:
+                          type: string
+                      required:
+                      - crd
+                      type: object
                     announced:
                       type: string
                       description: The id of the last `pivot.blocked` event about it.
@@ -3225,6 +3341,11 @@
                         type: integer
                       valuesDigest:
                         type: string
+                      uid:
+                        type: string
+                      specDigest:
+                        type: string
+                        description: By these, it still counts after a restore, which begins the generations anew.
                       failedAt:
                         format: date-time
                         type: string

@@ -166,6 +166,7 @@ applier:
     - clubhaul.v1.extension.recovered.*
     - clubhaul.v1.extension.removed.*
     - clubhaul.v1.extension.unhealthy.*
+    - clubhaul.v1.operands.changed.*
     - clubhaul.v1.pivot.blocked.*
     - clubhaul.v1.pivot.completed.*
     - clubhaul.v1.pivot.failed.*
@@ -267,6 +268,7 @@ all:
     - clubhaul.v1.extension.recovered.*
     - clubhaul.v1.extension.removed.*
     - clubhaul.v1.extension.unhealthy.*
+    - clubhaul.v1.operands.changed.*
     - clubhaul.v1.pivot.blocked.*
     - clubhaul.v1.pivot.completed.*
     - clubhaul.v1.pivot.failed.*

@@ -78,7 +78,7 @@ spec:
       - UPDATE
   matchConditions:
   - name: binding
-    expression: params.spec.?binding.orValue(false)
+    expression: has(params.spec.binding) && params.spec.binding
   validations:
   - expression: '!(has(object.spec.approval) && has(object.spec.approval.override) && (object.spec.?approval.?override.?version.orValue('''')
       != (oldObject == null ? '''' : oldObject.spec.?approval.?override.?version.orValue('''')) || object.spec.?approval.?override.?reason.orValue('''')

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from clubhaul.api.rollout import Migration
 from clubhaul.events.pivot import PivotStarted
 from clubhaul_applier.pivot.target import Plan
 
@@ -40,12 +41,22 @@ class Check:
 
 
 @dataclass(frozen=True)
+class Migrate:
+    """Rewrite one more page of a CRD's objects in its storage version. After the last, record that in the CRD."""
+
+    plan: Plan
+    progress: Migration
+
+
+@dataclass(frozen=True)
 class Begin:
     """Take over from OLM v0, and store the revision and the inventory."""
 
     plan: Plan
     revision: int
     fact: PivotStarted
+    # Whether to note which custom resources are ready.
+    operands: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +84,8 @@ class Recover:
 
     # It has another name or namespace now, so no stored revision fits it.
     moved: bool
+    # None of the inventory's objects exists, so making them is no correction of drift.
+    all_lost: bool = False
 
 
 @dataclass(frozen=True)
@@ -160,7 +173,7 @@ class Forget:
     """Delete the inventory and the revisions."""
 
 
-Starting = Preview | Provide | Check | Begin | Record | Recover | Reread
+Starting = Preview | Provide | Check | Migrate | Begin | Record | Recover | Reread
 Maintaining = RunHooks | Apply | SuspendWebhooks | Prune | Publish | Trim | RecordEvent
 Removing = KeepDependent | Survey | Drain | Uninstall | Orphan | Forget
 Action = Starting | Maintaining | Removing

@@ -5,6 +5,7 @@ from datetime import datetime
 from clubhaul.api.conditions import ConditionUpdate
 from clubhaul.api.extension import ExtensionStatus
 from clubhaul.api.rollout import HOLDS
+from clubhaul.api.state import operands_not_ready
 from clubhaul.versions import satisfies
 from clubhaul_applier.pivot.actions import RecordEvent
 from clubhaul_applier.pivot.deadline import seconds_left
@@ -45,6 +46,8 @@ def conditions(state: State) -> list[ConditionUpdate]:
     ready: ConditionUpdate = ("Ready", False, reason, message)
     if status.install and not status.pivot and reason in _CONTENT:
         ready = ("Ready", True, "Succeeded", f"{status.install.bundle.name} runs and is healthy.")
+        if broken := operands_not_ready(status):
+            ready = ("Ready", True, "Succeeded", f"{status.install.bundle.name} runs. {broken}")
         if is_rolled_back(state):
             ready = ("Ready", not _pinned_elsewhere(state), "RolledBack", message)
     if status.install and not status.pivot and state.faults:
@@ -120,6 +123,9 @@ def next_look(state: State, now: datetime, longest: float) -> float | None:
     if (pending := status.pending) and pending.waiting_for in ("Policy", "Freeze", "Window"):
         pauses.append(longest if pending.waiting_for == "Policy" else _POLICY_SECONDS)
         pauses += [max(seconds(now, pending.opens_at), 0) + 0.1] if pending.opens_at else []
+    if status.install and (watched := status.install.operands):
+        # Each look lists them all.
+        pauses.append(min(3 + watched.count / 200, longest))
     if state.unserved:
         pauses.append(10)
     return min((pause for pause in pauses if pause > 0), default=None)

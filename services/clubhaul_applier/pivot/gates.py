@@ -9,7 +9,7 @@ from clubhaul.api.resolution import Resolution
 from clubhaul.api.rollout import ApprovalRecord, WaitingFor
 from clubhaul.digests import short
 from clubhaul.resolve.decision import why_larger
-from clubhaul_applier.pivot import schedule
+from clubhaul_applier.pivot import operands, schedule
 from clubhaul_applier.pivot.faults import Fault, Reason
 from clubhaul_applier.pivot.observations import Read
 from clubhaul_applier.pivot.recovery import is_unknown
@@ -113,6 +113,16 @@ def _operator(state: State, resolution: Resolution, plan: Plan, read: Read, now:
     return Closed("Operator", f"{plan.target.name} waits, as {read.not_upgradeable}")
 
 
+def _operands(state: State, resolution: Resolution, plan: Plan, read: Read, now: datetime) -> Closed | None:
+    if state.status.pivot or not plan.digest or not is_upgrade(state, resolution, plan):
+        return None
+    if not (cause := operands.objection(state, resolution, plan, now)):
+        return None
+    return Closed(
+        "Operands", f"{plan.target.name} waits {cause}. `clubhaul approve {state.extension.name}` lets it go on."
+    )
+
+
 GATES: list[Callable[[State, Resolution, Plan, Read, datetime], Closed | None]] = [
     _content,
     _pin,
@@ -121,6 +131,7 @@ GATES: list[Callable[[State, Resolution, Plan, Read, datetime], Closed | None]] 
     _providers,
     _policy,
     _operator,
+    _operands,
 ]
 
 

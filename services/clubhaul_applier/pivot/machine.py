@@ -12,7 +12,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from clubhaul_applier.pivot import actions as do
-from clubhaul_applier.pivot import deadline, hooks, recovery, removal, rollout, start
+from clubhaul_applier.pivot import deadline, hooks, operands, recovery, removal, rollout, start
 from clubhaul_applier.pivot import observations as saw
 from clubhaul_applier.pivot.state import Stage, State
 from clubhaul_applier.pivot.target import repair_for
@@ -45,7 +45,9 @@ def _checking(state: State, observation: saw.Observation, now: datetime) -> list
             return [do.Check(plan, needs=not plan.restores)]
         case saw.Checked():
             return start.checked(state, observation, now) or _maintain(state, now)
-        case saw.Failure(do.Provide(plan) | do.Check(plan) | do.Begin(plan), fault):
+        case saw.Migrated():
+            return start.migrated(state, observation)
+        case saw.Failure(do.Provide(plan) | do.Check(plan) | do.Migrate(plan) | do.Begin(plan), fault):
             return _checking(state, saw.Checked(plan, (fault,)), now)
         case saw.Begun():
             return [*start.begun(state, observation, now), *_maintain(state, now)]
@@ -157,7 +159,8 @@ def _keep_books(state: State, observation: saw.Observation) -> None:
 def _decide(state: State, read: saw.Read, now: datetime) -> list[do.Action]:
     """Where the decision leads from any stage but Removing. Kept events go first, so the history stays in order."""
     if read.copy:
-        return recovery.recover(state, read.copy, now)
+        return recovery.recover(state, read.copy, now, all_lost=read.all_lost)
+    operands.looked_at(state, read.not_ready, now)
     actions, state.unrecorded = _publish(state), read.unrecorded
     if read.unconfigured:
         state.obstacle, state.unrepaired = read.unconfigured, (read.unconfigured,)
@@ -197,7 +200,8 @@ def _finish(state: State, now: datetime) -> list[do.Action]:
     holders = (install, status.pivot, rollout.way_back(state, now))
     recent = status.revisions[-state.spec.revision_history_limit :]
     needed = {holder.revision for holder in holders if holder} | {revision.number for revision in recent}
-    stored = state.spec.restoring and state.spec.restoring.stored, state.spec.restoring_values(status.values_digest)
+    rollback, watched = state.spec.restoring, install and install.operands
+    stored = rollback and rollback.stored, state.spec.restoring_values(status.values_digest), watched
     needed |= {holder.revision for holder in stored if holder} | {status.in_place or 0}
     kept = tuple(revision.number for revision in status.revisions if revision.number in needed)
     return [*_publish(state), *([do.Trim(kept)] if len(kept) < len(status.revisions) else [])]

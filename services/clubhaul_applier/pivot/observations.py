@@ -7,7 +7,7 @@ from typing import Literal
 from clubhaul.api import Bundle
 from clubhaul.api.extension import StatusCopy
 from clubhaul.api.extension_policy import ExtensionPolicy
-from clubhaul.api.rollout import Changes, Need, Scope
+from clubhaul.api.rollout import Changes, Migration, Need, Scope
 from clubhaul.events.pivot import DriftCorrected, PivotStarted
 from clubhaul_applier.pivot.actions import Action, Mode
 from clubhaul_applier.pivot.faults import Fault
@@ -34,6 +34,10 @@ class Read:
     # If its status names nothing that runs: what an inventory says, or else the images that run under its labels.
     copy: StatusCopy | None = None
     unrecorded: tuple[str, ...] = ()
+    # With a copy: whether nothing is left of what it names, as on a new cluster.
+    all_lost: bool = False
+    # Which of the custom resources that are watched are not ready. None if they were not looked at.
+    not_ready: tuple[str, ...] | None = None
     # Of what `config.valuesFrom` holds.
     values_digest: str | None = None
     # Why that, or the configuration that a rollback points to, cannot be had.
@@ -74,6 +78,14 @@ class Checked:
     # With obstacles: what the pivot would change, and what its pods lack.
     changes: Changes | None = None
     needs: tuple[Need, ...] = ()
+    # The CRDs whose objects have to be rewritten first.
+    migrations: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Migrated:
+    plan: Plan
+    progress: Migration
 
 
 @dataclass(frozen=True)
@@ -84,6 +96,8 @@ class Begun:
     scope: Scope
     # The names of a chart's hooks, by event.
     hooks: dict[str, list[str]] = field(default_factory=dict)
+    # How many custom resources are ready.
+    operands: int = 0
 
 
 @dataclass(frozen=True)
@@ -164,5 +178,5 @@ class Failure:
 
 
 OfRemoval = Deletion | Surveyed | Drained | Removed | Forgotten
-OfStart = Previewed | Provided | Checked | Begun
+OfStart = Previewed | Provided | Checked | Migrated | Begun
 Observation = Read | OfStart | Hooked | Applied | Pruned | Published | Trimmed | OfRemoval | Failure

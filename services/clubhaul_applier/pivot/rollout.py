@@ -16,7 +16,7 @@ from clubhaul.events.pivot import (
     PivotInterrupted,
     PivotStuck,
 )
-from clubhaul_applier.pivot import deadline
+from clubhaul_applier.pivot import deadline, operands
 from clubhaul_applier.pivot.actions import Action, Mode, Prune, RecordEvent, SuspendWebhooks
 from clubhaul_applier.pivot.faults import GRACE_SECONDS, Blame, Fault, Reason, foremost, message_of
 from clubhaul_applier.pivot.observations import Applied
@@ -106,6 +106,7 @@ def complete(state: State, now: datetime) -> list[Action]:
         event=event,
         previous=Installed.model_validate(dict(before)) if before and upgraded else None,
         unhealthy=before.unhealthy if before else None,
+        operands=operands.after(state, pivot, before, now),
     )
     status.pivot = None
     return [RecordEvent("PivotCompleted", f"{target.name} is installed.", pivot.revision), *_health_events(state, now)]
@@ -211,6 +212,7 @@ def _fail(state: State, pivot: Pivot, now: datetime) -> None:
     if before := next((failed for failed in status.failed_pivots if failed.revision == pivot.revision), None):
         # The spec was edited and the pivot is as it was, so it has failed under this spec too.
         before.generation, before.values_digest = generation, status.values_digest
+        before.uid, before.spec_digest = state.extension.metadata.uid, state.spec.digest
         return
     fact = PivotFailed.model_validate(_facts(state, pivot) | {"message": clip(message, 4096)})
     revision.state, revision.trouble = "Failed", clip(message, 1024)
@@ -220,6 +222,8 @@ def _fail(state: State, pivot: Pivot, now: datetime) -> None:
         revision=pivot.revision,
         generation=generation,
         values_digest=status.values_digest,
+        uid=state.extension.metadata.uid,
+        spec_digest=state.spec.digest,
         failed_at=now.replace(microsecond=0),
         message=clip(message, 1024),
         event=emit(state, fact, pivot.event, [pivot.event.id], now),

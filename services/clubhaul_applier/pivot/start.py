@@ -8,15 +8,27 @@ from datetime import datetime
 
 from clubhaul.api.conditions import clip
 from clubhaul.api.resolution import Resolution, Target
-from clubhaul.api.rollout import HOLDS, Pending, Pivot, Reviewed, Revision, WaitingFor
+from clubhaul.api.rollout import HOLDS, Migration, Operands, Pending, Pivot, Reviewed, Revision, WaitingFor
 from clubhaul.api.state import is_at_fault
 from clubhaul.events.pivot import PivotBlocked, PivotProposed, PivotStarted
 from clubhaul.install.rendering import next_revision
-from clubhaul_applier.pivot.actions import Action, Begin, Preview, Provide, Publish, Record, RecordEvent, Reread
+from clubhaul_applier.pivot.actions import (
+    Action,
+    Begin,
+    Check,
+    Migrate,
+    Preview,
+    Provide,
+    Publish,
+    Record,
+    RecordEvent,
+    Reread,
+)
 from clubhaul_applier.pivot.faults import Fault, Reason, foremost, message_of
 from clubhaul_applier.pivot.gates import approval_of, closed_gates
 from clubhaul_applier.pivot.hooks import occasion_of
-from clubhaul_applier.pivot.observations import Begun, Checked, Previewed, Read
+from clubhaul_applier.pivot.observations import Begun, Checked, Migrated, Previewed, Read
+from clubhaul_applier.pivot.operands import are_noted
 from clubhaul_applier.pivot.records import emit, event_id, is_proven, mark_stuck, pivot_facts, record_of, seconds
 from clubhaul_applier.pivot.recovery import is_unknown
 from clubhaul_applier.pivot.rollout import interrupt
@@ -31,7 +43,7 @@ from clubhaul_applier.pivot.target import (
 )
 
 # The gates that a change of configuration alone would pass.
-_OF_UPGRADES = ("Approval", "Policy", "Freeze", "Window")
+_OF_UPGRADES = ("Approval", "Policy", "Freeze", "Window", "Operands")
 
 
 def decided(state: State, resolution: Resolution, read: Read, now: datetime) -> list[Action]:
@@ -124,10 +136,25 @@ def checked(state: State, check: Checked, now: datetime) -> list[Action]:
         pending.message, pending.needs = clip("\n".join(lines)), list(check.needs) or None
         _obstruct(state, pending, Fault(worst.reason, pending.message), now)
         return []
+    if check.migrations and pending:
+        begun = pending.migration if pending.migration and pending.migration.crd in check.migrations else None
+        return [Migrate(plan, begun or Migration(crd=check.migrations[0]))]
     number = next_revision(status)
     facts = pivot_facts(state.extension, status, plan.decision, plan.target, plan.digest)
     facts |= {"revision": number, "restores": plan.restores, "approval": approval_of(state, plan)}
-    return [Begin(plan, number, PivotStarted.model_validate(facts))]
+    return [Begin(plan, number, PivotStarted.model_validate(facts), are_noted(state, plan))]
+
+
+def migrated(state: State, result: Migrated) -> list[Action]:
+    pending, plan, progress = state.status.pending, result.plan, result.progress
+    assert pending
+    done = f"{progress.rewritten:,} objects of {progress.crd} are rewritten in its storage version"
+    pending.fault, pending.migration = None, progress if progress.continue_from else None
+    if not pending.migration:
+        event = RecordEvent("StorageMigrated", f"All {done}.", [progress.crd, progress.generation])
+        return [event, Check(plan, needs=not plan.restores)]
+    pending.message = f"{plan.target.name} drops a stored version. So far, {done}."
+    return [Record(), Migrate(plan, progress)]
 
 
 def begun(state: State, start: Begun, now: datetime) -> list[Action]:
@@ -159,6 +186,11 @@ def begun(state: State, start: Begun, now: datetime) -> list[Action]:
     status.pivot.hooks = [event for event in start.hooks if event.endswith(f"-{occasion}")] or None
     if f"pre-{occasion}" in start.hooks:
         status.pivot.hooking, status.pivot.replaces = True, in_place
+    if start.operands:
+        approved = state.spec.approval.approved
+        status.pivot.operands = Operands(
+            count=start.operands, revision=start.revision, noted_at=time, approved=approved
+        )
     status.pending, status.scope = None, start.scope
     status.stuck_pivots = [stuck for stuck in status.stuck_pivots if stuck.target.bundle != target.bundle]
     message = f"Applying {target.name}{f', {approval}' if approval else ''}."
@@ -193,6 +225,7 @@ def _hold(state: State, plan: Plan, waiting_for: WaitingFor, message: str, now: 
     if before and before.compared == plan.compared and (waiting_for != "Approval" or before.waiting_for == "Approval"):
         pending.changes, pending.compared = before.changes, before.compared
         pending.needs = before.needs if waiting_for == "Preflight" else None
+    pending.migration = before.migration if before else None
     state.status.pending = pending
     return pending
 

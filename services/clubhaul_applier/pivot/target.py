@@ -192,4 +192,4 @@ def _to_restore(state: State, resolution: Resolution, target: Target, digest: st
 
 
 def is_rolled_back(state: State) -> bool:
-    return state.spec.on_failure == "Rollback" and bool(state.status.failed_under(state.extension.metadata.generation))
+    return state.spec.on_failure == "Rollback" and bool(state.status.failed_under(state.extension))

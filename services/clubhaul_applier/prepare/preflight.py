@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from clubhaul.api.conditions import clip
 from clubhaul.api.extension import IgnoreFields
 from clubhaul.api.rollout import Need
-from clubhaul.cluster.crd_safety import dropped_stored_versions, in_use, objections
+from clubhaul.cluster.crd_safety import can_migrate, dropped_stored_versions, in_use, objections
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.documents import Object
 from clubhaul.install import pod_needs
@@ -40,6 +40,9 @@ class Preflight:
     releases: Releases | None = None
     # Those that the pivot runs. What they make may be what an object needs.
     hooks: Sequence[Object] = ()
+    # Whether stored objects may be rewritten, and the CRDs for which that is found to be due.
+    migrates: bool = False
+    migrations: list[str] = field(default_factory=list)
     _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AT_ONCE))
 
     async def faults(self) -> list[Fault]:
@@ -78,8 +81,12 @@ class Preflight:
         if live and kind_of(obj) == CRD:
             if unchanged and not cause:
                 return []
-            if found := await objections(self.kube, live, obj, self.enforcement):
+            migrating = self.migrates and can_migrate(live, obj) and await in_use(self.kube, live)
+            if found := await objections(self.kube, live, obj, self.enforcement, migrating=migrating):
                 return [Fault(Reason.UNSAFE_CRD, line) for line in found]
+            if migrating:
+                self.migrations.append(Ref.of(obj).name)
+                return []
             if dropped_stored_versions(live, obj) and not await in_use(self.kube, live):
                 return []
         # An object of the bundle's own API can be tried only under the CRD that is yet to come.

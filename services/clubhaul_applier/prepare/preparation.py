@@ -24,6 +24,7 @@ from clubhaul_applier.adoption.origin import Origin
 from clubhaul_applier.adoption.takeover import origin_of, take_over
 from clubhaul_applier.apply import operator_condition
 from clubhaul_applier.apply.prune import prunable
+from clubhaul_applier.operands import note_ready
 from clubhaul_applier.pivot.actions import Begin, Check, Preview
 from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
 from clubhaul_applier.pivot.observations import Begun, Checked, Previewed, Provided
@@ -110,7 +111,9 @@ class Preparation:
     async def begin(self, action: Begin) -> Begun:
         run, plan, resolution = self._run, action.plan, self._run.extension.decided
         assert resolution
-        _, rendering = await self._rendered(plan)
+        present, rendering = await self._rendered(plan)
+        operands = await note_ready(run, present) if present and action.operands else {}
+        rendering = msgspec.structs.replace(rendering, operands=operands)
         await run.history.check_free_space()
         await run.check_decision()
         if self._origin:
@@ -124,7 +127,8 @@ class Preparation:
         scope = await asyncio.to_thread(scope_of, rendering, plan.watch)
         images = await asyncio.to_thread(rendering.images, plan.target)
         fact = action.fact.model_copy(update={"images": images if len(str(images)) <= _IMAGES_LENGTH else None})
-        return Begun(plan, action.revision, fact, scope, dict(hook_names(rendering.hooks, plan.occasion, "delete")))
+        hooks = dict(hook_names(rendering.hooks, plan.occasion, "delete"))
+        return Begun(plan, action.revision, fact, scope, hooks, sum(map(len, operands.values())))
 
     async def _preflight(self, plan: Plan, *, with_needs: bool) -> Checked:
         run, spec = self._run, self._run.extension.spec
@@ -137,7 +141,7 @@ class Preparation:
             return Checked(plan, (lacking,))
         objects = self._objects = await with_certificates(run.kube, placed.objects, run.name, renew=False)
         self._handover = Handover(run, identities(rendering.components, plan.target.package, plan.digest))
-        faults = await Preflight(
+        preflight = Preflight(
             run.kube,
             await run.inventory(),
             run.name,
@@ -148,11 +152,13 @@ class Preparation:
             spec.install.ignore_fields or (),
             self._handover.releases,
             self._hooks,
-        ).faults()
+            spec.install.storage_migration == "Automatic",
+        )
+        faults = await preflight.faults()
         needs = await self._needs() if with_needs else ()
         faults += (Fault(Reason.MISSING_OBJECT, need.message) for need in needs)
         if not (faults := faults or self._claim(objects)):
-            return Checked(plan)
+            return Checked(plan, migrations=tuple(sorted(preflight.migrations)))
         shown = run.status.pending.changes if run.status.pending and rendering.bundle_format != HELM else None
         return Checked(plan, tuple(faults), shown or await self._changes(plan), needs)
 

@@ -34,7 +34,11 @@ async def approve(
     async with open_kube() as kube:
         extension = await wait_for(lambda: read_extension(kube, name), _is_settled, _SETTLE_SECONDS)
         approval, pending = extension.spec.approval, extension.status.pending
-        if not override and approval.mode != "Manual" and not (pending and pending.waiting_for == "Approval"):
+        if (
+            not override
+            and approval.mode != "Manual"
+            and not (pending and pending.waiting_for in ("Approval", "Operands"))
+        ):
             held = pending and pending.waiting_for in ("Policy", "Freeze", "Window")
             advice = pending.message if pending and held else "Set spec.approval.mode to Manual if it should."
             raise InputError(f"{name} needs no approval. {advice}")

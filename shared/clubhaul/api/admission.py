@@ -99,7 +99,7 @@ def _binding_policies(extensions: Names) -> list[Object]:
         "failurePolicy": "Ignore",
         "paramKind": {"apiVersion": names.api_version, "kind": names.kind},
         "matchConstraints": {"resourceRules": [rule | {"operations": ["CREATE", "UPDATE"]}]},
-        "matchConditions": [{"name": "binding", "expression": "params.spec.?binding.orValue(false)"}],
+        "matchConditions": [{"name": "binding", "expression": "has(params.spec.binding) && params.spec.binding"}],
         "validations": [
             {
                 "expression": f"!({condition}) || {may_update}.check('update').allowed()",

@@ -186,6 +186,10 @@ class InstallOptions(Model):
     """Fields that are set when their object is created, and then left to others."""
     patches: Patches | None = None
     """Changes to the rendered objects, made in order."""
+    storage_migration: Literal["Automatic", "Manual"] = "Automatic"
+    """Whether Clubhaul rewrites stored objects when a release drops a CRD version that they may be stored in."""
+    operands: Literal["Watch", "Ignore"] = "Watch"
+    """Watch holds the next upgrade while a custom resource that was ready before the last one is not."""
     release_name: Annotated[DnsName, Field(max_length=53)] | None = None
     """What a chart sees as .Release.Name. By default, the extension's name. It cannot be changed."""
 
@@ -302,6 +306,11 @@ class ExtensionSpec(Model):
         return self.configuration.inline
 
     @property
+    def digest(self) -> str:
+        """Of what it asks to have installed."""
+        return digest_of([self.source.to_object(), self.own_configuration.digest])
+
+    @property
     def values_from(self) -> list[ValuesFrom]:
         return (self.config and self.config.values_from) or []
 
@@ -349,10 +358,15 @@ class ExtensionStatus(Observed):
     def delete_hooks(self) -> dict[str, list[str]]:
         return next((found.delete_hooks for found in self.revisions if found.number == self.in_place), None) or {}
 
-    def failed_under(self, generation: int) -> list[FailedPivot]:
+    def failed_under(self, extension: "ClusterExtension") -> list[FailedPivot]:
         """Since the spec, or what `valuesFrom` holds, was last changed."""
-        present = generation, self.values_digest
-        return [failed for failed in self.failed_pivots if (failed.generation, failed.values_digest) == present]
+
+        def same_spec(failed: FailedPivot) -> bool:
+            if failed.uid in (None, extension.metadata.uid):
+                return failed.generation == extension.metadata.generation
+            return failed.spec_digest == extension.spec.digest
+
+        return [f for f in self.failed_pivots if f.values_digest == self.values_digest and same_spec(f)]
 
 
 class ClusterExtension(Resource):

@@ -60,6 +60,8 @@ class Resolution(Model):
     """Whether `spec.approval.override` covers the step."""
     opens_at: datetime | None = None
     """When the first of the releases that `minimumAge` holds back is old enough."""
+    first_seen: datetime | None = None
+    """When this cluster first saw the newest of the releases that an upgrade leads through."""
     providers: list[str] = []
     """The extensions that meet the target's needs."""
     after: list[str] = []

@@ -13,7 +13,7 @@ REMEMBERED = 20
 
 Components = Literal["All", "APIs", "Controller"]
 WaitingFor = Literal[
-    "Content", "Resume", "Approval", "Providers", "Policy", "Freeze", "Window", "Operator", "Preflight"
+    "Content", "Resume", "Approval", "Providers", "Policy", "Freeze", "Window", "Operator", "Operands", "Preflight"
 ]
 # The gates that hold a pivot as someone asked, each with the reason that Progressing then has.
 HOLDS: dict[WaitingFor, str] = {
@@ -22,6 +22,7 @@ HOLDS: dict[WaitingFor, str] = {
     "Freeze": "Frozen",
     "Window": "AwaitingWindow",
     "Operator": "NotUpgradeable",
+    "Operands": "AwaitingOperands",
 }
 
 
@@ -73,6 +74,29 @@ class Installed(Model):
     event: Cause
 
 
+class Operands(Model):
+    """The custom resources that were ready before an upgrade."""
+
+    count: int
+    revision: int
+    """The revision whose Secret says which they are."""
+    noted_at: datetime
+    approved: str | None = None
+    """`spec.approval.approved` at that time. Only a later approval passes them."""
+    until: datetime | None = None
+    """When the upgrade's probation ends. After that they are watched only while one is not ready."""
+    not_ready: list[str] = []
+    """The first of those that have stopped being ready."""
+    not_ready_count: int = 0
+    closed_at: datetime | None = None
+    """Since when one has not been ready, or another upgrade has waited."""
+
+
+def not_ready_in_words(names: list[str], count: int) -> str:
+    more = f" and {count - len(names):,} more" if count > len(names) else ""
+    return f"{', '.join(names)}{more} stopped being ready"
+
+
 class Install(Installed):
     """What the last completed pivot installed."""
 
@@ -81,6 +105,7 @@ class Install(Installed):
     fault: FaultRecord | None = None
     unhealthy: Cause | None = None
     """The `extension.unhealthy` event that no recovery has followed yet."""
+    operands: Operands | None = None
 
 
 class Pivot(Model):
@@ -103,6 +128,7 @@ class Pivot(Model):
     """Whether those of the first of these events are under way."""
     replaces: int | None = None
     """Until its first hooks have finished, the revision whose objects are still in place."""
+    operands: Operands | None = None
     applied: bool | None = None
     """Whether its workloads have been written, so that it is rolling out."""
     available_since: datetime | None = None
@@ -127,6 +153,18 @@ class Changes(Model):
     """What each of `install.patches` does to the new objects."""
     hooks: list[str] | None = None
     """A chart's hooks, in the order in which they run."""
+    migrations: list[str] | None = None
+    """The CRDs whose objects have to be rewritten first, since a version goes in which they may be stored."""
+
+
+class Migration(Model):
+    """How far the objects of one CRD have been rewritten in its storage version."""
+
+    crd: str
+    generation: int = 0
+    """Of the CRD. If that changes, the rewriting starts over."""
+    rewritten: int = 0
+    continue_from: str | None = None
 
 
 class Pending(Model):
@@ -146,6 +184,7 @@ class Pending(Model):
     fault: FaultRecord | None = None
     needs: list[Need] | None = None
     """What to supply. The pivot then goes on by itself."""
+    migration: Migration | None = None
     announced: str | None = None
     """The id of the last `pivot.blocked` event about it."""
 
@@ -166,6 +205,9 @@ class FailedPivot(Model):
     generation: int
     """The generation of the spec that it failed under."""
     values_digest: str | None = None
+    uid: str | None = None
+    spec_digest: str | None = None
+    """By these, it still counts after a restore, which begins the generations anew."""
     failed_at: datetime
     message: str
     event: Cause

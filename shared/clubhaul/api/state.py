@@ -15,7 +15,7 @@ from clubhaul.api.catalog import ClusterCatalog
 from clubhaul.api.conditions import Condition, Conditioned
 from clubhaul.api.extension import ClusterExtension, ExtensionStatus
 from clubhaul.api.names import api
-from clubhaul.api.rollout import HOLDS, Pending, Pivot
+from clubhaul.api.rollout import HOLDS, Pending, Pivot, not_ready_in_words
 from clubhaul.documents import Object
 from clubhaul.documents.times import show_time
 from clubhaul.versions import parse_version
@@ -28,6 +28,7 @@ Kind = Literal[
     "stopped",
     "unknown",
     "unhealthy",
+    "degraded",
     "stuck",
     "catalog",
     "approval",
@@ -44,6 +45,7 @@ _LEVELS: dict[Kind, Level] = {
     "stopped": "fault",
     "unknown": "action",
     "unhealthy": "fault",
+    "degraded": "fault",
     "stuck": "fault",
     "catalog": "fault",
     "approval": "action",
@@ -112,6 +114,13 @@ def unhealthy(status: ExtensionStatus) -> str:
     """Of what is installed, while no pivot replaces it."""
     ready = status.condition("Ready")
     return ready.message if ready and ready.reason in ("Unhealthy", "Contested") else ""
+
+
+def operands_not_ready(status: ExtensionStatus) -> str:
+    """The custom resources that were ready before the last upgrade, and are not now."""
+    if not status.install or not (watched := status.install.operands) or not watched.not_ready:
+        return ""
+    return f"Since its upgrade, {not_ready_in_words(watched.not_ready, watched.not_ready_count)}."
 
 
 def deprecated(status: ExtensionStatus) -> str:
@@ -219,7 +228,7 @@ class Health(NamedTuple):
 
     @property
     def failing(self) -> bool:
-        return self.state in ("unhealthy", "failed", "failing", "refused", "stuck")
+        return self.state in ("unhealthy", "degraded", "failed", "failing", "refused", "stuck")
 
 
 def health_of(extension: ClusterExtension, services: Services = AT_WORK) -> Health:
@@ -235,6 +244,8 @@ def _reported_health(extension: ClusterExtension) -> Health:
     status, pivot = extension.status, extension.status.pivot
     if unhealthy(status):
         return Health("unhealthy")
+    if operands_not_ready(status):
+        return Health("degraded")
     if pivot and pivot_state(status, pivot) == "failed":
         return Health("failed")
     if rolled_back(status):
@@ -338,6 +349,8 @@ def _concerns(extension: ClusterExtension, context: str) -> Iterator[Concern]:
     explain, held = f"clubhaul explain {name}", hold.message or ""
     if message := unhealthy(status):
         yield Concern.of(name, "unhealthy", message, f"kubectl describe {api(context).for_kubectl('extension')} {name}")
+    if message := operands_not_ready(status):
+        yield Concern.of(name, "degraded", message, explain)
     if (message := stuck(status)) and message != unhealthy(status):
         yield Concern.of(name, "stuck", message, explain)
     if extension.metadata.deletion_timestamp:

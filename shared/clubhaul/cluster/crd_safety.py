@@ -1,7 +1,7 @@
 """CRDs on a live cluster: what a new one would do to the objects that are stored under the present one."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 
 from clubhaul.crds import Finding, compare_crds, harm
 from clubhaul.crds.findings import Change
@@ -10,27 +10,30 @@ from clubhaul.documents import Object
 from clubhaul.kube import Kube, KubeError, Ref
 
 _NAMED = 20
+_WHOLE = (Change.SCOPE, Change.KIND, Change.STORED_VERSION)
 
 
-async def objections(kube: Kube, live: Object, new: Object, enforcement: str) -> list[str]:
-    """Why the CRD may not change like this. Nothing when it may."""
+async def objections(kube: Kube, live: Object, new: Object, enforcement: str, *, migrating: bool = False) -> list[str]:
+    """Why the CRD may not change like this. Nothing when it may. With `migrating`, its objects are rewritten first."""
     if enforcement == "None":
         return []
-    report = await asyncio.to_thread(compare_crds, live, new)
+    rewritten = live | {"status": {"storedVersions": [storage_version(live)]}}
+    report = await asyncio.to_thread(compare_crds, rewritten if migrating else live, new)
     if enforcement == "Strict" and not report.safe:
         return [f"{finding}." for finding in report.findings] + [
             "Strict blocks every unsafe change. Set install.preflight.crdUpgradeSafety.enforcement to LiveData to "
             "block only those that hurt a stored object."
         ]
     by_version: dict[str, list[Finding]] = {}
-    for finding in (*report.findings, *report.doubts):
+    for finding in (*report.findings, *report.doubts, *(_lost_by_rewriting(live) if migrating else ())):
         by_version.setdefault(_readable_version(live, finding), []).append(finding)
     found: list[str] = []
     for version, findings in by_version.items():
         try:
             async for page in _pages(kube, live, version):
                 found += await asyncio.to_thread(_harms, findings, page)
-                if len(found) >= _NAMED:
+                findings = [finding for finding in findings if finding.change not in _WHOLE]
+                if len(found) >= _NAMED or not findings:
                     break
         except KubeError as error:
             if error.status != 404 or version in _served_versions(live):
@@ -43,7 +46,10 @@ async def objections(kube: Kube, live: Object, new: Object, enforcement: str) ->
         "install.preflight.crdUpgradeSafety.enforcement to None goes on regardless, and may lose their fields."
     )
     if any(f.change is Change.STORED_VERSION for f in report.findings):
-        advice += " To drop a stored version, rewrite every object and take it out of the CRD's status.storedVersions."
+        advice += (
+            " A stored version can go once the running release stores another: install.storageMigration Automatic then"
+            " rewrites every object, and takes the version out of the CRD's status.storedVersions."
+        )
     return [*found[:_NAMED], advice]
 
 
@@ -53,7 +59,22 @@ def _unlisted(error: KubeError) -> KubeError:
 
 
 def _harms(findings: list[Finding], objects: list[Object]) -> list[str]:
-    return [f"{f}. In {Ref.of(obj)}, {how}." for obj in objects for f in findings if (how := harm(f, obj))]
+    """What would hurt any object is said of one."""
+    pairs = ((f, obj) for place, obj in enumerate(objects) for f in findings if not place or f.change not in _WHOLE)
+    return [f"{f}. In {Ref.of(obj)}, {how}." for f, obj in pairs if (how := harm(f, obj))]
+
+
+def can_migrate(live: Object, new: Object) -> bool:
+    dropped, storage = dropped_stored_versions(live, new), storage_version(live)
+    return bool(dropped) and storage not in dropped and storage in _served_versions(live)
+
+
+def _lost_by_rewriting(live: Object) -> Iterator[Finding]:
+    """With no conversion webhook, a field that only an older version has is dropped from what is stored."""
+    for version in {*live["status"]["storedVersions"]} & {*_served_versions(live)}:
+        versions = [each | {"storage": each["name"] == version} for each in live["spec"]["versions"]]
+        findings = compare_crds(live | {"spec": live["spec"] | {"versions": versions}}, live).findings
+        yield from (finding for finding in findings if finding.change in (Change.REMOVED, Change.PRUNED))
 
 
 async def in_use(kube: Kube, live: Object) -> bool:
@@ -97,7 +118,7 @@ def _readable_version(live: Object, finding: Finding) -> str:
     if finding.version in _served_versions(live):
         return finding.version
     # With a webhook, another version has another shape, so the finding could not be tried on it.
-    whole = finding.change in (Change.SCOPE, Change.KIND, Change.STORED_VERSION)
+    whole = finding.change in _WHOLE
     stored = finding.version in ((live.get("status") or {}).get("storedVersions") or ())
     return finding.version if stored and converts_by_webhook(live) and not whole else _any_version(live)
 

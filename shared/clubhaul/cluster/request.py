@@ -179,7 +179,7 @@ def installed_of(extension: ClusterExtension) -> Installed | None:
         return None
     troubled = {item.target.bundle: item.target for item in status.stuck_pivots}
     troubled |= {item.target.bundle: item.target for item in status.failed_pivots}
-    failed_now = [item.target for item in status.failed_under(extension.metadata.generation)]
+    failed_now = [item.target for item in status.failed_under(extension)]
     skipped = failed_now if extension.spec.on_failure == "Rollback" and status.install else []
     previous = status.install.target if status.pivot and status.install else None
     return Installed(

@@ -63,6 +63,8 @@ class Rendering(msgspec.Struct, frozen=True, rename="camel"):
     notes: str = ""
     values: Object = {}
     values_digest: str = ""
+    # The custom resources that were ready before its pivot, by CRD. Each is a digest of its namespace and name.
+    operands: dict[str, list[str]] = {}
 
     @property
     def with_hooks(self) -> list[Object]:

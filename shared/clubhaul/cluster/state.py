@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
@@ -26,7 +27,7 @@ from clubhaul.olm_v0.marks import CSVS
 from clubhaul.olm_v0.providers import provider_of
 from clubhaul.render.formats import HELM
 from clubhaul.reporter import Reporter
-from clubhaul.resolve import CatalogRef, Facts, Installed, Request
+from clubhaul.resolve import CatalogRef, Choice, Facts, Installed, Request
 
 LoadedSnapshots = dict[str, dict[str, Package]]
 CRDS = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition")
@@ -56,6 +57,16 @@ class State:
         ).wants
         wants = {other.key: other for other in self.request.wants} | {want.key: want}
         return replace(self.request, wants=tuple(wants.values()))
+
+    def first_seen(self, choice: Choice) -> datetime | None:
+        """Of the newest release on its way."""
+        assert choice.bundle
+        if not choice.catalog:
+            return self.bundles[choice.bundle.name].metadata.creation_timestamp
+        snapshot = next((ref.snapshot for ref in self.request.catalogs if ref.name == choice.catalog), "")
+        package = self.snapshots.get(snapshot, {}).get(choice.package)
+        later = [bundle for bundle in package.bundles.values() if bundle.version in choice.then] if package else []
+        return max(filter(None, map(self.policies.first_seen, [choice.bundle, *later])), default=None)
 
 
 class Catalogs(NamedTuple):

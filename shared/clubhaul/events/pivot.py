@@ -1,7 +1,7 @@
 """What the applier did: pivots, drift, health, removal and takeovers."""
 
 from clubhaul.api.model import Model
-from clubhaul.api.rollout import ApprovalRecord, Changes
+from clubhaul.api.rollout import ApprovalRecord, Changes, not_ready_in_words
 from clubhaul.events.envelope import Fact
 from clubhaul.takeover.marks import OriginName, Source
 
@@ -172,6 +172,22 @@ class ExtensionRecovered(HealthFact):
 
     def summary(self) -> str:
         return f"{self.package} {self.version} is healthy again"
+
+
+class OperandsChanged(HealthFact):
+    """Custom resources that were ready before an upgrade have stopped being so, or all are ready again."""
+
+    TOPIC = "operands.changed"
+    PUBLISHER = "applier"
+
+    not_ready: list[str]
+    """The first of them."""
+    not_ready_count: int
+
+    def summary(self) -> str:
+        if not self.not_ready:
+            return f"the custom resources of {self.package} {self.version} are ready again"
+        return f"under {self.package} {self.version}, {not_ready_in_words(self.not_ready, self.not_ready_count)}"
 
 
 class ExtensionRemoved(Fact):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from clubhaul.api.conditions import clip
 from clubhaul.api.rollout import Changes
 from clubhaul.crds import compare_crds
+from clubhaul.crds.upgrade import storage_version
 from clubhaul.differences import Change, changes
 from clubhaul.documents import Object, mappings_in
 from clubhaul.install.pod_needs import pod_needs
@@ -27,6 +28,7 @@ _SECTIONS = {
     "permissions_gained": "Permissions gained",
     "needs": "Its pods need",
     "crd_findings": "CRD findings",
+    "migrations": "Stored objects to rewrite first",
     "hooks": "Hooks",
     "images_added": "Images added",
     "images_removed": "Images removed",
@@ -88,11 +90,19 @@ def changes_between(
     before = {_title(obj): obj for obj in old if kind_of(obj) == CRD}
     pairs = [(before[_title(obj)], obj) for obj in new if _title(obj) in before]
     lists["crd_findings"] = [str(finding) for pair in pairs for finding in compare_crds(*pair).findings]
+    if migrations := [line for pair in pairs for line in _migrations(*pair)]:
+        lists["migrations"] = migrations
     lists["needs"] = [need.message for need in pod_needs(new)]
     lists["patches"] = list(patched)
     if hooks := list(hook_names(new, ("upgrade" if old else "install") if occasion is None else occasion, "delete")):
         lists["hooks"] = [f"{event}: {', '.join(names)}" for event, names in hooks]
     return Changes.model_validate({name: _shortened(lines) for name, lines in lists.items()})
+
+
+def _migrations(old: Object, new: Object) -> Iterator[str]:
+    before, after = ({version["name"] for version in crd["spec"]["versions"]} for crd in (old, new))
+    if (dropped := sorted(before - after)) and (storage := storage_version(old)) in after:
+        yield f"{old['metadata']['name']}: any that are still stored in {' or '.join(dropped)}, as {storage}"
 
 
 def _shortened(lines: list[str]) -> list[str]:

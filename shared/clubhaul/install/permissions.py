@@ -88,6 +88,9 @@ def lifetime_permissions(versions: Iterable[list[Object]]) -> set[Permission]:
     for objects in versions:
         permissions |= installer_needs(objects, stored=stored, openshift_certificates=True).least()
         for crd in (obj for obj in objects if kind_of(obj) == CRD):
+            spec, served = crd["spec"], {version["name"] for version in mappings_in(crd["spec"].get("versions"))}
+            if stored.get(crd["metadata"]["name"], served) - served:
+                permissions.add(Permission("patch", spec["group"], spec["names"]["plural"]))
             storing = (v["name"] for v in mappings_in(crd["spec"].get("versions")) if v.get("storage"))
             stored.setdefault(crd["metadata"]["name"], set()).update(storing)
     return least(permissions)

@@ -135,10 +135,17 @@ class Kube:
         return found
 
     async def pages(
-        self, ref: Ref, *, labels: str = "", fields: str = "", metadata_only: bool = False, limit: int = 200
+        self,
+        ref: Ref,
+        *,
+        labels: str = "",
+        fields: str = "",
+        metadata_only: bool = False,
+        limit: int = 200,
+        start: str = "",
     ) -> AsyncIterator[Object]:
         headers = {"Accept": _METADATA_ONLY.format("List")} if metadata_only else None
-        params = {"labelSelector": labels, "fieldSelector": fields, "limit": str(limit)}
+        params = {"labelSelector": labels, "fieldSelector": fields, "limit": str(limit), "continue": start}
         while True:
             page = await self.call("GET", await self.path(ref), None, headers, **params)
             page["items"] = [item | {"apiVersion": ref.api_version, "kind": ref.kind} for item in page["items"] or ()]
