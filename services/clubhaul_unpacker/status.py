@@ -88,7 +88,11 @@ class StatusWriter:
 
     async def _write(self, phase: str, reason: str, message: str) -> None:
         updates = [(_CONDITION, phase == "Unpacked", reason, message), *trusted(self._fields["trust"])]
-        await write_status(self._context.kube, self.bundle, self._fields | {"phase": phase}, updates)
+        # A restore creates a Bundle and then gives it its status, which a first status of ours must not undo.
+        is_new = not self.bundle.status.phase
+        await write_status(
+            self._context.kube, self.bundle, self._fields | {"phase": phase}, updates, if_unchanged=is_new
+        )
 
 
 def describe(error: Exception) -> str:

@@ -6,8 +6,19 @@ catalog-watcher:
   - {apiGroups: [API_GROUP], resources: [api_prefix_catalogs, api_prefix_extensions], verbs: [get, list, watch]}
   - {apiGroups: [API_GROUP], resources: [api_prefix_catalogs/status], verbs: [patch]}
   - {apiGroups: [clubhaul.dev], resources: [sourcepolicies], verbs: [list, watch]}
+  # What OpenShift says about registries.
+  - &mirror-sets {apiGroups: [config.openshift.io], resources: [imagedigestmirrorsets, imagetagmirrorsets], verbs: [list]}
+  - &source-policies {apiGroups: [operator.openshift.io], resources: [imagecontentsourcepolicies], verbs: [list]}
+  - &image-config {apiGroups: [config.openshift.io], resources: [images], resourceNames: [cluster], verbs: [get]}
   namespace:
   - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get]}
+  # In these namespaces, on OpenShift only.
+  openshift: &openshift
+    openshift-config:
+    - {apiGroups: [""], resources: [secrets], resourceNames: [pull-secret], verbs: [get]}
+    - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+    openshift-config-managed:
+    - {apiGroups: [""], resources: [configmaps], resourceNames: [trusted-ca-bundle], verbs: [get]}
 
 resolver:
   cluster:
@@ -44,8 +55,12 @@ unpacker:
   # It asks the API server who uploads and downloads, and whether they may.
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  - *mirror-sets
+  - *source-policies
+  - *image-config
   namespace:
   - {apiGroups: [""], resources: [configmaps, secrets], verbs: [get]}
+  openshift: *openshift
 
 # Unless requireServiceAccount is set, it is bound to cluster-admin as well.
 applier:

@@ -29,6 +29,11 @@ subjects: {{ $subjects }}
 {{ include "clubhaul.grant" (list $ $.Release.Namespace $service $workload (concat ($rules.namespace | default list) (list $leases $lease))) }}
 {{- $password := dict "apiGroups" (list "") "resources" (list "secrets") "resourceNames" (list (printf "clubhaul-nats-%s" $workload)) "verbs" (list "get") }}
 {{ include "clubhaul.grant" (list $ (include "clubhaul.privateNamespace" $) $service $workload (append ($rules.private | default list) $password)) }}
+{{- if $.Capabilities.APIVersions.Has "config.openshift.io/v1" }}
+{{- range $namespace, $own := $rules.openshift }}
+{{ include "clubhaul.grant" (list $ $namespace $service $workload $own) }}
+{{- end }}
+{{- end }}
 {{- if and (eq $service "applier") (not $.Values.requireServiceAccount) }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

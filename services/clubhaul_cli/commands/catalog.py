@@ -19,7 +19,7 @@ import typer
 from msgspec.structs import replace
 
 from clubhaul.digests import canonical
-from clubhaul.documents import dump_yaml
+from clubhaul.documents import Object, dump_yaml
 from clubhaul.documents.text import as_lines, counted, one_line
 from clubhaul.errors import InputError
 from clubhaul.release.findings import RULES, as_sarif
@@ -38,9 +38,52 @@ from clubhaul_cli.arguments import (
     Words,
 )
 from clubhaul_cli.commands import GROUPS, command
-from clubhaul_cli.output import TERMINAL, Format, Output, Report, Syntax, note, say, say_json, say_result, say_table
+from clubhaul_cli.output import (
+    TERMINAL,
+    Format,
+    Output,
+    Report,
+    Syntax,
+    note,
+    say,
+    say_json,
+    say_objects,
+    say_result,
+    say_table,
+)
 
 _SIGNS = {"gained": "+", "lost": "-", "changed": "~"}
+
+
+@command("adopt")
+def adopt_command(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Only these ClusterCatalogs.")] = None,
+    apply: Annotated[bool, typer.Option("--apply", help="Create or update the Catalogs.")] = False,
+    output: Output = Format.text,
+) -> None:
+    """Print OLM v1's ClusterCatalogs as Catalogs, or offer them, where the chart has `api: Own`.
+
+    OLM's own stay as they are. Run it again when an upgrade of OpenShift has changed them.
+
+    Examples:
+      clubhaul catalog adopt --apply
+    """
+    import asyncio
+
+    from clubhaul.cluster.olm_catalogs import copies_of_olms
+    from clubhaul_cli.connect.cluster import open_kube
+
+    async def copy() -> list[Object]:
+        async with open_kube() as kube:
+            copies = await copies_of_olms(kube, names or [], TERMINAL)
+            return [await kube.apply(obj) for obj in copies] if apply else copies
+
+    copies = asyncio.run(copy())
+    if apply:
+        offered = [obj["metadata"]["name"] for obj in copies]
+        say_result(output, {"catalogs": offered}, f"Offered as Catalogs: {', '.join(offered) or 'none'}.")
+    else:
+        say_objects(copies, output)
 
 
 @command("build")

@@ -2,6 +2,7 @@
 
 import contextlib
 import tempfile
+import time
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
@@ -20,12 +21,15 @@ from clubhaul.sources.git_remote import prepare_remote
 from clubhaul.sources.http import expected_checksum, fetch_http
 from clubhaul.sources.images import Images
 from clubhaul.sources.limits import Budget, HostLimiter, limited
+from clubhaul.sources.openshift import Registries, read_registries
 from clubhaul.sources.references import parse_reference
 from clubhaul.sources.secrets import SourceSecret
 from clubhaul.sources.settings import SourceSettings
 from clubhaul.sources.tree import Tree, staged
 from clubhaul.sources.web import Web, parse_url
 
+# Many pulls at once share one reading of OpenShift's settings.
+_REGISTRIES_SECONDS = 2
 _log = structlog.get_logger()
 
 
@@ -34,7 +38,7 @@ class Fetcher:
 
     def __init__(self, settings: SourceSettings, kube: Kube, namespace: str) -> None:
         self.settings, self._kube, self._namespace = settings, kube, namespace
-        self._limiter = HostLimiter()
+        self._limiter, self._registries, self._registries_until = HostLimiter(), Registries(), 0.0
 
     async def resolve(self, source: Source) -> Source | None:
         """What `fetch` would return now, or None when only a download can tell."""
@@ -43,7 +47,7 @@ class Fetcher:
 
     async def _resolve(self, source: Source) -> Source | None:
         if image := source.image:
-            async with Images(self.settings, await self._keychain(image)) as images:
+            async with await self._images(image) as images:
                 return _with_ref(image, await images.resolve(image.ref))
         if git := source.git:
             with about_address(git.repository):
@@ -67,7 +71,7 @@ class Fetcher:
         """A client with that image's logins."""
         async with (
             self._limiter.slot(self._host(Source.of_image(image.ref))),
-            Images(self.settings, await self._keychain(image)) as images,
+            await self._images(image) as images,
         ):
             yield images
 
@@ -91,7 +95,7 @@ class Fetcher:
 
     async def _fetch(self, source: Source, target: Path, folder_label: str | None) -> Source:
         if image := source.image:
-            async with Images(self.settings, await self._keychain(image)) as images:
+            async with await self._images(image) as images:
                 return _with_ref(image, await images.pull(image.ref, target, folder_label=folder_label))
         if git := source.git:
             async with self._filling(git.repository, target) as tree, self._git(git, tree.budget) as repository:
@@ -129,6 +133,13 @@ class Fetcher:
 
     async def _secret(self, name: str) -> SourceSecret:
         return SourceSecret.of(await self._read("Secret", name))
+
+    async def _images(self, image: ImageSource) -> Images:
+        if time.monotonic() > self._registries_until:
+            self._registries = await read_registries(self._kube, self._namespace)
+            self._registries_until = time.monotonic() + _REGISTRIES_SECONDS
+        found = self._registries
+        return Images(self.settings, await self._keychain(image) | found.keychain, found.mirror_sets, found.authorities)
 
     async def _keychain(self, image: ImageSource) -> Keychain:
         keychain = Keychain()

@@ -12,11 +12,12 @@ from typing import IO, Self, cast
 from clubhaul import content
 from clubhaul.digests import canonical, digest
 from clubhaul.documents.text import about_address
-from clubhaul.errors import InputError
+from clubhaul.errors import ClubhaulError, InputError, UnreachableError
 from clubhaul.sources import oci
 from clubhaul.sources.archive import Selection, read_archive
 from clubhaul.sources.credentials import Keychain
 from clubhaul.sources.limits import limited
+from clubhaul.sources.mirror_sets import MirrorSets
 from clubhaul.sources.references import Reference, parse_reference
 from clubhaul.sources.registry import Repository
 from clubhaul.sources.settings import SourceSettings
@@ -30,11 +31,18 @@ _MAX_INDEX_DEPTH = 4
 
 
 class Images:
-    def __init__(self, settings: SourceSettings, keychain: Keychain | None = None) -> None:
+    def __init__(
+        self,
+        settings: SourceSettings,
+        keychain: Keychain | None = None,
+        mirror_sets: MirrorSets | None = None,
+        authorities: Mapping[str, str] | None = None,
+    ) -> None:
         self._settings, self._keychain = settings, keychain or Keychain()
+        self._mirror_sets, self._authorities = mirror_sets or MirrorSets(), authorities
 
     async def __aenter__(self) -> Self:
-        self._web = Web(self._settings)
+        self._web = Web(self._settings, authorities=self._authorities)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -43,12 +51,30 @@ class Images:
     def _repository(self, image: Reference, actions: str = "pull") -> Repository:
         return Repository(self._web, image.mirrored(self._settings.registry_mirrors), self._keychain, actions)
 
+    async def _first_with(self, image: Reference, actions: str = "pull", *, listing: bool = False) -> Repository:
+        """The first place that has the image or, for `listing`, any tags."""
+        if (places := self._mirror_sets.places(image)) == [image]:
+            return self._repository(image, actions)
+        errors = []
+        for repository in (self._repository(place, actions) for place in places):
+            try:
+                await (repository.tags() if listing else repository.resolve(image.version))
+            except ClubhaulError as error:
+                errors.append(error)
+            else:
+                return repository
+        # While one is down, nothing says that the image does not exist.
+        kind = UnreachableError if any(isinstance(error, UnreachableError) for error in errors) else ClubhaulError
+        causes = " ".join(map(str, errors)) or "They bar its source, and name no mirror for a tag."
+        raise kind(f"The cluster's mirror sets lead to no copy of it. {causes}")
+
     @contextlib.asynccontextmanager
     async def repository(self, ref: str, actions: str = "pull") -> AsyncIterator[Repository]:
         """An image's repository, for as long as a fetch may take."""
         with about_address(ref):
             async with limited(self._settings):
-                yield self._repository(parse_reference(ref), actions)
+                image = parse_reference(ref)
+                yield await self._first_with(image, actions, listing=ref == image.name)
 
     async def resolve(self, ref: str) -> str:
         """Pin a reference by digest, without downloading the image."""
@@ -63,8 +89,8 @@ class Images:
         """
         with about_address(ref):
             image = parse_reference(ref)
-            repository = self._repository(image)
             async with limited(self._settings) as budget:
+                repository = await self._first_with(image)
                 pinned, manifest, labels = await _describe(repository, image.version)
                 selection = _selection(labels, folder_label)
                 budget.expect_download(sum(layer.size for layer in manifest.archives))

@@ -73,8 +73,14 @@ def retry_after(response: aiohttp.ClientResponse, attempt: int) -> float:
 
 
 class Web:
-    def __init__(self, settings: SourceSettings, check_redirect: Callable[[URL], None] = lambda url: None) -> None:
-        self.settings, self._check_redirect = settings, check_redirect
+    def __init__(
+        self,
+        settings: SourceSettings,
+        check_redirect: Callable[[URL], None] = lambda url: None,
+        authorities: Mapping[str, str] | None = None,
+    ) -> None:
+        """`authorities` has more of them as PEM: by host or host:port, and under "" for every host."""
+        self.settings, self._check_redirect, self._authorities = settings, check_redirect, authorities or {}
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(socket_factory=self._socket),
             timeout=aiohttp.ClientTimeout(sock_connect=15, sock_read=60),
@@ -92,10 +98,11 @@ class Web:
         check_address(host, self.settings.blocked_networks)
         return socket.socket(family, kind, protocol)
 
-    def _tls(self) -> ssl.SSLContext:
+    def _tls(self, url: URL) -> ssl.SSLContext:
         path = self.settings.source_ca_file
+        more = "".join(self._authorities.get(host or "", "") for host in ("", url.host_port_subcomponent))
         try:
-            return _trust(path.read_bytes().decode("ascii", "ignore") if path else "")
+            return _trust(more + (path.read_bytes().decode("ascii", "ignore") if path else ""))
         except (OSError, ValueError):
             raise AccessError(
                 f"CLUBHAUL_SOURCE_CA_FILE ({path}) is not a file of PEM certificates. Correct it."
@@ -147,7 +154,7 @@ class Web:
         self, method: str, url: URL, headers: dict[str, str], body: bytes | Path | None
     ) -> aiohttp.ClientResponse:
         check_address(url.host or "", self.settings.blocked_networks)
-        options: dict[str, Any] = {"ssl": self._tls()} if url.scheme == "https" else {}
+        options: dict[str, Any] = {"ssl": self._tls(url)} if url.scheme == "https" else {}
         attempt = 0
         while True:
             with body.open("rb") if isinstance(body, Path) else contextlib.nullcontext(body) as data:
