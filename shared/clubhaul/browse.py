@@ -1,5 +1,6 @@
 """Packages as people look at them: a summary, a search, and one package in detail."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -71,13 +72,18 @@ def details_of(listed: Listed, want: Want) -> Object:
             "versions": [bundle.version for bundle in reversed(graph_of(package, [name]).ascending)],
             "deprecation": package.deprecated_channels.get(name, ""),
         }
-        for name in package.channels
+        for name in sorted(package.channels, key=_by_number)
         if name in want.channels or not want.channels
     ]
     graph = graph_of(package, want.channels)
     best = next((graph.ascending[place] for place in graph.ranked(graph.within(wanted))), None)
     bundle = best and _bundle(best) | {"deprecation": package.deprecated_bundles.get(best.name, "")}
     return listed.summary() | {"provider": listed.about.provider, "channels": channels, "bundle": bundle}
+
+
+def _by_number(name: str) -> list[tuple[int, str]]:
+    """So that v1.9 comes before v1.10."""
+    return [(len(part) if place % 2 else 0, part) for place, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def newer_elsewhere(package: Package, channels: Sequence[str], installed: str) -> dict[str, str]:

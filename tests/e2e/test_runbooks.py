@@ -9,6 +9,7 @@ from clubhaul.kube import Ref
 from clubhaul.runtime.lease import lease_ref
 from clubhaul_dev import sample
 from clubhaul_dev.layout import SERVICES, SYSTEM_NAMESPACE, Layout
+from clubhaul_dev.processes import Process
 from tests.support.alerts import RUNBOOKS
 from tests.support.chart import PRIVATE
 from tests.support.programs import run
@@ -74,6 +75,23 @@ def test_an_operator_that_is_behind_deprecated_unsupported_and_unhealthy(stack, 
     for kind in ("Behind", "Deprecated", "Unsupported", "Unhealthy"):
         ends(query, f"ClubhaulExtension{kind}")
     stack.remove(ClusterExtension, "lantern")
+
+
+def test_the_metrics_call_a_patched_crash_stuck_and_nothing_ready_without_an_applier(stack, query, follow):
+    candle, ready = Releases(stack, "candle").add("1.0.0").publish(), 'clubhaul_extension_ready{extension="candle"}'
+    candle.install("1.0.0", catalog={"version": "1.0.0"})
+    eventually(lambda: query(f"{ready} == 1"))
+    Process(stack.folder, "applier").stop()
+    eventually(lambda: not query(ready))
+    stack.up()
+    candle.add("1.1.0", broken=True).publish()
+    stack.extension(
+        "candle", config={"configType": "Inline", "inline": {"deploymentConfig": {"annotations": {"a": "b"}}}}
+    )
+    assert "candle.v1.1.0 is stuck" in follow("ClubhaulPivotStuck")
+    assert "is stuck" in stack.clubhaul("explain", "candle").stdout
+    stack.remove(ClusterExtension, "candle")
+    ends(query, "ClubhaulPivotStuck")
 
 
 def test_a_stale_catalog(stack, query, follow):

@@ -4,6 +4,7 @@ import asyncio
 import http.client
 import json
 import os
+import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -55,7 +56,7 @@ def page(browser, url):
         page.goto(url)
         yield page
     assert [address for address in asked if not address.startswith(urljoin(url, "/"))] == []
-    assert [error for error in errors if "404" not in error] == []
+    assert [error for error in errors if not re.search("status of 40[04]", error)] == []
 
 
 def test_from_what_needs_a_person_to_the_reasons_of_a_decision(page):
@@ -103,6 +104,26 @@ def test_the_keyboard_reaches_a_filter_whose_address_can_be_shared(page):
     assert texts(page, ".timeline .badge") == ["pivot.failed"]
     page.locator("a.when").click()
     assert "buoy buoy 1.0.0 1.1.0 its pivot failed failed" in texts(page, "tbody tr")
+
+
+def test_a_past_view_keeps_its_time_and_a_slip_keeps_the_form(page, url):
+    page.goto("/?at=2026-12-25T14:27:1Z")
+    assert "is not a time" in texts(page, "main")[0]
+    page.get_by_label("As they were at").fill("2026-12-25T14:27:12Z")
+    page.get_by_role("button", name="Show").click()
+    page.locator("td").get_by_role("link", name="lantern").click()
+    assert (marks(page)["1.1.0"], marks(page)["1.2.0"]) == ("installed", "failed")
+    page.locator("dd").get_by_role("link", name="lantern").click()
+    assert "1.2.1" not in texts(page, ".node .version")
+    page.get_by_role("link", name="History", exact=True).click()
+    assert page.get_by_role("textbox", name="Until").input_value() == "2026-12-25T14:27:12Z"
+    page.get_by_role("link", name="Back to the present").click()
+    assert "lantern lantern 1.2.1 running" in texts(page, "tbody tr")
+
+    for query in ("until=2026-12-25", "since=10m"):
+        assert page.goto(f"/history/?{query}").status == 200
+        assert len(texts(page, ".timeline > li")) == 50
+    assert fetch(url, "//example.com/")[2]["Location"].startswith("/example.com?")
 
 
 def test_the_catalog_is_searched_and_shows_each_version(page):
@@ -157,7 +178,11 @@ def test_an_illegible_page_would_be_noticed(page, style, flaw):
         ("/catalog?page=99&q=%ff", "No package matches"),
         ("/?at=then", "is not a time"),
         ("/?at=0001-01-01", "cannot tell what ran before"),
-        ("/history?type=nothing", "is no event type"),
+        ("/history?type=nothing", "Type &#39;nothing&#39; is no event type"),
+        ("/history?since=1h&until=2h", "Since is later than Until"),
+        ("/extensions/lantern?at=2001-01-01", "There was no extension lantern"),
+        ("/events/999", "has no event 999"),
+        ("/?context=other", "was not started with the context"),
         ("/history?before=-1", "is not a number"),
         ("/history?extension=%ff%00&until=9999-12-31", "No events match"),
         ("/decisions/%ff%00", "No decision has"),
@@ -165,7 +190,7 @@ def test_an_illegible_page_would_be_noticed(page, style, flaw):
 )
 def test_a_bad_address_is_explained(url, path, said):
     status, text, _ = fetch(url, path)
-    assert (status in (200, 404), said in text) == (True, True), text
+    assert (status in (200, 400, 404), said in text) == (True, True), text
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from clubhaul.audit.signing import SigningKey, public_pem
 from clubhaul.audit.state import state_at
 from clubhaul.audit.verify import Criteria
 from clubhaul.errors import ClubhaulError
-from clubhaul_cli.ui import views
+from clubhaul_cli.ui import catalog_views, views
 from clubhaul_cli.ui.site import open_site
 from tests.support.histories import EXPORT, KEY, SIGNED_EXPORT, Copy, leaves, members_of, repacked, signed
 from tests.support.in_process import clubhaul
@@ -99,6 +99,15 @@ def test_only_the_signed_time_is_believed(tmp_path, key):
     assert "ends at 2026-12-29T04:34:09Z" in audit("state", export, "--at", "2027-03-01").stderr
 
 
+def test_a_date_counts_whole_and_an_age_counts_from_the_export():
+    def count(*options):
+        return len(audit("log", SIGNED_EXPORT, *options).stdout.splitlines())
+
+    assert (count("--until", "2026-12-29"), count("--until", "2026-12-28")) == (len(HISTORY.log), 0)
+    assert (count("--since", "1h"), count("--until", "1h")) == (len(HISTORY.log), 0)
+    assert "cannot tell what ran before" in audit("state", SIGNED_EXPORT, "--at", "1h").stderr
+
+
 def test_a_later_time_does_not_excuse_events_that_are_gone(tmp_path):
     history = Stretch(signed(retention_seconds=86400.0), 20, 60, 60)
     history.origin = replace(history.origin, time=history.origin.time + timedelta(days=180))
@@ -173,7 +182,12 @@ async def shown(export, keys):
         for name in ("", "lantern", "buoy", "harbour"):
             told += [line(entry, found.flags) async for entry in archive.entries(name=name)]
     async with open_site(export, None, Criteria(keys)) as site:
-        pages = views.today(site), views.history(site, {}), views.catalog(site, {}), views.extension(site, "lantern")
+        pages = (
+            views.today(site),
+            views.history(site, {}),
+            catalog_views.catalog(site, {}),
+            views.extension(site, "lantern"),
+        )
         return [*told, *[await page for page in pages], await views.verification(site)]
 
 

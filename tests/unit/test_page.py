@@ -20,9 +20,10 @@ from clubhaul.documents import dump_yaml
 from clubhaul.install.diff import PRIVILEGES, changes_between, sections_of
 from clubhaul_applier.pivot.faults import Reason
 from clubhaul_cli.connect.contexts import Answers
-from clubhaul_cli.ui import rows, views
+from clubhaul_cli.ui import catalog_views, fleet, rows, views
 from clubhaul_cli.ui.cards import cards_of
 from clubhaul_cli.ui.catalogs import icon_of
+from clubhaul_cli.ui.descriptions import as_html
 from clubhaul_cli.ui.live import Cluster
 from clubhaul_cli.ui.reader import Reader
 from clubhaul_cli.ui.rendering import Shell, render
@@ -48,7 +49,10 @@ def marks(child):
 
 
 def today(machine, **options):
-    row, history = rows.of_cluster(machine.extension, **options), {"caveats": [], "troubles": [], "changes": []}
+    row, history = (
+        rows.of_cluster(machine.extension, **options),
+        {"caveats": [], "troubles": [], "changes": [], "at": ""},
+    )
     cards = cards_of([row], [], Shell())
     return render(
         "today.html", cluster=Cluster([machine.extension]), then="", rows=[row], cards=cards, shell=Shell(), **history
@@ -134,8 +138,8 @@ def test_the_fleet_tells_behind_from_absent_and_from_unknown():
     ahead, behind = Machine().install("1.10.0"), Machine().install("1.9.0").reconcile(faults=CRASH)
     read = {"a": [ahead.extension], "b": [behind.extension], "c": []}
     answers = Answers("abcd", {name: Cluster(found) for name, found in read.items()}, {"d": "It is down."})
-    shown = text(views.compare(answers))
-    assert "lantern 1.10.0 1.9.0 unhealthy below 1.10.0 absent unknown" in shown
+    shown = text(fleet.compare(answers))
+    assert "lantern 1.10.0 ready 1.9.0 unhealthy below 1.10.0 absent unknown" in shown
     assert "d cannot be read. It is down." in shown
 
 
@@ -212,6 +216,13 @@ class TestByTheHistory:
         assert "It got stuck, and a pivot to 1.2.1 took its place." in trouble.partition("Latest changes")[0]
         assert marks(look(export, lambda site: views.extension(site, "lantern")))["1.2.0"] == "failed"
 
+    def test_a_pivot_that_0_1_0_found_stuck_is_red_before_its_deadline(self, tmp_path):
+        history = Copy.of()
+        history.log.remove(*history.find("pivot.failed", "lantern"))
+        stuck = next(e for e in history.find("resolution.decided", "lantern") if '"stuck": true' in json.dumps(e))
+        shown = look(history.save(tmp_path / "stuck.zip"), lambda site: views.extension(site, "lantern", stuck["time"]))
+        assert (badges(shown)["stuck"], marks(shown)["1.2.0"]) == ("bad", "failed")
+
     def test_a_catalog_is_failing_until_it_is_removed(self):
         failed = Copy.of().find("catalog.failed")[0]["time"]
         assert "failing catalog" in badges(look(EXPORT, lambda site: views.today(site, failed)))
@@ -282,7 +293,7 @@ class TestByTheHistory:
         history.log.insert(9, ("clubhaul.v1.pivot.started.lantern", b"\xff"))
 
         async def all_of(site):
-            shown = [await views.today(site), await views.history(site, {}), await views.catalog(site, {})]
+            shown = [await views.today(site), await views.history(site, {}), await catalog_views.catalog(site, {})]
             shown += [await views.extension(site, name) for name in site.reader.index.records()]
             return Markup().join([*shown, *[await views.decision(site, name) for name in decisions]])
 
@@ -313,9 +324,23 @@ def test_a_newer_version_in_another_channel(tmp_path):
 
 
 def test_whatever_a_template_is_given_stays_text():
-    shown = render("error.html", message="<i>\u202e `<b>`")
+    shown = render("error.html", message="<i>\u202e `<b>`", at="")
     assert "&lt;i&gt;\\u202e <code>&lt;b&gt;</code>" in shown
 
 
 def test_a_package_without_an_icon_gets_its_initial():
     assert b">&lt;</text>" in icon_of("<b>", []).data
+
+
+@pytest.mark.parametrize(
+    ("markdown", "shown"),
+    [
+        ("# A\n*b* <img src=x onerror=y>", "<h3>A</h3> <p><em>b</em> &lt;img src=x onerror=y&gt;</p>"),
+        ("[a](https://example.com 't')", '<p><a href="https://example.com" rel="noreferrer">a</a></p>'),
+        ("[a](/history) [b](//example.com) [c](javascript:x)", "<p><a>a</a> <a>b</a> [c](javascript:x)</p>"),
+        ("![a <b>](https://example.com/c.png) &#x202e;", "<p>a &lt;b&gt; \\u202e</p>"),
+        ("|a|\n|-:|", "<table> <thead> <tr> <th>a</th> </tr> </thead> </table>"),
+    ],
+)
+def test_a_description_brings_no_html_and_loads_nothing(markdown, shown):
+    assert " ".join(as_html(markdown).split()) == shown

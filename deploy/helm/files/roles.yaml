@@ -36,6 +36,11 @@ resolver:
   # Used only while an extension has a watchNamespaceSelector.
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   namespace:
+  # It reports an extension as ready only while an applier runs.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [clubhaul-catalog-watcher, clubhaul-unpacker, clubhaul-applier]
+    verbs: [get]
   # It watches for a request to trim the history.
   - {apiGroups: [""], resources: [configmaps], verbs: [create, list, watch]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [clubhaul-audit-anchor], verbs: [get, update]}

@@ -87,7 +87,8 @@ def _policy(state: State, resolution: Resolution, plan: Plan, read: Read, now: d
     if resolution.urgent or read.partner_moved or not (is_upgrade(state, resolution, plan) or is_unknown(state, plan)):
         return None
     waits = f"{plan.target.name} waits"
-    advice = f"Let an urgent fix through with `clubhaul approve {state.extension.name} --override REASON`."
+    content = f" --digest {short(plan.digest)}" if plan.digest else ""
+    advice = f"Let an urgent fix through with `clubhaul approve {state.extension.name}{content} --override REASON`."
     if read.policies_unknown:
         return Closed("Policy", f"{waits}, as the ExtensionPolicies cannot be listed: {read.policies_unknown}")
     for policy in read.policies:

@@ -46,7 +46,9 @@ _CRDS = "What becomes of its CRDs. Delete also deletes all of their objects. By 
 
 @command("install")
 def install_command(
-    want: Annotated[str, typer.Argument(metavar="WANT", help="package[/channel][@range]", show_default=False)],
+    want: Annotated[
+        str, typer.Argument(metavar="WANT", help="[catalog/]package[/channel][@range]", show_default=False)
+    ],
     namespace: Annotated[str, typer.Option("--namespace", "-n", help=_NAMESPACE, show_default=False)] = "",
     name: Annotated[
         str, typer.Option(help="The extension's name. By default, the package's.", show_default=False)

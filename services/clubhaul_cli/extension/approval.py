@@ -29,7 +29,8 @@ _SHORTEST_DIGEST = 12
 async def approve(
     name: str, target: str, dry_run: bool, output: Format, *, digest: str = "", override: str | None = None
 ) -> None:
-    if override is not None and not override.strip():
+    # Messages show the option with this placeholder.
+    if override is not None and override.strip() in ("", "REASON"):
         raise InputError("--override needs a reason, which goes on record. Say why this cannot wait.")
     async with open_kube() as kube:
         extension = await wait_for(lambda: read_extension(kube, name), _is_settled, _SETTLE_SECONDS)

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.rollout import Changes
-from clubhaul.catalog.catalog import NAME_LABEL
 from clubhaul.catalog.constraints import traits_of
 from clubhaul.cluster.request import want_of
 from clubhaul.content import Folder
@@ -61,7 +60,7 @@ def install(
 ) -> int:
     """Without `seconds`, it does not wait."""
     suppose, extensions = _offline(asked.want, catalogs) if catalogs else _on_cluster()
-    asked = _helms_way(asked, *suppose(as_extension(asked.manifest())))
+    asked = asked.in_named_catalog(*suppose(as_extension(asked.manifest())))
     printer, name, present = Printer(output, dry_run), asked.name, extensions.get(asked.name)
     if present:
         asked.require_same(present)
@@ -111,16 +110,6 @@ def _with_channel(asked: SpecRequest, present: ClusterExtension | None, suppose:
     else:
         want = on_default_channel(asked.want, *suppose(as_extension(asked.manifest())))
     return dataclasses.replace(asked, want=want)
-
-
-def _helms_way(asked: SpecRequest, request: Request, snapshots: Snapshots) -> SpecRequest:
-    """Helm takes repository/chart, and so catalog/package is read, unless it can be package/channel."""
-    first, rest = asked.want.package, asked.want.channels
-    channels = {channel for found in snapshots.values() if first in found for channel in found[first].channels}
-    if not rest or rest[0] in channels or all(ref.name != first for ref in request.catalogs):
-        return asked
-    want = replace(asked.want, package=rest[0], channels=rest[1:], selector={"matchLabels": {NAME_LABEL: first}})
-    return dataclasses.replace(asked, want=want, name=rest[0] if asked.name == first else asked.name)
 
 
 def _offline(want: Want, catalogs: list[str]) -> tuple[_Suppose, dict[str, ClusterExtension]]:

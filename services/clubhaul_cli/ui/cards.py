@@ -18,6 +18,8 @@ class Card:
     shell: Shell
     # The extension that it is about, if the page has that.
     row: Row | None = None
+    # The cluster that its link leads to, on a page about several.
+    context: str = ""
 
     @property
     def proposal(self) -> Proposal | None:
@@ -59,15 +61,18 @@ class Card:
                 yield "Approve what is shown here", shell.clubhaul("approve", name, "--digest", review.digest)
         elif concern.kind == "waiting" and pending and pending.waiting_for in ("Window", "Freeze"):
             yield "Review", shell.clubhaul("diff", name)
-            yield "Only if it is urgent", shell.clubhaul("approve", name, "--override", "REASON")
+            if pending.digest:
+                # Without a reason it is refused, so that it cannot be pasted unread.
+                urgent = shell.clubhaul("approve", name, "--digest", pending.digest)
+                yield "Only if it is urgent. Put your reason between the quotes", f"{urgent} --override ''"
         else:
             yield "", concern.command
         if concern.kind == "stuck" and status and status.install and status.pivot:
             yield f"Go back to {status.install.bundle.version}", shell.clubhaul("rollback", name)
 
 
-def cards_of(rows: Iterable[Row], others: Iterable[Concern], shell: Shell) -> list[Card]:
+def cards_of(rows: Iterable[Row], others: Iterable[Concern], shell: Shell, context: str = "") -> list[Card]:
     """The most pressing first."""
-    cards = [Card(concern, shell, row) for row in rows for concern in row.concerns]
+    cards = [Card(concern, shell, row, context) for row in rows for concern in row.concerns]
     cards += [Card(concern, shell) for concern in others]
     return sorted(cards, key=lambda card: card.concern.rank())

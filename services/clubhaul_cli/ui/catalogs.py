@@ -6,6 +6,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from clubhaul.api import ClusterCatalog
 from clubhaul.audit.history import History, MissingInputError
 from clubhaul.audit.inputs import Inputs
 from clubhaul.browse import Listed
@@ -13,8 +16,10 @@ from clubhaul.catalog import Package
 from clubhaul.catalog.blobs import Blob
 from clubhaul.catalog.descriptions import About
 from clubhaul.catalog.index import is_icon
+from clubhaul.cluster.state import Catalogs
 from clubhaul.local.snapshots import blobs_of, descriptions
 from clubhaul.resolve import RULES, CatalogRef, Request
+from clubhaul_cli.ui.descriptions import Description, description_in
 from clubhaul_cli.ui.live import Connections
 from clubhaul_cli.ui.reader import FAILURES
 from clubhaul_cli.ui.rendering import render
@@ -42,6 +47,7 @@ class PackageCache:
         self._history, self._live, self._lock = history, live, asyncio.Lock()
         self._inputs: dict[str, Inputs] = {}
         self._described: dict[str, tuple[str, dict[str, About]]] = {}
+        self._description: dict[tuple[str, str, str], Description] = {}
 
     async def listing(self, refs: Sequence[CatalogRef], *, described: bool = False) -> Listing:
         """By name, as `catalog list` has them."""
@@ -58,7 +64,7 @@ class PackageCache:
         listing.packages.sort(key=lambda listed: listed.package.name)
         return listing
 
-    async def _packages(self, ref: CatalogRef) -> Mapping[str, Package]:
+    async def _packages(self, ref: CatalogRef) -> dict[str, Package]:
         if not ref.snapshot:
             raise MissingInputError("It has not loaded.")
         inputs = self._inputs.setdefault(ref.name, Inputs(self._history))
@@ -72,12 +78,31 @@ class PackageCache:
                 self._described[ref.name] = ref.snapshot, about
         return about
 
+    async def loaded(self, resources: Sequence[ClusterCatalog], refs: Sequence[CatalogRef]) -> Catalogs:
+        """As the resolver takes them."""
+        snapshots = {}
+        async with self._lock:
+            for ref in refs:
+                with suppress(MissingInputError):
+                    snapshots[ref.snapshot] = await self._packages(ref)
+        refs = [ref if ref.snapshot in snapshots else replace(ref, snapshot="") for ref in refs]
+        return Catalogs([catalog for catalog in resources if catalog.offered], refs, snapshots)
+
+    async def description(self, snapshot: str, package: str, bundle: str) -> Description:
+        """The last is kept, since a page asks for it again and again."""
+        if (found := self._description.get(key := (snapshot, package, bundle))) is None:
+            found = description_in(blobs := await self._blobs(snapshot, package), bundle)
+            self._description = {key: found} if blobs else {}
+        return found
+
     async def icon(self, snapshot: str, package: str) -> Icon:
-        blobs = []
+        return icon_of(package, await self._blobs(snapshot, package))
+
+    async def _blobs(self, snapshot: str, package: str) -> list[Blob]:
         if self._live:
             with suppress(*FAILURES, ValueError):
-                blobs = await blobs_of((await self._live.bus()).store, snapshot, package)
-        return icon_of(package, blobs)
+                return await blobs_of((await self._live.bus()).store, snapshot, package)
+        return []
 
 
 def icon_of(package: str, blobs: Sequence[Blob]) -> Icon:

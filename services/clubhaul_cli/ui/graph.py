@@ -8,19 +8,18 @@ from clubhaul.catalog import Bundle, Package
 from clubhaul.errors import InputError
 from clubhaul.resolve import Choice, Installed, Request
 from clubhaul.resolve.causes import narrate
-from clubhaul.resolve.drawing import Drawing
+from clubhaul.resolve.drawing import Drawing, drawing_of
 from clubhaul.resolve.graph import graph_of
 
 # As in style.css.
-_ROW, _WIDTH = 40, 64
-_MAX_ROWS = 14
-# Where not all versions fit, those that come first here are shown. The first that is there is the centre.
-_RANKS = ("shown", "installed", "waiting", "failed", "planned", "passed", "rejected", "head", "deprecated", "other")
+_ROW, _TALL_ROW, _WIDTH = 40, 64, 64
+# A longer version needs a line of its own on a phone.
+_SHORT_VERSION = 14
 _FAILED = "its pivot did not succeed"
 
 
 class Mark(NamedTuple):
-    # One of _RANKS.
+    # shown, installed, waiting, failed, planned, passed, rejected, head, deprecated or other.
     kind: str
     note: str
 
@@ -35,12 +34,15 @@ class Arc(NamedTuple):
 
 class Graph(NamedTuple):
     package: str = ""
-    # A number stands for so many versions that are left out.
-    rows: Sequence[str | int] = ()
+    rows: Sequence[str] = ()
     marks: Mapping[str, Mark] = {}
     arcs: Sequence[Arc] = ()
     width: int = _WIDTH
     height: int = 0
+    tall: bool = False
+    # The version that the reader is looking at, and those that the catalog lets it upgrade to, highest first.
+    chosen: str = ""
+    onward: Sequence[str] = ()
     # Why there is nothing to draw.
     problem: str = ""
 
@@ -65,24 +67,29 @@ def upgrade_graph(
     if (package := next(filter(None, offers), None)) is None:
         return None
     want = next((want for want in request.wants if want.key == choice.name), None)
-    graph = graph_of(package, want.channels if want else ())
+    graph = graph_of(package, channels := want.channels if want else ())
     installed = next((item for item in request.installed if item.name == choice.name), None)
     marks = _marks(installed, choice, ran, failed, present)
 
     bundles = {bundle.version: bundle for bundle in graph.ascending}
-    for version in marks.keys() - bundles.keys():
+    for version in (dropped := marks.keys() - bundles.keys()):
         bundles[version] = Bundle(choice.package, "", version)
     try:
         versions = sorted(bundles, key=lambda version: bundles[version].order, reverse=True)
     except InputError:
         return None
-    rows = _rows(versions, marks)
-    edges = {(v, after.version): "" for v in rows if isinstance(v, str) for after in graph.successors(bundles[v])}
+    drawn = drawing_of(choice.catalog, package, channels, "").edges
+    offered = [(package.bundles[edge.source].version, package.bundles[edge.target].version) for edge in drawn]
+    offered += [(version, after.version) for version in sorted(dropped) for after in graph.successors(bundles[version])]
+    edges = dict.fromkeys(offered, "")
     if choice.bundle and marks[choice.bundle.version].kind != "failed":
         way = [*filter(None, [choice.previous_version]), choice.bundle.version, *choice.then]
         edges |= {step: "planned" for step in pairwise(way) if marks[step[1]].kind in ("planned", "waiting")}
     edges |= dict.fromkeys(pairwise(ran), "taken")
-    return _lay_out(choice.package, rows, marks, edges)
+    running = (
+        version for version, mark in marks.items() if mark.note.startswith("installed") or mark.kind == "installed"
+    )
+    return _lay_out(choice.package, versions, marks, edges, next(running, ""), offered)
 
 
 def last_completed(installed: Installed) -> Bundle | None:
@@ -114,7 +121,7 @@ def _marks(
     return marks | dict.fromkeys(failed, Mark("failed", _FAILED)) | dict(present or {})
 
 
-def catalog_graph(drawing: Drawing, marks: Mapping[str, Mark]) -> Graph:
+def catalog_graph(drawing: Drawing, marks: Mapping[str, Mark], chosen: str) -> Graph:
     """`marks` add to what the catalog says of each version."""
     versions, noted = {node.name: node.version for node in drawing.nodes}, {}
     for node in drawing.nodes:
@@ -122,35 +129,27 @@ def catalog_graph(drawing: Drawing, marks: Mapping[str, Mark]) -> Graph:
         mark = marks.get(node.version, own)
         noted[node.version] = Mark(mark.kind, "; ".join(filter(None, (mark.note, *node.notes))))
     edges = {(versions[edge.source], versions[edge.target]): edge.kind for edge in drawing.edges}
-    return _lay_out(drawing.package, _rows(list(noted), noted), noted, edges)
-
-
-def _rows(versions: Sequence[str], marks: Mapping[str, Mark]) -> list[str | int]:
-    """The versions that matter most, and a count in place of each run of others."""
-    ranks = [_RANKS.index(marks[version].kind if version in marks else "other") for version in versions]
-    centre = ranks.index(min(ranks)) if ranks else 0
-    shown = set(sorted(range(len(versions)), key=lambda at: (at and ranks[at], abs(at - centre)))[:_MAX_ROWS])
-    rows: list[str | int] = []
-    for at, version in enumerate(versions):
-        if at in shown:
-            rows.append(version)
-        elif rows and isinstance(rows[-1], int):
-            rows[-1] += 1
-        else:
-            rows.append(1)
-    return rows
+    return _lay_out(drawing.package, list(noted), noted, edges, chosen, list(edges))
 
 
 def _lay_out(
-    package: str, rows: Sequence[str | int], marks: Mapping[str, Mark], edges: Mapping[tuple[str, str], str]
+    package: str,
+    rows: Sequence[str],
+    marks: Mapping[str, Mark],
+    edges: Mapping[tuple[str, str], str],
+    chosen: str,
+    offered: Sequence[tuple[str, str]],
 ) -> Graph:
-    heights = {row: _ROW // 2 + place * _ROW for place, row in enumerate(rows) if isinstance(row, str)}
+    """`offered` are the edges that the catalog has."""
+    row = _TALL_ROW if (tall := any(len(version) > _SHORT_VERSION for version in rows)) else _ROW
+    heights = {version: row // 2 + place * row for place, version in enumerate(rows)}
     arcs = [
         Arc(kind, start, end, _curve(heights[start], heights[end]))
-        for (start, end), kind in sorted(edges.items(), key=lambda edge: edge[1])
+        for (start, end), kind in sorted(edges.items(), key=lambda edge: (edge[0][0] == chosen, edge[1]))
         if start != end and start in heights and end in heights
     ]
-    return Graph(package, rows, marks, arcs, height=len(rows) * _ROW)
+    onward = sorted({end for start, end in offered if start == chosen != end}, key=heights.__getitem__)
+    return Graph(package, rows, marks, arcs, _WIDTH, len(rows) * row, tall, chosen * (chosen in heights), onward)
 
 
 def _curve(low: int, high: int) -> str:

@@ -1,21 +1,25 @@
 """The running cluster, as the page reads it. The page outlasts a restart of NATS or of the API server."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from typing import TypeVar
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.api.state import AT_WORK, Services
 from clubhaul.audit.history import History
 from clubhaul.bus import Bus
 from clubhaul.bus.history import StreamHistory
+from clubhaul.cluster.state import Catalogs, State, read_state
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube
 from clubhaul.runtime.liveness import read_services
 from clubhaul_cli.connect.cluster import open_bus, open_kube, system_namespace
 from clubhaul_cli.extension.explanation import trusts_of
+from clubhaul_cli.output import TERMINAL
 
+T = TypeVar("T")
 _CLUSTER_SECONDS = 5
 
 
@@ -51,17 +55,27 @@ class Connections:
 
     async def cluster(self, name: str = "") -> Cluster:
         """With a name, only that extension is read."""
+        found = await self._ask(lambda kube: _read(kube, name))
+        return Cluster(problem=found) if isinstance(found, str) else found
+
+    async def state(self, catalogs: Catalogs) -> State | str:
+        """All that the resolver sees."""
+        quiet = TERMINAL._replace(note=lambda _: None)
+        return await self._ask(lambda kube: read_state(kube, catalogs, system_namespace(), quiet))
+
+    async def _ask(self, read: Callable[[Kube], Awaitable[T]]) -> T | str:
+        """Returns the reason if there is no answer."""
         try:
             async with asyncio.timeout(_CLUSTER_SECONDS):
                 async with self._kube_lock:
                     self._kube = self._kube or await self._kube_exits.enter_async_context(Kube.connect())
-                return await _read(self._kube, name)
+                return await read(self._kube)
         except ClubhaulError as error:
-            return Cluster(problem=str(error))
+            return str(error)
         except TimeoutError:
-            return Cluster(problem=f"It gave no answer in {_CLUSTER_SECONDS} s.")
+            return f"It gave no answer in {_CLUSTER_SECONDS} s."
         except (ValueError, LookupError, TypeError):
-            return Cluster(problem="Its answer cannot be read. Check that the kubeconfig names a cluster.")
+            return "Its answer cannot be read. Check that the kubeconfig names a cluster."
 
     async def close(self) -> None:
         await self._bus_exits.aclose()

@@ -92,3 +92,9 @@ if (navigator.clipboard) {
     setTimeout(() => (target.textContent = "Copy"), 2000);
   });
 }
+
+// A long graph scrolls, and opens at the version that the page is about.
+for (const chosen of document.querySelectorAll('.boxed [aria-current="true"]')) {
+  const graph = chosen.closest(".graph");
+  graph.scrollTop = chosen.offsetTop - graph.clientHeight / 2;
+}

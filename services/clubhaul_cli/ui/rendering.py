@@ -3,8 +3,10 @@
 import re
 import shlex
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import NamedTuple
 from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -18,6 +20,16 @@ from clubhaul.install.diff import PRIVILEGES, sections_of
 from clubhaul_cli.extension.explanation import revision_rows
 from clubhaul_cli.extension.status import describe_scope
 from clubhaul_cli.output import printable
+
+
+class Place(NamedTuple):
+    """What the page that is being made is about, if that is another cluster than the first, or not the present."""
+
+    context: str = ""
+    at: str = ""
+
+
+PLACE = ContextVar[Place]("place")
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,17 @@ def render(template: str, **values: object) -> Markup:
     return Markup(_TEMPLATES.get_template(template).render(values))
 
 
+def kept(page: str) -> dict[str, str]:
+    """What an address of that page needs, so that the reader stays in the same cluster and at the same time."""
+    place, section = PLACE.get(Place()), page.strip("/")
+    time = (
+        {} if section in ("fleet", "verification", "icons") else {"until" if section == "history" else "at": place.at}
+    )
+    return {name: value for name, value in ({"context": place.context} | time).items() if value}
+
+
 def address(*path: str, **query: object) -> str:
+    query = kept(path[0] if path else "") | query
     given = urlencode({key: value for key, value in query.items() if value}, safe=":")
     return "/" + "/".join(quote(part, safe="") for part in path) + (f"?{given}" if given else "")
 
@@ -92,6 +114,7 @@ _TEMPLATES.globals.update(
     address=address,
     bundle_facts=bundle_facts,
     describe_scope=describe_scope,
+    kept=kept,
     revision_rows=revision_rows,
     sections_of=sections_of,
 )

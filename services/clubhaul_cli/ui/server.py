@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
+from urllib.parse import quote
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -24,11 +25,11 @@ from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.runtime import http
 from clubhaul_cli.arguments import Archives
 from clubhaul_cli.output import note, say
-from clubhaul_cli.ui import views
+from clubhaul_cli.ui import catalog_views, fleet, views
 from clubhaul_cli.ui.catalogs import SVG
 from clubhaul_cli.ui.reader import FAILURES, message_of
 from clubhaul_cli.ui.rendering import Shell, render
-from clubhaul_cli.ui.site import Site, open_site
+from clubhaul_cli.ui.site import BadTimeError, Site, open_site
 
 # Any port, so that the page also works at the other end of an SSH tunnel.
 _HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
@@ -62,7 +63,7 @@ async def serve_page(
     async with open_site(export, archives, Criteria.read(keys, head, accept), Shell("", sources, criteria)) as site:
         if (found := site.reader.verification) and found.faults:
             note(f"warning: {found.summary[0]} The page says more.")
-        source = CONTEXT.get() or "this cluster"
+        source = "this cluster"
         if export:
             origin = site.reader.origin
             source = f"{export.name}, {'signed' if origin.checkpoint else 'said to be from'} {show_time(origin.time)}"
@@ -81,32 +82,44 @@ def _options(name: str, values: Sequence[object]) -> list[str]:
     return [word for value in values if value for word in (name, str(value))]
 
 
-def _application(site: Site, source: str, token: str) -> web.Application:
-    def page(tab: str, view: Callable[[web.Request], Awaitable[Markup]], title: str = "") -> Handler:
+def _application(first: Site, source: str, token: str) -> web.Application:
+    def page(tab: str, view: Callable[[Site, web.Request], Awaitable[Markup]], title: str = "") -> Handler:
         async def handle(request: web.Request) -> web.Response:
-            read = f"{source}, read at {show_time(datetime.now(UTC))}" if site.live else source
+            site, now = first.visit(""), show_time(datetime.now(UTC))
             try:
-                status, content = 200, await view(request)
+                site = first.visit(request.query.get("context", ""))
+                status, content = 200, await view(site, request)
             except FAILURES as error:
-                status = 404 if isinstance(error, InputError) else 503
-                content = render("error.html", message=message_of(error))
+                status = 400 if isinstance(error, BadTimeError) else 404 if isinstance(error, InputError) else 503
+                content = render(
+                    "error.html", message=message_of(error), at=request.query["at"] if status == 400 else ""
+                )
             text = views.frame(
                 site.reader,
                 content,
                 title=request.match_info.get("name", title or tab),
                 tab=tab,
-                source=read,
+                source=f"{CONTEXT.get() or source}, read at {now}" if site.live else source,
                 refresh=(_FLEET_SECONDS if tab == "Fleet" else _REFRESH_SECONDS) if site.live else 0,
             )
             return web.Response(text=text, status=status, content_type="text/html")
 
         return handle
 
-    async def nowhere(request: web.Request) -> Markup:
+    async def nowhere(site: Site, request: web.Request) -> Markup:
         await site.reader.refresh()
         raise InputError(f"There is no page at {request.path[:200]}. Check the address.")
 
+    async def without_slash(request: web.Request) -> web.Response:
+        # One slash begins it, since two would name another host.
+        path = quote(request.path.strip("/"))
+        return web.Response(status=308, headers={"Location": f"/{path}?{request.rel_url.raw_query_string}".rstrip("?")})
+
     async def icon(request: web.Request) -> web.Response:
+        try:
+            site = first.visit(request.query.get("context", ""))
+        except InputError as error:
+            return web.Response(status=404, text=str(error))
         found = await site.packages.icon(request.match_info["snapshot"], request.match_info["name"])
         return web.Response(body=found.data, content_type=found.media_type, headers=_ICON_HEADERS)
 
@@ -116,25 +129,30 @@ def _application(site: Site, source: str, token: str) -> web.Application:
 
     name = "{name:[^/]{1,253}}"
     routes = {
-        "/": page("Today", lambda r: views.today(site, r.query.get("at", ""))),
-        f"/extensions/{name}": page("Today", lambda r: views.extension(site, r.match_info["name"])),
-        "/decisions/{id}": page("History", lambda r: views.decision(site, r.match_info["id"]), "Decision"),
-        "/events/{number}": page("History", lambda r: views.event(site, r.match_info["number"]), "Event"),
-        "/history": page("History", lambda r: views.history(site, r.query)),
-        "/verification": page("History", lambda r: views.verification(site), "Verification"),
-        "/catalog": page("Catalog", lambda r: views.catalog(site, r.query)),
+        "/": page("Today", lambda s, r: views.today(s, _at(r))),
+        f"/extensions/{name}": page("Today", lambda s, r: views.extension(s, r.match_info["name"], _at(r))),
+        "/decisions/{id}": page("History", lambda s, r: views.decision(s, r.match_info["id"], _at(r)), "Decision"),
+        "/events/{number}": page("History", lambda s, r: views.event(s, r.match_info["number"], _at(r)), "Event"),
+        "/history": page("History", lambda s, r: views.history(s, r.query)),
+        "/verification": page("History", lambda s, r: views.verification(s), "Verification"),
+        "/catalog": page("Catalog", lambda s, r: catalog_views.catalog(s, r.query)),
         f"/catalog/{{catalog}}/{name}": page(
-            "Catalog", lambda r: views.package(site, r.match_info["catalog"], r.match_info["name"], r.query)
+            "Catalog", lambda s, r: catalog_views.package(s, r.match_info["catalog"], r.match_info["name"], r.query)
         ),
-        "/fleet": page("Fleet", lambda r: views.fleet(site)),
+        "/fleet": page("Fleet", lambda s, r: fleet.fleet(s)),
         f"/icons/{{snapshot:sha256:[0-9a-f]{{64}}}}/{name}": icon,
         **{f"/{own}": file for own in _FILES},
+        "/{rest:.+}/": without_slash,
         "/{rest:(?s:.*)}": page("", nowhere, "Not found"),
     }
     app = web.Application(middlewares=[_guard, _login(token)])
     app.add_routes(web.get(path, handler) for path, handler in routes.items())
     app.on_response_prepare.append(_add_headers)
     return app
+
+
+def _at(request: web.Request) -> str:
+    return request.query.get("at", "")
 
 
 @web.middleware

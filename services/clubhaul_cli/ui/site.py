@@ -14,6 +14,8 @@ from clubhaul.audit.history import Entry, Envelope, MissingInputError
 from clubhaul.audit.index import Found
 from clubhaul.audit.replay import Replayer, Verdict
 from clubhaul.audit.verify import Criteria
+from clubhaul.cluster.state import State
+from clubhaul.documents.times import exact_time, parse_end
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.kube.kubeconfig import CONTEXT, list_contexts
 from clubhaul.resolve import CatalogRef
@@ -29,10 +31,14 @@ from clubhaul_cli.ui.catalogs import PackageCache
 from clubhaul_cli.ui.graph import Graph, Mark, catalog_graph, last_completed, upgrade_graph
 from clubhaul_cli.ui.live import Cluster, Connections, read_context
 from clubhaul_cli.ui.reader import Reader
-from clubhaul_cli.ui.rendering import Shell
+from clubhaul_cli.ui.rendering import PLACE, Place, Shell
 from clubhaul_cli.ui.rows import Row
 
 _QUIET_SECONDS = 2
+
+
+class BadTimeError(InputError):
+    """The page offers the form again."""
 
 
 class Site:
@@ -44,6 +50,34 @@ class Site:
         # Its snapshots are kept from one page to the next, and only one page at a time may load them.
         self._replayer, self._replaying = Replayer(reader), asyncio.Lock()
         self.inputs = self._replayer.inputs
+        self._others = {CONTEXT.get(): self}
+
+    def visit(self, context: str) -> "Site":
+        """Turn to one of the clusters that the page was started with. Keys and archives are the first one's only."""
+        first = next(iter(self._others))
+        if (context := context or first) not in self._others:
+            if context not in self._contexts:
+                raise InputError(f"The page was not started with the context {context[:80]!r}. Add --all-contexts.")
+            live = Connections()
+            self._others[context] = Site(Reader(live.history, live=True), live, Shell(), self._contexts)
+        CONTEXT.set(context)
+        PLACE.set(Place(context * (context != first)))
+        return self._others[context]
+
+    def turn_to(self, at: str) -> datetime | None:
+        """The time that a page is about, if that is not now. Its links then keep it."""
+        try:
+            time = parse_end(at, "The time", self.reader.ended) if at.strip() else None
+        except InputError as error:
+            raise BadTimeError(str(error)) from None
+        PLACE.set(PLACE.get(Place())._replace(at=exact_time(time) if time else ""))
+        return time
+
+    async def close(self) -> None:
+        for site in self._others.values():
+            await site.reader.close()
+            if site.live:
+                await site.live.close()
 
     @property
     def shell(self) -> Shell:
@@ -98,7 +132,11 @@ class Site:
 
     def catalogs(self, cluster: Cluster | None, at: datetime | None = None) -> list[CatalogRef]:
         if cluster and not cluster.problem:
-            return [CatalogRef(c.name, c.status.snapshot or "", c.spec.priority) for c in cluster.catalogs if c.offered]
+            return [
+                CatalogRef(c.name, c.status.snapshot or "", c.spec.priority, c.metadata.labels)
+                for c in cluster.catalogs
+                if c.offered
+            ]
         published = (event for event in self._of_catalogs(at, "catalog.published") if event.topic != "catalog.removed")
         return [CatalogRef(event.subject, event.text("snapshot")) for event in published]
 
@@ -121,20 +159,26 @@ class Site:
         """By its id: the history may be behind the cluster, and an older decision must not pass for the present one."""
         return self.reader.index.event(row.decision) if row.decision else None
 
-    def approval_of(self, row: Row) -> str:
+    def approval_of(self, row: Row, at: datetime | None) -> str:
         if row.extension and (install := row.extension.status.install):
             return rows.approval_of(row.extension.status, install.revision)
-        completed = self.reader.index.latest(row.name, "pivot.completed")
+        completed = self.reader.index.latest(row.name, "pivot.completed", at=at)
         return approval_in(completed) if completed and row.version and completed.text("uid") == row.uid else ""
 
-    async def offered_graph(self, row: Row, cluster: Cluster | None) -> Graph | None:
+    async def offered_graph(self, row: Row, cluster: Cluster | None, at: datetime | None) -> Graph | None:
         """The graph as the catalog has it, for when the decision has been trimmed or cannot be read."""
-        listing = await self.packages.listing([ref for ref in self.catalogs(cluster) if ref.name == row.catalog])
+        listing = await self.packages.listing([ref for ref in self.catalogs(cluster, at) if ref.name == row.catalog])
         for listed in listing.packages:
             if listed.package.name == row.package:
                 channels = [name for name in row.channels if name in listed.package.channels]
-                return catalog_graph(drawing_of(row.catalog, listed.package, channels, ""), row.marks)
+                return catalog_graph(drawing_of(row.catalog, listed.package, channels, ""), row.marks, row.version)
         return None
+
+    async def state(self, cluster: Cluster) -> State | str:
+        """All that the resolver sees, or why that cannot be read."""
+        if cluster.problem or not self.live:
+            return cluster.problem
+        return await self.live.state(await self.packages.loaded(cluster.catalogs, self.catalogs(cluster)))
 
     async def graph(
         self,
@@ -178,9 +222,9 @@ async def open_site(
             for path in archives or ():
                 with joined([path]):
                     pass
-            exits.push_async_callback((live := Connections()).close)
+            live = Connections()
             reader = Reader(live.history, criteria, archives, live=True)
-        exits.push_async_callback(reader.close)
+        exits.push_async_callback((site := Site(reader, live, shell or Shell(), contexts)).close)
         slow = asyncio.get_running_loop().call_later(_QUIET_SECONDS, note, "Reading and verifying the history...")
         await reader.refresh(to_the_end=True)
         slow.cancel()
@@ -188,7 +232,7 @@ async def open_site(
             raise ClubhaulError(reader.problem)
         if reader.problem:
             note(f"warning: The history cannot be read, so the page goes without it for now. {reader.problem}")
-        yield Site(reader, live, shell or Shell(), contexts)
+        yield site
 
 
 def _pin_context(several: Sequence[str]) -> None:

@@ -1,11 +1,10 @@
-"""A function for each page, which gathers what its template shows."""
+"""The pages about extensions and the history. Each function gathers what its template shows."""
 
-import asyncio
 import json
-import math
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 
 from markupsafe import Markup
@@ -18,22 +17,16 @@ from clubhaul.audit.history import DECIDED, RESTORED, Envelope
 from clubhaul.audit.index import TROUBLED, Found
 from clubhaul.audit.selection import Selection, selection_of
 from clubhaul.audit.state import ExtensionRecord
-from clubhaul.browse import details_of, matching
 from clubhaul.documents.text import did_you_mean
-from clubhaul.documents.times import parse_end, show_time
+from clubhaul.documents.times import exact_time, show_time
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.events import Fact, topics_named
 from clubhaul.events.pivot import PivotFact, PivotProposed
-from clubhaul.resolve import Want
-from clubhaul.resolve.drawing import drawing_of
-from clubhaul.versions import parse_version
-from clubhaul_cli.connect.contexts import Answers
-from clubhaul_cli.ui.cards import TONES, cards_of
-from clubhaul_cli.ui.graph import Mark, catalog_graph
+from clubhaul_cli.ui.cards import cards_of
 from clubhaul_cli.ui.live import Cluster
 from clubhaul_cli.ui.reader import Reader
-from clubhaul_cli.ui.rendering import Shell, address, render
-from clubhaul_cli.ui.rows import Row, of_cluster, of_history
+from clubhaul_cli.ui.rendering import PLACE, Place, address, render
+from clubhaul_cli.ui.rows import Row, of_history
 from clubhaul_cli.ui.site import Site
 
 _CHANGES = {topic for noun in ("pivot", "extension", "adoption") for topic in topics_named(noun)}
@@ -45,7 +38,7 @@ _EVENT_TONES = {
     **dict.fromkeys(("completed", "recovered"), "done"),
 }
 _LATEST_TROUBLES, _LATEST_EVENTS, _GRAPHED_EVENTS = 5, 15, 60
-_EVENTS_A_PAGE, _PACKAGES_A_PAGE = 50, 36
+_EVENTS_A_PAGE = 50
 # Named as the options of `audit log` are.
 _FILTERS = ("extension", "package", "type", "since", "until")
 
@@ -62,6 +55,7 @@ def frame(reader: Reader, content: Markup, *, title: str, tab: str, source: str,
         source=source,
         refresh=refresh,
         verdict=verdict,
+        at=PLACE.get(Place()).at,
     )
 
 
@@ -82,19 +76,18 @@ def _verdict(reader: Reader) -> tuple[str, str]:
 
 
 async def today(site: Site, at: str = "") -> Markup:
-    time = parse_end(at, "The time", site.reader.ended) if at.strip() else None
+    time = site.turn_to(at)
     cluster, index = await site.read(now=time is None), site.reader.index
     span = site.reader.span
     rows = await site.with_other_channels(await site.rows(cluster, time), cluster, time)
     known = cluster and not cluster.problem
     remarks = [] if known else span.caveats(time)
-    if time:
-        remarks.append("This is the past, as the history tells it.")
     then, shell = time or span.ended, site.shell
     return render(
         "today.html",
         cluster=cluster,
         caveats=remarks,
+        at=PLACE.get().at,
         then=show_time(then) if then else "",
         rows=rows,
         cards=cards_of(rows, site.shared_concerns(cluster, time), shell),
@@ -104,11 +97,12 @@ async def today(site: Site, at: str = "") -> Markup:
     )
 
 
-async def extension(site: Site, name: str) -> Markup:
-    cluster, index, shell = await site.read(name), site.reader.index, site.shell
-    rows = await site.with_other_channels(await site.rows(cluster, name=name), cluster)
-    row = rows[0] if rows else _absent_row(site.reader, cluster, name)
-    pivots = index.select(Selection(name, topics=_PIVOTS), _GRAPHED_EVENTS)
+async def extension(site: Site, name: str, at: str = "") -> Markup:
+    time = site.turn_to(at)
+    cluster, index, shell = await site.read(name, now=time is None), site.reader.index, site.shell
+    rows = await site.with_other_channels(await site.rows(cluster, time, name), cluster, time)
+    row = rows[0] if rows else _absent_row(site.reader, cluster, name, time)
+    pivots = index.select(Selection(name, topics=_PIVOTS, until=time), _GRAPHED_EVENTS)
     ran, failed = _outcomes(found for found in reversed(pivots) if found.event.text("uid") == row.uid)
     decided = site.decision_of(row)
     if row.extension:
@@ -119,20 +113,20 @@ async def extension(site: Site, name: str) -> Markup:
         "extension.html",
         cluster=cluster,
         row=row,
-        cards=cards_of([row], site.shared_concerns(cluster, None), shell),
-        approval=site.approval_of(row),
+        cards=cards_of([row], site.shared_concerns(cluster, time), shell),
+        approval=site.approval_of(row, time),
         graph=await (
-            site.graph(decided.event, ran, failed, row.marks) if decided else site.offered_graph(row, cluster)
+            site.graph(decided.event, ran, failed, row.marks) if decided else site.offered_graph(row, cluster, time)
         ),
         reasons=[shell.within(line) for line in reasons],
         doubt=_timeline(site, [decided])[0] if decided and not row.extension else None,
-        events=_timeline(site, index.select(Selection(name), _LATEST_EVENTS)),
+        events=_timeline(site, index.select(Selection(name, until=time), _LATEST_EVENTS)),
         shell=shell,
     )
 
 
-def _absent_row(reader: Reader, cluster: Cluster | None, name: str) -> Row:
-    records = reader.index.records()
+def _absent_row(reader: Reader, cluster: Cluster | None, name: str, at: datetime | None) -> Row:
+    records = reader.index.records(at)
     if record := records.get(name):
         # The cluster no longer has it, whatever the history says.
         return of_history(
@@ -140,10 +134,11 @@ def _absent_row(reader: Reader, cluster: Cluster | None, name: str) -> Row:
         )
     if problem := cluster.problem if cluster else reader.problem:
         raise UnreachableError(f"The history has no extension {name}, and the cluster cannot be asked. {problem}")
-    raise InputError(f"There is no extension {name}.{did_you_mean(name, records.keys())}")
+    raise InputError(f"There {'was' if at else 'is'} no extension {name}.{did_you_mean(name, records.keys())}")
 
 
-async def decision(site: Site, wanted: str) -> Markup:
+async def decision(site: Site, wanted: str, at: str = "") -> Markup:
+    site.turn_to(at)
     await site.reader.refresh()
     index = site.reader.index
     if site.reader.problem and not index.count:
@@ -169,10 +164,11 @@ async def decision(site: Site, wanted: str) -> Markup:
     )
 
 
-async def event(site: Site, number: str) -> Markup:
+async def event(site: Site, number: str, at: str = "") -> Markup:
+    site.turn_to(at)
     await site.reader.refresh()
     index = site.reader.index
-    if (entry := index.message(_number_in({"event": number}, "event") or 0)) is None:
+    if (entry := index.message(number_in({"event": number}, "event") or 0)) is None:
         raise InputError(
             f"The history has no event {number}, or cannot read it. `clubhaul audit log` lists the events."
         )
@@ -206,7 +202,7 @@ async def history(site: Site, query: Mapping[str, str]) -> Markup:
     filters = {name: query.get(name, "").strip() for name in _FILTERS}
     topics = [kind.TOPIC for kind in Fact.KINDS.values()]
     try:
-        (events, paging), problem = _page_of_events(site.reader, filters, query), ""
+        (events, paging), problem = _page_of_events(site, filters, query), ""
     except InputError as error:
         events, paging, problem = [], {}, str(error)
     return render(
@@ -222,13 +218,14 @@ async def history(site: Site, query: Mapping[str, str]) -> Markup:
 
 
 def _page_of_events(
-    reader: Reader, filters: Mapping[str, str], query: Mapping[str, str]
+    site: Site, filters: Mapping[str, str], query: Mapping[str, str]
 ) -> tuple[list[Found], dict[str, str]]:
     """With the links to the other pages."""
-    before, after = _number_in(query, "before"), _number_in(query, "after")
+    before, after = number_in(query, "before"), number_in(query, "after")
     types, since, until = [filters["type"]] if filters["type"] else [], filters["since"], filters["until"]
-    index, names = reader.index, (filters["extension"], filters["package"])
-    selection = selection_of(*names, types, since or None, until or None, reader.ended, str.capitalize)
+    index, names = site.reader.index, (filters["extension"], filters["package"])
+    selection = selection_of(*names, types, since or None, until or None, site.reader.ended, str.capitalize)
+    site.turn_to(exact_time(selection.until) if selection.until else "")
     events = index.select(selection, _EVENTS_A_PAGE, before=before, after=after)
     # An age such as 2h would mean other events tomorrow.
     times = {"since": selection.since, "until": selection.until}
@@ -244,7 +241,7 @@ def _page_of_events(
     return events, links
 
 
-def _number_in(query: Mapping[str, str], name: str) -> int | None:
+def number_in(query: Mapping[str, str], name: str) -> int | None:
     if not (text := query.get(name, "")):
         return None
     if not re.fullmatch(r"[0-9]{1,18}", text):
@@ -292,105 +289,3 @@ async def verification(site: Site) -> Markup:
     return render(
         "verification.html", verification=site.reader.verification, unverified=site.reader.unverified, shell=site.shell
     )
-
-
-async def catalog(site: Site, query: Mapping[str, str]) -> Markup:
-    cluster, words = await site.read(), query.get("q", "")
-    listing = await site.packages.listing(site.catalogs(cluster), described=True)
-    found = matching(listing.packages, [words])
-    pages = max(math.ceil(len(found) / _PACKAGES_A_PAGE), 1)
-    page = min(_number_in(query, "page") or 1, pages)
-    return render(
-        "catalog.html",
-        cluster=cluster,
-        missing=listing.missing,
-        words=words,
-        count=len(found),
-        page=page,
-        pages=pages,
-        packages=[listed.summary() for listed in found[(page - 1) * _PACKAGES_A_PAGE : page * _PACKAGES_A_PAGE]],
-        snapshots=listing.snapshots,
-        rows=await site.rows(cluster),
-        catalogs=[]
-        if not cluster
-        else [(each, state.catalog_health(each, cluster.services)) for each in cluster.catalogs],
-    )
-
-
-async def package(site: Site, catalog: str, name: str, query: Mapping[str, str]) -> Markup:
-    cluster = await site.read()
-    listing = await site.packages.listing(site.catalogs(cluster), described=True)
-    if catalog in listing.missing:
-        raise UnreachableError(f"The catalog {catalog} cannot be read. {listing.missing[catalog]}")
-    offers = {found.catalog: found for found in listing.packages if found.package.name == name}
-    if not (listed := offers.pop(catalog, None)):
-        close = did_you_mean(name, {found.package.name for found in listing.packages if found.catalog == catalog})
-        raise InputError(f"The catalog {catalog} offers no package {name}.{close}")
-    offered, version = listed.package, query.get("version", "")
-    channel = query.get("channel") or offered.default_channel
-    if query.get("channel") and channel not in offered.channels:
-        raise InputError(f"{name} has no channel {channel[:80]!r}. Choose from {', '.join(offered.channels)}.")
-    channels = [channel] if channel in offered.channels else []
-    bundle = details_of(listed, Want(name, channels, version))["bundle"]
-    users = [row for row in await site.rows(cluster) if (row.catalog, row.package) == (catalog, name)]
-    marks = {bundle["version"]: Mark("shown", "shown here")} if bundle else {}
-    for row in users:
-        marks |= {marked: Mark(mark.kind, f"{row.name}: {mark.note}") for marked, mark in row.marks.items()}
-    return render(
-        "package.html",
-        cluster=cluster,
-        package=details_of(listed, Want(name)),
-        snapshot=listing.snapshots[catalog],
-        other_catalogs=list(offers),
-        users=users,
-        channel=channel if channels else "",
-        version=version,
-        bundle=bundle,
-        graph=catalog_graph(drawing_of(catalog, offered, channels, ""), marks),
-        shell=site.shell,
-    )
-
-
-class _FleetCell(NamedTuple):
-    # The installed one, and the decided one if that differs.
-    versions: list[str]
-    remark: str
-    tone: str
-    # The highest version that any cluster has, if this one's is lower.
-    below: str
-
-
-async def fleet(site: Site) -> Markup:
-    answers, _ = await asyncio.gather(site.fleet(), site.reader.refresh())
-    return compare(answers)
-
-
-def compare(answers: Answers[Cluster]) -> Markup:
-    rows: dict[str, dict[str, Row]] = {}
-    cards = {}
-    for context, cluster in answers.read.items():
-        for found in cluster.extensions:
-            rows.setdefault(found.name, {})[context] = of_cluster(found, context)
-        concerns = state.needs_attention(cluster.extensions, cluster.catalogs, context)
-        cards[context] = cards_of([], [concern for concern in concerns if concern.urgent], Shell(context))
-    extensions = {name: _fleet_cells(by_context) for name, by_context in sorted(rows.items())}
-    return render("fleet.html", answers=answers, extensions=extensions, cards=cards)
-
-
-def _fleet_cells(rows: Mapping[str, Row]) -> dict[str, _FleetCell]:
-    highest = max((row.version for row in rows.values() if row.version), key=parse_version, default="")
-    cells = {}
-    for context, row in rows.items():
-        assert row.extension
-        resolution = row.extension.status.resolution
-        decided = [resolution.target.version] if resolution and resolution.target else []
-        remark, tone = "" if state.is_ready(row.extension) else "not ready", "busy"
-        if row.concerns:
-            levels = {concern.level for concern in row.concerns}
-            remark = ", ".join(dict.fromkeys(concern.kind for concern in row.concerns))
-            tone = next(tone for level, tone in TONES.items() if level in levels)
-        below = highest if row.version and parse_version(row.version) < parse_version(highest) else ""
-        cells[context] = _FleetCell(
-            list(dict.fromkeys([row.version or "none", *filter(None, decided)])), remark, tone, below
-        )
-    return cells

@@ -1,7 +1,7 @@
 """Load what a decision was made from: its request, and the catalog snapshots that the request names."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection
 
 import msgspec
 
@@ -50,11 +50,11 @@ class Inputs:
         except msgspec.DecodeError as error:
             raise MissingInputError(f"Its inputs cannot be read ({error}).") from None
 
-    async def snapshots(self, request: Request, *, besides: str = "") -> dict[str, Mapping[str, Package]]:
+    async def snapshots(self, request: Request, *, besides: str = "") -> dict[str, dict[str, Package]]:
         names = dict.fromkeys(ref.snapshot for ref in request.catalogs if ref.snapshot)
         wanted = [name for name in names if not (besides and name.startswith(besides))]
         try:
-            loaded: dict[str, Mapping[str, Package]] = {name: await self._snapshot(name) for name in wanted}
+            loaded = {name: await self._snapshot(name) for name in wanted}
         except (msgspec.DecodeError, InputError) as error:
             raise MissingInputError(f"One of its catalog snapshots cannot be read: {error}") from None
         if len(self._snapshots) > (most := len(loaded) + _SPARE_SNAPSHOTS):

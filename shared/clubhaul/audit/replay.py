@@ -94,7 +94,7 @@ class Replayer:
         except MissingInputError as error:
             return replace(verdict, result="unreplayable", detail=str(error))
         try:
-            choice = decide(request, snapshots | self._supposed).choice(decision.subject)
+            choice = decide(request, {**snapshots, **self._supposed}).choice(decision.subject)
         except (ClubhaulError, LookupError, ValueError, TypeError, AssertionError) as error:
             # The resolver makes no such request, and one made-up decision must not hide the rest.
             return replace(verdict, result="unreplayable", detail=f"Its inputs make no sense ({error}).")

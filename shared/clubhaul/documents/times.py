@@ -41,6 +41,11 @@ def end_of_second(time: datetime) -> datetime:
     return time if time.microsecond else time.replace(microsecond=999999)
 
 
+def exact_time(end: datetime) -> str:
+    """What `parse_end` reads as the same moment."""
+    return show_time(end) if end.microsecond == 999999 else end.isoformat().replace("+00:00", "Z")
+
+
 def show_time(time: datetime) -> str:
     try:
         return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"

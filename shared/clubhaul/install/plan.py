@@ -12,6 +12,7 @@ from clubhaul.documents import Object
 from clubhaul.documents.text import one_line
 from clubhaul.install.compatibility import Incompatibility, incompatibilities
 from clubhaul.resolve import Choice, Decision, Facts, Request, Snapshots, Want, decide
+from clubhaul.resolve.candidates import selects
 from clubhaul.resolve.support import past_highest, removed_apis
 from clubhaul.versions import parse_range
 
@@ -120,7 +121,9 @@ def on_default_channel(want: Want, request: Request, snapshots: Snapshots) -> Wa
     """
     if want.channels:
         return want
-    loaded = sorted((ref for ref in request.catalogs if ref.snapshot), key=lambda ref: -ref.priority)
+    loaded = sorted(
+        (ref for ref in request.catalogs if ref.snapshot and selects(want, ref)), key=lambda ref: -ref.priority
+    )
     for _, tier in groupby(loaded, key=lambda ref: ref.priority):
         packages = filter(None, (snapshots[ref.snapshot].get(want.package) for ref in tier))
         if channels := {channel for package in packages if (channel := _channel(package, want.version))}:

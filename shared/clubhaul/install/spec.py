@@ -1,17 +1,21 @@
 """What a user asks of an extension's spec, as a manifest or a merge patch, and which tools would undo that."""
 
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from msgspec.structs import replace
+
 from clubhaul.api import ClusterExtension
 from clubhaul.api.names import api
 from clubhaul.api.ref import Ref
+from clubhaul.catalog.catalog import NAME_LABEL
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
 from clubhaul.install.manifests import catalog_source
 from clubhaul.install.values import with_set
-from clubhaul.resolve import Want
+from clubhaul.resolve import Request, Snapshots, Want
 
 # By the start of their field manager's name. Argo CD and Helm may write with plain updates.
 _TOOLS = {
@@ -38,6 +42,16 @@ class SpecRequest:
 
     def inline(self, present: Object) -> Object:
         return with_set(present if self.config is None else self.config, self.settings)
+
+    def in_named_catalog(self, request: Request, snapshots: Snapshots) -> "SpecRequest":
+        """Helm takes repository/chart, and so catalog/package[/channel] is read, unless it can be package/channel."""
+        first, rest = self.want.package, self.want.channels
+        channels = {channel for found in snapshots.values() if first in found for channel in found[first].channels}
+        if not rest or rest[0] in channels or all(ref.name != first for ref in request.catalogs):
+            return self
+        (package, *channel), selector = rest[0].split("/", 1), {"matchLabels": {NAME_LABEL: first}}
+        want = replace(self.want, package=package, channels=(*filter(None, channel), *rest[1:]), selector=selector)
+        return dataclasses.replace(self, want=want, name=package if self.name == first else self.name)
 
     def manifest(self, suggested: str = "") -> Object:
         spec: Object = {

@@ -40,7 +40,7 @@ def slots_of(request: Request, world: World) -> list[Slot]:
 
 
 def selected(want: Want, world: World) -> list[tuple[CatalogRef, Package]]:
-    return [(ref, found[want.package]) for ref, found in world.loaded if want.package in found and _selects(want, ref)]
+    return [(ref, found[want.package]) for ref, found in world.loaded if want.package in found and selects(want, ref)]
 
 
 def followed(slot: Slot, world: World) -> list[tuple[CatalogRef, Package]]:
@@ -54,7 +54,7 @@ def of_its_format(running: Installed | None, packages: list[Package]) -> list[Pa
     return [package for package in packages if package.problem or is_chart(package) == is_chart(running.bundle)]
 
 
-def _selects(want: Want, ref: CatalogRef) -> bool:
+def selects(want: Want, ref: CatalogRef) -> bool:
     return not want.selector or matches(want.selector, {**ref.labels, NAME_LABEL: ref.name})
 
 
@@ -206,7 +206,7 @@ def _from_catalogs(slot: Slot, world: World) -> None:
 
 def _undisputed(slot: Slot, world: World, offers: list[_Offer]) -> Iterator[_Offer]:
     """The offers down to the first tie between catalogs, or to a catalog that has yet to show what it holds."""
-    waiting = [] if slot.installed else [ref for ref in world.refs if not ref.snapshot and _selects(slot.want, ref)]
+    waiting = [] if slot.installed else [ref for ref in world.refs if not ref.snapshot and selects(slot.want, ref)]
     if len(world.refs) == 1 and not waiting:
         yield from offers
         return
@@ -324,7 +324,7 @@ def _note_passed_over(slot: Slot, graph: Graph, start: int, reach: int, in_range
 def _why_none(slot: Slot, world: World, packages: list[Package], wanted: Range) -> list[Cause]:
     want = slot.want
     if not packages:
-        known = {name for ref, found in world.loaded if _selects(want, ref) for name in found}
+        known = {name for ref, found in world.loaded if selects(want, ref) for name in found}
         if any(want.package in found for _, found in world.loaded):
             return [Cause("no-catalog", slot.name)]
         return [Cause("no-package", want.package, suggestion=suggest(want.package, known))]

@@ -18,6 +18,7 @@ from clubhaul.kube import Kube, Ref
 from clubhaul.runtime import metrics
 from clubhaul.runtime.delivery import durables
 from clubhaul.runtime.lease import Lease
+from clubhaul.runtime.liveness import read_services
 from clubhaul.runtime.queue import WorkQueue
 from clubhaul.runtime.service import Service
 
@@ -69,15 +70,17 @@ class Replica:
             metrics.STORAGE_DAYS_LEFT.set(name, [(k, s.days_left) for k, s in stores if s.days_left is not None])
 
     async def _measure_cluster(self) -> None:
-        await measure_cluster(self.service.context.kube, _REPORTER)
+        context = self.service.context
+        await measure_cluster(context.kube, _REPORTER, context.settings.system_namespace)
 
 
-async def measure_cluster(kube: Kube, service: str) -> None:
-    found = await _readable(kube, ClusterExtension)
+async def measure_cluster(kube: Kube, service: str, namespace: str) -> None:
+    found, services = await _readable(kube, ClusterExtension), await read_services(kube, namespace)
     extensions = {extension.name: extension.status for extension in found}
     catalogs = await _readable(kube, ClusterCatalog)
     metrics.CATALOG_STALE.set(service, [({"catalog": c.name}, bool(state.failing(c.status))) for c in catalogs])
-    metrics.EXTENSION_READY.set(service, [({"extension": e.name}, state.is_ready(e)) for e in found])
+    known = [extension for extension in found if state.health_of(extension, services).state != "unknown"]
+    metrics.EXTENSION_READY.set(service, [({"extension": e.name}, state.is_ready(e)) for e in known])
     metrics.PIVOT_STUCK.set(service, [({"extension": n}, bool(state.stuck(s))) for n, s in extensions.items()])
     versioned = [({"extension": name} | _installed(status), status) for name, status in extensions.items()]
     for gauge, judge in (
