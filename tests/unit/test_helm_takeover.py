@@ -6,14 +6,20 @@ import json
 
 import pytest
 
+from clubhaul.api.extension import ClusterExtension, ExtensionStatus, StatusCopy
+from clubhaul.api.resolution import Target
+from clubhaul.api.rollout import Install
+from clubhaul.catalog.charts import CHART
 from clubhaul.documents import dump_yaml
 from clubhaul.errors import InputError
+from clubhaul.install.manifests import as_extension
 from clubhaul.kube import Ref
 from clubhaul.render.chart import with_helms_marks
 from clubhaul.takeover.helm import Release, flux_release_of, read_revision
 from clubhaul.takeover.helm_changes import changes_of
 from clubhaul.takeover.live import as_live, differing
 from clubhaul.takeover.marks import ADOPTED_FROM, Source, adopting
+from clubhaul_applier.pivot.recovery import is_for
 from tests.support.rbac import binding, crd, plain
 
 
@@ -140,3 +146,21 @@ def test_the_release_of_a_helm_release_is_named_as_flux_does(fields, key):
 def test_the_marks_of_a_takeover_that_an_earlier_release_began_are_read():
     annotations = {ADOPTED_FROM: "helm/lamp", "clubhaul.dev/adopting": '{"csv": "lamp.v1.0.0", "pin": "1.0.0"}'}
     assert (Source.of(annotations), adopting(annotations).bundle) == (("OLM v0", "helm/lamp"), "lamp.v1.0.0")
+
+
+@pytest.mark.parametrize(
+    ("name", "namespace", "release_name", "same"),
+    [
+        ("lamp", "home", None, True),
+        ("renamed", "home", "lamp", True),
+        ("lamp", "away", None, False),
+        ("twin", "home", None, False),
+    ],
+)
+def test_only_the_same_release_goes_on_from_an_orphaned_chart(name, namespace, release_name, same):
+    source = {"sourceType": "Catalog", "catalog": {"packageName": "lamp"}}
+    target = Target.model_construct(package="lamp", facts={"properties": [{"type": CHART}]})
+    status = ExtensionStatus(install=Install.model_construct(target=target))
+    copy = StatusCopy(name="lamp-home", namespace="home", release_name="lamp", status=status)
+    spec = {"namespace": namespace, "source": source, "install": {"releaseName": release_name}}
+    assert is_for(copy, as_extension(Ref.to(ClusterExtension, name).stub() | {"spec": spec})) == same

@@ -33,7 +33,10 @@ _KEPT: dict[str, set[str] | bool] = {
 
 def copy_of(extension: ClusterExtension, status: ExtensionStatus) -> StatusCopy:
     kept = ExtensionStatus.model_validate(status.model_dump(include=_KEPT, by_alias=True))
-    return StatusCopy(name=extension.name, namespace=extension.spec.namespace, status=kept)
+    spec = extension.spec
+    return StatusCopy(
+        name=extension.name, namespace=spec.namespace, release_name=spec.install.release_name, status=kept
+    )
 
 
 def is_for(copy: StatusCopy, extension: ClusterExtension) -> bool:
@@ -46,7 +49,8 @@ def is_for(copy: StatusCopy, extension: ClusterExtension) -> bool:
         return True
     if any(item.get("type") == CHART for item in mappings_in(running.target.facts.get("properties"))):
         # A chart can have several releases.
-        return (copy.namespace, copy.name) == (spec.namespace, spec.install.release_name)
+        release = spec.install.release_name or extension.name
+        return (copy.namespace, copy.release_name or copy.name) == (spec.namespace, release)
     # One of another name must have been chosen, and be more than one of several controllers.
     chosen = extension.decided and not extension.decided.refused and extension.decided.target
     components = scope.components if scope else "All"

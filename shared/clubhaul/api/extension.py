@@ -405,4 +405,5 @@ class ClusterExtension(Resource):
 class StatusCopy(Model):
     name: str
     namespace: str
+    release_name: str | None = None
     status: ExtensionStatus
