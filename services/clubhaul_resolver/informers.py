@@ -12,6 +12,7 @@ from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension
 from clubhaul.api.bundle import INTERNAL_LABEL
 from clubhaul.api.extension_policy import ExtensionPolicy, read_policy
 from clubhaul.api.model import now
+from clubhaul.api.names import OWN, api
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.cluster.first_seen import FirstSeen
 from clubhaul.cluster.policies import Policies, next_of_age
@@ -36,6 +37,7 @@ from clubhaul.olm_v0.marks import CSVS, ORIGINALS
 from clubhaul.olm_v0.providers import provider_of
 from clubhaul.runtime.settings import Settings, load_settings
 from clubhaul.runtime.tasks import supervised
+from clubhaul.takeover import olm_v1
 
 # Discovery follows a change of a CRD only after a moment, so it is read again for this long.
 _SETTLE_SECONDS = 3
@@ -78,6 +80,7 @@ class Observer:
         self.informers.append(self._policies)
         self._first_seen = FirstSeen(kube, load_settings(Settings).system_namespace)
         self._csvs = OnDemand(Informer(kube, Ref(*CSVS), provider_of, self._any_changed, labels=ORIGINALS))
+        self._olm_v1 = OnDemand(Informer(kube, Ref(*olm_v1.EXTENSIONS), olm_v1.provider_of, self._any_changed))
         self._namespaces = OnDemand(Informer(kube, NAMESPACES, labels_of, self._any_changed, metadata_only=True))
         self._discovery: Discovery | None = None
         self._discovered = self._settles = 0.0
@@ -114,14 +117,11 @@ class Observer:
         self._snapshots.keep_only(())
         self._changed()
 
-    async def follow_olm_v0(self) -> None:
-        """Its API may be absent, or come later."""
-        await self._csvs.run()
-
     async def follow(self) -> None:
         """The watches that not every cluster needs."""
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(supervised("follow OLM v0", self.follow_olm_v0))
+            tasks.create_task(supervised("follow OLM v0", self._csvs.run))
+            tasks.create_task(supervised("follow OLM v1", self._olm_v1.run))
             tasks.create_task(supervised("follow namespaces", self._namespaces.run))
 
     async def state(self) -> State:
@@ -131,6 +131,9 @@ class Observer:
         csvs = await self._csvs.items(wanted=" ".join(CSVS) in self._discovery.apis, seconds=_SYNC_SECONDS)
         if csvs is None:
             raise UnreachableError("OLM v0's ClusterServiceVersions cannot be listed. Check the role.")
+        beside = api() is OWN and " ".join(olm_v1.EXTENSIONS) in self._discovery.apis
+        if (theirs := await self._olm_v1.items(wanted=beside, seconds=_SYNC_SECONDS)) is None:
+            raise UnreachableError("OLM v1's ClusterExtensions cannot be listed. Check the role.")
         offered = [catalog for _, catalog in sorted(self._catalogs.items.items()) if catalog.offered]
         catalogs = await load_catalogs(offered, self._snapshots)
         extensions = dict(self._extensions.items)
@@ -141,7 +144,7 @@ class Observer:
         faults = dict.fromkeys(selecting, _UNLISTED) if namespaces is None else {}
         facts = self._discovery.facts(self._managed, self._nodes.items.values())
         owned = self._discovery.owned(self._crds.items.values())
-        foreign = list(csvs.values())
+        foreign = [*csvs.values(), *theirs.values()]
         await self._first_seen.note(catalogs.snapshots)
         policies = Policies(list(self._policies.items.values()), self._first_seen.of, now())
         state = await asyncio.to_thread(

@@ -7,10 +7,11 @@ from clubhaul.runtime import caused_by
 from clubhaul.takeover.marks import OriginName, Source, adopting
 from clubhaul_applier.adoption.helm import Helm
 from clubhaul_applier.adoption.olm_v0 import OlmV0
+from clubhaul_applier.adoption.olm_v1 import OlmV1
 from clubhaul_applier.adoption.origin import Origin
 from clubhaul_applier.run import Run
 
-_ORIGINS: dict[OriginName, type[Origin]] = {"OLM v0": OlmV0, "Helm": Helm}
+_ORIGINS: dict[OriginName, type[Origin]] = {"OLM v0": OlmV0, "OLM v1": OlmV1, "Helm": Helm}
 
 
 def origin_of(run: Run) -> Origin | None:

@@ -11,9 +11,10 @@ from clubhaul.api import ClusterExtension
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.cluster.revisions import LostRevisionError, Revisions
 from clubhaul.documents import Object
-from clubhaul.install.ownership import owner_labels, owner_of
+from clubhaul.install.ownership import olm_v1_owner, owner_labels, owner_of
 from clubhaul.kube import Ref
 from clubhaul.render.manifests import CRD, kind_of
+from clubhaul.takeover.marks import Source, adopting
 from clubhaul_applier.run import Run
 
 
@@ -27,6 +28,10 @@ class Handover:
         self._orphaned: dict[str, Inventory] = {}
 
     async def releases(self, live: Object) -> bool:
+        if theirs := olm_v1_owner(live):
+            # Only to the checks of a takeover, at whose end OLM v1 lets go.
+            marks = self._run.extension.metadata.annotations
+            return not self._run.running and bool(adopting(marks)) and Source.of(marks) == ("OLM v1", theirs)
         if not (owner := owner_of(live)):
             return False
         async with self._turn:

@@ -71,10 +71,12 @@ def adopt_command(
     helm: Annotated[
         str, typer.Option(metavar="NAMESPACE/RELEASE", help="This Helm release. A catalog must offer its chart.")
     ] = "",
-    name: Annotated[str, typer.Option(help="With --helm, the extension's name. By default, the release's.")] = "",
+    olm_v1: Annotated[str, typer.Option(metavar="NAME", help="This ClusterExtension of OLM v1.")] = "",
+    name: Annotated[str, typer.Option(help="With --helm or --olm-v1, another name for the extension.")] = "",
     service_account: Annotated[
-        str, typer.Option(metavar="NAME", help="With --helm, an account in its namespace whose rights apply it.")
-    ] = "",
+        str | None,
+        typer.Option(metavar="NAME", help="With those, the account whose rights apply it. Empty for the applier's."),
+    ] = None,
     apply: Annotated[
         bool, typer.Option("--apply", help="Take the operators over, and wait until that is done.")
     ] = False,
@@ -84,24 +86,31 @@ def adopt_command(
     timeout: Annotated[float, typer.Option(min=0, help="How many seconds --apply waits.")] = 600,
     output: Output = Format.text,
 ) -> None:
-    """Print what OLM v0's Subscriptions or a Helm release become, or take their operators over.
+    """Take operators over from OLM v0, OLM v1 or Helm, or print what they would become.
 
     Examples:
       clubhaul adopt   # print what every Subscription would become
       clubhaul adopt operators/cert-manager --apply
       clubhaul adopt --helm keda/keda --apply
+      clubhaul adopt --olm-v1 kube-green --apply
     """
     from clubhaul.cluster.olm_v0 import Plan, adopt
     from clubhaul_cli.connect.cluster import open_kube
 
     if helm and (subscriptions or namespace or everything):
         raise InputError("--helm takes one release, as NAMESPACE/RELEASE. Leave out Subscriptions, -n and --all.")
-    if helm:
-        from clubhaul_cli.extension.adopt_helm import Asked, adopt_helm
+    if olm_v1 and (subscriptions or namespace or everything or helm):
+        raise InputError("--olm-v1 takes one ClusterExtension. Leave out Subscriptions, -n, --all and --helm.")
+    if helm or olm_v1:
+        from clubhaul.takeover.marks import Source
+        from clubhaul_cli.extension import adopt as one
+        from clubhaul_cli.extension import adopt_helm, adopt_olm_v1
 
-        raise typer.Exit(adopt_helm(Asked(helm, name, service_account), timeout if apply else None, output))
-    if name or service_account:
-        raise InputError("--name and --service-account are for a Helm release. Add --helm, or leave them out.")
+        asked = one.Asked(Source("Helm", helm) if helm else Source("OLM v1", olm_v1), name, service_account)
+        begin = adopt_helm.begin if helm else adopt_olm_v1.begin
+        raise typer.Exit(one.adopt(asked, begin, timeout if apply else None, output))
+    if name or service_account is not None:
+        raise InputError("--name and --service-account go with --helm or --olm-v1. Add one, or leave them out.")
     if apply and not subscriptions and not everything:
         raise InputError("--apply needs to know what to take over. Name the Subscriptions, or add --all.")
 

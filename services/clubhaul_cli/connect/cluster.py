@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 import nats.errors
 
 from clubhaul.api import ClusterExtension
+from clubhaul.api.names import OLM, OWN, api
 from clubhaul.bus import Bus, BusSettings
 from clubhaul.documents import at
 from clubhaul.documents.text import did_you_mean
@@ -61,6 +62,8 @@ async def _in_its_place(kube: Kube, name: str) -> str:
         for found in await kube.items(Ref(*SUBSCRIPTIONS)):
             if name in (found["metadata"]["name"], at(found, "spec", "name")):
                 return f" It belongs to OLM v0. Take it over with `clubhaul adopt {key_of(found)} --apply`."
+    if api() is OWN and name in await names_of(kube, Ref(*OLM.extension[:2])):
+        return f" It belongs to OLM v1. Take it over with `clubhaul adopt --olm-v1 {name} --apply`."
     return f"{did_you_mean(name, await names_of(kube, Ref.to(ClusterExtension)))} `clubhaul status` lists them."
 
 

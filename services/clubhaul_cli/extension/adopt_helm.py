@@ -1,11 +1,10 @@
-"""What `clubhaul adopt --helm` does: show what a release becomes, ask the applier to take it over, and wait."""
+"""What `clubhaul adopt --helm` does: show what a release becomes, or ask for its takeover."""
 
 import asyncio
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from clubhaul.api import ClusterExtension
-from clubhaul.api.names import api
 from clubhaul.catalog.charts import is_chart
 from clubhaul.cluster.helm_release import Records, check_flux
 from clubhaul.cluster.state import State
@@ -17,7 +16,6 @@ from clubhaul.install.rendering import objects_of, render_options
 from clubhaul.kube import Kube, Ref
 from clubhaul.kube.discovery import discover
 from clubhaul.kube.lookup import lookup_server
-from clubhaul.kube.wait import wait_for
 from clubhaul.local.preview import Previews
 from clubhaul.render.hooks import split_hooks
 from clubhaul.resolve import decide
@@ -26,55 +24,20 @@ from clubhaul.takeover.helm import Release, Revision, name_for, resources_for
 from clubhaul.takeover.helm_changes import changes_of
 from clubhaul.takeover.marks import ADOPTED_FROM, ADOPTING, Adopting, Source
 from clubhaul_cli.connect.cluster import open_bus, open_kube
-from clubhaul_cli.extension.cluster_state import require_state
-from clubhaul_cli.extension.waiting import until_ready
-from clubhaul_cli.output import TERMINAL, Format, note, say_objects, say_result
+from clubhaul_cli.extension.adopt import Asked
+from clubhaul_cli.output import TERMINAL, Format, note, say_objects
 
 
-@dataclass(frozen=True)
-class Asked:
-    key: str
-    name: str = ""
-    service_account: str = ""
-
-
-def adopt_helm(asked: Asked, seconds: float | None, output: Format) -> int:
-    """Without `seconds`, nothing is written."""
-    if not re.fullmatch(r"[a-z0-9-]{1,63}/[a-z0-9.-]{1,53}", asked.key):
-        raise InputError(f"--helm takes NAMESPACE/RELEASE, not {asked.key}. `helm list --all-namespaces` shows both.")
-    source, state = Source("Helm", asked.key), require_state("let an admin take the release over")
-    present = next((e for e in state.extensions.values() if Source.of(e.metadata.annotations) == source), None)
-    try:
-        if present and (running := present.status.pivot or present.status.install):
-            name, version = present.name, running.target.version
-            if seconds is None:
-                note(f"The {source} has already been handed to the extension {name}.")
-                say_objects([], output)
-        else:
-            name, version = _begin(asked, source, state, present, output if seconds is None else None)
-        if seconds is not None:
-            _wait(name, version, seconds)
-            result: Object = {"adopted": {asked.key: name}, "problems": {}}
-            say_result(output, result, f"{asked.key} is now the extension {name}.")
-    except RejectedError as error:
-        note(f"The {source} {'cannot be' if seconds is None else 'is not'} taken over. {error}")
-        if output is Format.json:
-            say_result(output, {"adopted": {}, "problems": {asked.key: str(error)}}, "")
-        return 1
-    return 0
-
-
-def _begin(
-    asked: Asked, source: Source, state: State, present: ClusterExtension | None, shown_as: Format | None
-) -> tuple[str, str]:
-    """With `shown_as`, the extension is printed instead of being created."""
+def begin(asked: Asked, state: State, present: ClusterExtension | None, shown_as: Format | None) -> tuple[str, str]:
+    if not re.fullmatch(r"[a-z0-9-]{1,63}/[a-z0-9.-]{1,53}", key := (source := asked.source).key):
+        raise InputError(f"--helm takes NAMESPACE/RELEASE, not {key}. `helm list --all-namespaces` shows both.")
     release = asyncio.run(_read(source, present))
     revision = release.running
     name = present.name if present else asked.name or name_for(revision, set(state.extensions))
     if not present and name in state.extensions:
         raise RejectedError(f"The extension {name} exists. Choose another --name.")
     catalog, version = _offer_of(revision, state)
-    manifest, values = resources_for(source, revision, name, catalog, version, asked.service_account)
+    manifest, values = resources_for(source, revision, name, catalog, version, asked.service_account or "")
     extension = as_extension(manifest)
     if present:
         extension.spec.install.components = present.spec.install.components
@@ -178,22 +141,3 @@ async def _create(manifest: Object, values: Object | None, present: ClusterExten
         if present:
             manifest["spec"].setdefault("config", None)
         await (kube.patch(Ref.of(manifest), manifest) if present else kube.create(manifest))
-
-
-def _wait(name: str, version: str, seconds: float) -> None:
-    async def is_complete() -> bool:
-        async with open_kube() as kube:
-
-            async def is_unmarked() -> bool:
-                extension = await kube.read(ClusterExtension, name)
-                return bool(extension and ADOPTING not in extension.metadata.annotations)
-
-            return await wait_for(is_unmarked, seconds=seconds)
-
-    if (step := until_ready(name, version, seconds)).state != "done":
-        raise RejectedError(
-            f"{step.message_for(name)}\nThe applier keeps trying. If `helm list` still shows the release, "
-            f"`kubectl delete {api().for_kubectl('extension')} {name}` backs out."
-        )
-    if not asyncio.run(is_complete()):
-        raise RejectedError(f"{name} is ready, and the takeover is not yet on record. Run `clubhaul doctor`.")

@@ -16,8 +16,8 @@ import typer
 from clubhaul.api import ClusterCatalog, ClusterExtension, state
 from clubhaul.api.model import Resource
 from clubhaul.api.rollout import Scope
-from clubhaul.cluster.olm_v0 import items_if_served
 from clubhaul.cluster.served_apis import apis_of
+from clubhaul.cluster.state import read_foreign
 from clubhaul.documents import Object
 from clubhaul.documents.text import one_line
 from clubhaul.errors import ClubhaulError
@@ -25,7 +25,6 @@ from clubhaul.kube import KubeError, Ref
 from clubhaul.kube.informer import Informer
 from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.kube.wait import is_outage
-from clubhaul.olm_v0.marks import CSVS
 from clubhaul.runtime.liveness import read_services
 from clubhaul.takeover.marks import ADOPTED_FROM, Source
 from clubhaul_cli.connect.cluster import open_kube, read_extension, system_namespace
@@ -175,13 +174,13 @@ async def _read_apis() -> Overview:
     async with open_kube() as kube:
         extensions = await kube.read_all(ClusterExtension)
         try:
-            csvs = await items_if_served(kube, CSVS)
+            foreign = await read_foreign(kube)
         except KubeError as error:
             if error.status != 403:
                 raise
-            note("OLM v0's operators are left out, since you may not list ClusterServiceVersions.")
-            csvs = []
-    return {"apis": apis_of(extensions, csvs)}
+            note(f"OLM's operators are left out. {error}")
+            foreign = []
+    return {"apis": apis_of(extensions, foreign)}
 
 
 def _api_versions(overview: Overview) -> dict[str, str]:

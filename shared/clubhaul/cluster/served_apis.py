@@ -8,15 +8,14 @@ from clubhaul.api import ClusterExtension
 from clubhaul.catalog import Bundle
 from clubhaul.catalog.constraints import traits_of
 from clubhaul.documents import Object
-from clubhaul.olm_v0.providers import not_adopted, provider_of
+from clubhaul.olm_v0.providers import not_adopted
 from clubhaul.resolve.request import Installed
 
 
-def apis_of(extensions: Sequence[ClusterExtension], csvs: Iterable[Object]) -> list[Object]:
+def apis_of(extensions: Sequence[ClusterExtension], foreign: Iterable[Installed]) -> list[Object]:
     marked = ((e.spec.namespace, e.metadata.annotations) for e in extensions if e.status.scope)
-    of_olm_v0 = not_adopted(filter(None, map(provider_of, csvs)), marked)
     apis: dict[str, Object] = {}
-    for installed in (*filter(None, map(_running, extensions)), *of_olm_v0):
+    for installed in (*filter(None, map(_running, extensions)), *not_adopted(foreign, marked)):
         who = {"name": installed.name, "version": installed.bundle.version, "manager": installed.manager or "Clubhaul"}
         for name, versions in _kinds(installed.bundle).items():
             api = apis.setdefault(name, {"api": name, "versions": [], "definedBy": [], "controllers": []})

@@ -18,16 +18,20 @@ from clubhaul.catalog import Package
 from clubhaul.catalog.charts import is_chart
 from clubhaul.cluster.first_seen import FirstSeen
 from clubhaul.cluster.olm_v0 import items_if_served
+from clubhaul.cluster.olm_v1 import extensions_of_olm_v1
 from clubhaul.cluster.policies import Policies
 from clubhaul.cluster.request import Namespaces, matching, request_for, want_of
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
+from clubhaul.install.ownership import olm_v1_owner
 from clubhaul.kube import Kube, KubeError, Ref, discovery
 from clubhaul.olm_v0.marks import CSVS
 from clubhaul.olm_v0.providers import provider_of
 from clubhaul.render.formats import HELM
 from clubhaul.reporter import Reporter
 from clubhaul.resolve import CatalogRef, Choice, Facts, Installed, Request
+from clubhaul.takeover import olm_v1
+from clubhaul.takeover.olm_v1 import installed_name, with_apis
 
 LoadedSnapshots = dict[str, dict[str, Package]]
 CRDS = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition")
@@ -86,7 +90,8 @@ def build_state(
     faults: dict[str, str],
     owned: Mapping[str, Sequence[str]],
 ) -> State:
-    """From what informers hold, or what was just read. `foreign` is what OLM v0 has installed."""
+    """From what informers hold, or what was just read. `foreign` is what either OLM has installed."""
+    foreign = (with_apis(item, owned.get(item.name, ())) for item in foreign)
     request = request_for(extensions.values(), catalogs.refs, bundles, foreign, facts, namespaces, faults)
 
     def runs_chart(item: Installed) -> bool:
@@ -122,13 +127,14 @@ class Definition(NamedTuple):
     generation: int
     # The extension that installed it, if one did. One that is kept after an uninstall keeps its label.
     owner: str
+    # Or else OLM v1's ClusterExtension that did, by its name among what is installed.
+    neighbour: str = ""
 
 
 def definition_of(crd: Object) -> Definition:
-    metadata = crd["metadata"]
-    return Definition(
-        metadata["name"], metadata.get("generation", 0), (metadata.get("labels") or {}).get(api().owner_name_label, "")
-    )
+    metadata, theirs = crd["metadata"], olm_v1_owner(crd)
+    owner = "" if theirs else (metadata.get("labels") or {}).get(api().owner_name_label, "")
+    return Definition(metadata["name"], metadata.get("generation", 0), owner, installed_name(theirs) if theirs else "")
 
 
 def platform_of(node: Object) -> str | None:
@@ -147,8 +153,9 @@ class Discovery(NamedTuple):
         return Facts(self.version, tuple(sorted(self.apis)), ours, tuple(sorted(set(filter(None, platforms)))))
 
     def owned(self, definitions: Iterable[Definition]) -> dict[str, list[str]]:
-        """The served APIs of each extension's CRDs."""
-        owners, found = {crd.name: crd.owner for crd in definitions if crd.owner}, dict[str, list[str]]()
+        """The served APIs of the CRDs of each extension, also of OLM v1's."""
+        owners = {crd.name: owner for crd in definitions if (owner := crd.owner or crd.neighbour)}
+        found = dict[str, list[str]]()
         for served, crd in sorted(pair for pair in self.apis.items() if pair[1] in owners):
             found.setdefault(owners[crd], []).append(served)
         return found
@@ -166,12 +173,26 @@ async def read_state(kube: Kube, catalogs: Catalogs, namespace: str, reporter: R
     definitions = list(map(definition_of, await kube.items(CRDS, metadata_only=True)))
     platforms = map(platform_of, await kube.items(NODES, metadata_only=True))
     facts = (served := await discover(kube)).facts({crd.name for crd in definitions if crd.owner}, platforms)
-    foreign = filter(None, map(provider_of, await items_if_served(kube, CSVS)))
+    foreign = await _read_foreign(kube)
     policies = await _read_policies(kube, namespace, reporter)
     state = build_state(catalogs, extensions, bundles, foreign, facts, policies, None, {}, served.owned(definitions))
     for name, fault in state.faults.items():
         reporter.warn(f"{name} is left out of account. {fault}")
     return state
+
+
+async def _read_foreign(kube: Kube) -> list[Installed]:
+    csvs, theirs = await items_if_served(kube, CSVS), await extensions_of_olm_v1(kube)
+    return list(filter(None, [*map(provider_of, csvs), *map(olm_v1.provider_of, theirs)]))
+
+
+async def read_foreign(kube: Kube) -> list[Installed]:
+    """What either OLM has installed, with its APIs."""
+    found = await _read_foreign(kube)
+    if all(item.manager != olm_v1.MANAGER for item in found):
+        return found
+    owned = (await discover(kube)).owned(map(definition_of, await kube.items(CRDS, metadata_only=True)))
+    return [with_apis(item, owned.get(item.name, ())) for item in found]
 
 
 async def _read_policies(kube: Kube, namespace: str, reporter: Reporter) -> Policies:

@@ -3,9 +3,9 @@
 import base64
 from collections.abc import Awaitable, Callable
 
-from clubhaul.api.names import OLM, Api, api
+from clubhaul.api.names import OLM, api
 from clubhaul.api.ref import Ref
-from clubhaul.documents import Object
+from clubhaul.documents import Object, at
 from clubhaul.render.manifests import CRD, kind_of
 
 _KEPT_METADATA = ("name", "namespace", "annotations", "labels")
@@ -40,10 +40,19 @@ def as_stored(obj: Object) -> Object:
     return sent
 
 
-def owner_of(live: Object, under: Api | None = None) -> str | None:
-    under = under or api()
+def owner_of(live: Object) -> str | None:
+    """What OLM v1 has taken is no extension's, whatever labels it still has."""
     labels: dict[str, str] = live["metadata"].get("labels") or {}
-    return labels.get(under.owner_name_label) if labels.get(under.owner_kind_label) == under.extension.kind else None
+    is_ours = labels.get(api().owner_kind_label) == api().extension.kind and not olm_v1_owner(live)
+    return labels.get(api().owner_name_label) if is_ours else None
+
+
+def olm_v1_owner(live: Object) -> str | None:
+    """Only OLM v1 refers to an owner. Its labels alone may be Clubhaul's, from before a move to `api: Own`."""
+    for owner in live["metadata"].get("ownerReferences") or ():
+        if owner["apiVersion"].startswith(f"{OLM.extension.group}/") and api() is not OLM:
+            return str(at(live, "metadata", "labels", OLM.owner_name_label) or owner["name"])
+    return None
 
 
 def is_of_olm_v0(live: Object) -> bool:
@@ -63,6 +72,8 @@ def selector_for(extension: str = "") -> str:
 
 def collision(live: Object | None, extension: str, *, applied: bool) -> str:
     """Why an object may not be written, or nothing. One that we applied is still ours after losing its labels."""
+    if live and (theirs := olm_v1_owner(live)):
+        return f"{Ref.of(live)} is managed by OLM v1. Take the operator over with `clubhaul adopt --olm-v1 {theirs}`."
     if live is None or (owner := owner_of(live)) == extension or (applied and not owner):
         return ""
     if owner:
@@ -77,11 +88,9 @@ def collision(live: Object | None, extension: str, *, applied: bool) -> str:
             f"{Ref.of(live)} belongs to the extension {owner}. If that is gone and the object was kept, hand it over "
             f"with the label {api().owner_name_label}={extension}."
         )
-    if theirs := owner_of(live, OLM):
-        return f"{Ref.of(live)} is managed by OLM v1. Take the operator over with `clubhaul adopt --olm-v1 {theirs}`."
     if is_of_olm_v0(live):
         return f"{Ref.of(live)} is managed by OLM v0. Take the operator over with `clubhaul adopt`."
-    if release := release_of(live):
+    if (release := release_of(live)) and not at(live, "metadata", "labels", OLM.owner_name_label):
         shared = " To share it, set spec.install.components to Controller." if kind_of(live) == CRD else ""
         advice = f"Take that over with `clubhaul adopt --helm {release}`.{shared}"
         return f"{Ref.of(live)} belongs to the Helm release {release}. {advice}"

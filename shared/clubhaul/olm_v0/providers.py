@@ -10,7 +10,8 @@ from clubhaul.documents import Object, at, mappings_in
 from clubhaul.errors import InputError
 from clubhaul.olm_v0.marks import GROUP, key_of
 from clubhaul.resolve.request import Installed
-from clubhaul.takeover.marks import adopting
+from clubhaul.takeover.marks import Source, adopting
+from clubhaul.takeover.olm_v1 import installed_name
 
 MANAGER = "OLM v0"
 
@@ -30,8 +31,12 @@ def provider_of(csv: Object) -> Installed | None:
 
 
 def not_adopted(providers: Iterable[Installed], extensions: Iterable[tuple[str, Mapping[str, str]]]) -> list[Installed]:
-    """Without the CSVs that extensions, each given by its namespace and annotations, are taking over."""
-    taken = {f"{namespace}/{mark.bundle}" for namespace, annotations in extensions if (mark := adopting(annotations))}
+    """Without what extensions, each given by its namespace and annotations, are taking over from either OLM."""
+    taken = {
+        installed_name(source.key) if source.origin == "OLM v1" else f"{namespace}/{mark.bundle}"
+        for namespace, annotations in extensions
+        if (mark := adopting(annotations)) and (source := Source.of(annotations))
+    }
     return sorted((provider for provider in providers if provider.name not in taken), key=lambda found: found.name)
 
 

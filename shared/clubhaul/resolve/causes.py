@@ -25,7 +25,7 @@ _PROSE = {
         "Choose a release that accepts it, or pin {subject} with SelfCertified",
     ),
     "one-edge": ("{subject} is at {detail} and takes one upgrade edge at a time", "Let {subject} upgrade first"),
-    "managed": ("{subject} is managed by {detail}", "Take it over with `clubhaul adopt`"),
+    "managed": ("{subject} is managed by {detail}", "Take it over with `clubhaul adopt{other}`"),
     "chosen": ("{subject} {detail} was chosen first", "Pin {subject} to a version that suits both"),
     "needs": ("{subject} needs {detail}", ""),
     "needs-saying": ('{subject} needs {detail} ("{other}")', ""),
@@ -171,7 +171,7 @@ def trimmed(causes: Iterable[Cause], rules: int = 1) -> tuple[Cause, ...]:
 
 def narrate(causes: Sequence[Cause], otherwise: str = "") -> str:
     """The facts in one sentence, and then the remedy of the last one that has any."""
-    # No other remedy can be applied to what OLM v0 manages.
+    # No other remedy can be applied to what OLM manages.
     ranked = sorted(causes, key=lambda cause: cause.kind == "managed")
     remedy = next((cause.remedy for cause in reversed(ranked) if cause.remedy), otherwise)
     return f"{'; '.join(map(str, causes))}." + (f" {remedy}." if remedy else "")

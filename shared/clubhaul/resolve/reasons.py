@@ -174,7 +174,8 @@ def _restrictions(slot: Slot, passing: list[Bundle] | None = None) -> list[Cause
     """What confines another extension, and so keeps it from the bundles in `passing`."""
     want, running = slot.want, slot.installed
     if running and running.manager:
-        return [Cause("managed", f"{running.bundle.package} {running.bundle.version}", running.manager)]
+        option = f" --olm-v1 {running.name.partition('/')[2]}" if running.manager == "OLM v1" else ""
+        return [Cause("managed", f"{running.bundle.package} {running.bundle.version}", running.manager, option)]
     version = running.bundle.version if running else ""
     if running and passing and not want.self_certified and all(b.order < running.bundle.order for b in passing):
         return [Cause("no-downgrade", slot.name, version)]

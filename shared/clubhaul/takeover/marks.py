@@ -10,21 +10,25 @@ from clubhaul.digests import canonical
 
 # On an extension, for good: its `Source`.
 ADOPTED_FROM = "clubhaul.dev/adopted-from"
-# On an extension, until the takeover is complete: an `Adopting`.
+# On an extension, until the takeover is complete: an `Adopting`. Meanwhile also a finalizer on OLM v1's.
 ADOPTING = "clubhaul.dev/adopting"
 # On what the origin keeps its own records in, once the takeover has begun: the UID of the extension.
 ADOPTED_BY = "clubhaul.dev/adopted-by"
 
-OriginName = Literal["OLM v0", "Helm"]
+OriginName = Literal["OLM v0", "OLM v1", "Helm"]
 # How the annotation begins for each origin, and what it names.
-_ORIGINS: dict[OriginName, tuple[str, str]] = {"Helm": ("helm:", "Helm release"), "OLM v0": ("", "Subscription")}
+_ORIGINS: dict[OriginName, tuple[str, str]] = {
+    "Helm": ("helm:", "Helm release"),
+    "OLM v1": ("olm-v1:", "OLM v1 ClusterExtension"),
+    "OLM v0": ("", "Subscription"),
+}
 
 
 class Source(NamedTuple):
     """What stood for the operator before the extension did."""
 
     origin: OriginName
-    # As namespace/name.
+    # As namespace/name, or the name of what has no namespace.
     key: str
 
     @classmethod
@@ -48,6 +52,8 @@ class Adopting(Record, frozen=True):
     # What the extension follows afterwards.
     version: str | None = None
     channels: list[str] | None = None
+    # The namespace in which OLM v1 keeps its records.
+    records: str = ""
 
     @property
     def annotation(self) -> str:
