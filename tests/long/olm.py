@@ -1,0 +1,135 @@
+"""Beside the real OLM v1, and in its place. The variable OLM names the folder in which it was built."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from clubhaul.api import ClusterExtension
+from clubhaul.api.names import OLM, OWN, use_api
+from clubhaul.kube import Ref
+from clubhaul.takeover.marks import ADOPTING
+from clubhaul_dev.processes import Process
+from tests.support import olm_v1_objects as left
+from tests.support.data import ROOT
+from tests.support.examples import BLOCK, check_step, steps_in
+from tests.support.moving import move
+from tests.support.olm_v1 import running_olm
+from tests.support.rbac import plain
+from tests.support.real_packages import real_blobs
+from tests.support.stack import running_stack
+from tests.support.waiting import eventually
+
+GUIDE = (ROOT / "docs/guides/olm-v1.md").read_text()
+DEPENDENT = "rabbitmq-messaging-topology-operator"
+STEPS = {
+    "kube-green": ("0.7.0", "0.7.1"),
+    "rabbitmq-cluster-operator": ("2.22.2", "2.22.3"),
+    "authorino-operator": ("0.15.1", "0.16.0"),
+}
+RESOURCES = [
+    plain("kube-green.com/v1alpha1", "SleepInfo", "nights", "default", spec={"weekdays": "*", "sleepAt": "20:00"}),
+    plain("rabbitmq.com/v1beta1", "RabbitmqCluster", "queue", "default", spec={"replicas": 1}),
+    plain("operator.authorino.kuadrant.io/v1beta1", "Authorino", "gate", "default"),
+]
+
+
+def publish(stack, olm, data, versions):
+    """One image is the catalog of both."""
+    folders = {f"{package}/{version}" for package, each in versions.items() for version in each}
+    for image, about in json.loads((data / "images.json").read_text()).items():
+        if about["folder"] in folders:
+            stack.push(data / "bundles" / about["folder"], image)
+    blobs = "\n".join(json.dumps(blob) for package in versions for blob in real_blobs(package))
+    stack.publish("community", blobs)
+    olm.catalog("community", "registry.example/test/community:latest")
+    for kind in ("certificates", "issuers"):
+        crd = data / f"bundles/cert-manager/1.16.5/manifests/cert-manager.io_{kind}.yaml"
+        stack.kubectl("apply", "--server-side", "-f", crd)
+
+
+def stored(stack, obj):
+    """No container runs here to answer kube-green's webhook. OLM v1 soon undoes this."""
+    (hooks,) = stack.run(stack.kube.items(left.WEBHOOKS, labels=f"{OLM.owner_name_label}=kube-green"))
+    stack.run(stack.kube.patch(Ref.of(hooks), [{"op": "add", "path": "/webhooks/0/failurePolicy", "value": "Ignore"}]))
+    return not stack.kubectl("apply", "-f", "-", input=json.dumps(obj), expect=None).returncode
+
+
+def uids(stack):
+    return [stack.get(*Ref.of(obj))["metadata"]["uid"] for obj in RESOURCES]
+
+
+def follow_guide(stack, heading):
+    for command, expected in steps_in(BLOCK.search(GUIDE.partition(heading)[2])[3]):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        path = {"PATH": f"{os.path.dirname(sys.executable)}:{stack.env['PATH']}"}
+        check_step(command, expected, subprocess.run(["sh", "-c", command], env=stack.env | path, **options))
+
+
+def crash_after_each_write(stack, name, check):
+    """Returns the writes."""
+    applier, seen = Process(stack.folder, "applier"), stack.scratch() / "writes"
+    environment = applier.find().environ() | {"PYTHONPATH": str(ROOT), "WRITES": str(seen)}
+    stack.kill("applier")
+    stack.clubhaul("adopt", "--olm-v1", name, "--apply", "--timeout=0", expect=1)
+
+    def is_complete():
+        return ADOPTING not in stack.read(ClusterExtension, name).metadata.annotations
+
+    while not is_complete():
+        applier.start([sys.executable, "-m", "tests.chaos.crashing", "applier", "each"], environment)
+        eventually(lambda: not applier.find() or is_complete(), 180, lambda: stack.read(ClusterExtension, name).status)
+        applier.stop()
+        check()
+    stack.up()
+    return seen.read_text().splitlines()
+
+
+@pytest.mark.timeout(2400)
+def test_three_operators_are_neighbours_and_are_then_taken_over(data, tmp_path):
+    with running_stack(tmp_path / "stack", api=OWN) as stack, running_olm(stack, os.environ["OLM"]) as olm:
+        publish(stack, olm, data, STEPS | {DEPENDENT: ["1.19.3"]})
+        for package, (first, _) in STEPS.items():
+            olm.extension(package, first)
+        for package, (first, _) in STEPS.items():
+            olm.wait_installed(package, first)
+        authority = left.issue_certificate(stack, "kube-green")
+        for obj in RESOURCES:
+            eventually(lambda obj=obj: stored(stack, obj))
+        before, resources = left.running(stack, *STEPS), uids(stack)
+
+        stack.clubhaul("install", DEPENDENT, "--version=1.19.3", "--namespace", DEPENDENT)
+        assert [extension.name for extension in stack.run(stack.kube.read_all(ClusterExtension))] == [DEPENDENT]
+        follow_guide(stack, "## Neighbours")
+        assert not [line for line in stack.writes() if any(package in line for package in STEPS)]
+        # Nor does OLM v1 take what is Clubhaul's.
+        stack.extension("limitador-operator", catalog={"version": "0.0.0"})
+        stack.remove(ClusterExtension, "limitador-operator")
+
+        def nothing_is_lost():
+            assert (left.running(stack, *STEPS), uids(stack)) == (before, resources)
+
+        follow_guide(stack, "## Taking an operator over")
+        stack.clubhaul("adopt", "--olm-v1", "authorino-operator", "--apply", "--service-account=")
+        writes = crash_after_each_write(stack, "kube-green", nothing_is_lost)
+        print(f"{len(writes)} crashes:", *writes, sep="\n")
+        assert sum(line.startswith("DELETE") for line in writes) >= 6
+        eventually(lambda: not left.traces_of_olm(stack), 30, lambda: left.traces_of_olm(stack))
+        left.check_trust(stack, "kube-green", authority)
+        stack.wait_ready(DEPENDENT, "1.19.3")
+
+        follow_guide(stack, "## Replacing OLM v1")
+        olm.stop()
+        move(stack, OLM, tmp_path)
+        use_api(OLM)
+        for package, (first, _) in STEPS.items():
+            stack.wait_ready(package, first)
+        nothing_is_lost()
+
+        for package, (_, second) in STEPS.items():
+            stack.clubhaul("upgrade", package, "--version", second)
+            stack.wait_ready(package, second)
+        assert uids(stack) == resources
+        stack.clubhaul("audit", "replay")
