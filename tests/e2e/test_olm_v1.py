@@ -36,7 +36,9 @@ def let_go_when_deleted(stack, name):
     """As OLM v1 does, after a last reconcile that has put its owner reference back on the CRD."""
     ref = Ref(*OLM.extension[:2], name)
     eventually(lambda: stack.get(*ref)["metadata"]["finalizers"] == [*olm.FINALIZERS, ADOPTING])
-    eventually(lambda: "deletionTimestamp" in (now := stack.get(*ref)["metadata"]) and "orphan" not in now["finalizers"])
+    eventually(
+        lambda: "deletionTimestamp" in (now := stack.get(*ref)["metadata"]) and "orphan" not in now["finalizers"]
+    )
     crd = olm.LEFTOVER_KINDS[0]._replace(name=f"lanterns.{name}.example.com")
     stack.run(stack.kube.patch(crd, {"metadata": olm.owned_by(stack.get(*ref))}))
     stack.run(stack.kube.patch(ref, {"metadata": {"finalizers": [ADOPTING]}}))

@@ -5,29 +5,11 @@ import json
 import pytest
 
 from clubhaul.api import ClusterExtension
-from clubhaul.api.names import OWN, use_api
+from clubhaul.api.names import OWN
 from clubhaul.documents import dump_yaml
 from clubhaul.kube import Ref
-from clubhaul_dev.layout import SERVICES
-from tests.support.chart import rendered
-from tests.support.data import ROOT
-from tests.support.examples import BLOCK, steps_in
+from tests.support.moving import move
 from tests.support.programs import clubhaul, run
-from tests.support.waiting import eventually
-
-
-def upgrade_the_chart(stack):
-    """What `helm upgrade --set api=Own` does, where the services are processes."""
-    for service in SERVICES:
-        stack.kill(service)
-    for obj in rendered({"api": "Own"}):
-        if obj["kind"] == "ClusterRole":
-            stack.apply(obj)
-    (stack.folder / "api").write_text("Own")
-    stack.up()
-    use_api(OWN)
-    # A command must find out by itself.
-    del stack.env["CLUBHAUL_API"]
 
 
 def test_the_main_job_goes_on_after_a_move_with_no_pod_restarted(stack, tmp_path):
@@ -37,12 +19,8 @@ def test_the_main_job_goes_on_after_a_move_with_no_pod_restarted(stack, tmp_path
     stack.publish("sample", stack.push_sample("lantern", "1.0.0"))
     stack.extension("lantern")
     stack.wait_ready("lantern", "1.0.0")
-    before, text = pods(), (ROOT / "docs/guides/olm-v1.md").read_text().partition("## Moving to the other API")[2]
-    for command, _ in steps_in(BLOCK.search(text)[3]):
-        if command.startswith("helm "):
-            upgrade_the_chart(stack)
-        else:
-            eventually(lambda c=command: run("sh", "-c", c, cwd=tmp_path, env=stack.env, expect=None).returncode == 0)
+    before = pods()
+    move(stack, OWN, tmp_path)
     assert len(stack.wait_ready("lantern", "1.0.0").status.revisions) == 1
     assert pods() == before
     (deployment,) = stack.run(stack.kube.items(Ref("apps/v1", "Deployment", namespace="lantern")))

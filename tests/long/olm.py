@@ -45,7 +45,7 @@ def publish(stack, olm, data, versions):
     blobs = "\n".join(json.dumps(blob) for package in versions for blob in real_blobs(package))
     stack.publish("community", blobs)
     olm.catalog("community", "registry.example/test/community:latest")
-    for kind in ("certificates", "issuers"):
+    for kind in ("certificates", "issuers", "clusterissuers"):
         crd = data / f"bundles/cert-manager/1.16.5/manifests/cert-manager.io_{kind}.yaml"
         stack.kubectl("apply", "--server-side", "-f", crd)
 
@@ -63,9 +63,19 @@ def uids(stack):
 
 def follow_guide(stack, heading):
     for command, expected in steps_in(BLOCK.search(GUIDE.partition(heading)[2])[3]):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "cwd": stack.folder}
         path = {"PATH": f"{os.path.dirname(sys.executable)}:{stack.env['PATH']}"}
         check_step(command, expected, subprocess.run(["sh", "-c", command], env=stack.env | path, **options))
+
+
+def check_olm_takes_nothing(stack, olm, package, version):
+    stack.extension(package, catalog={"version": version})
+    stack.wait_ready(package, version)
+    before, theirs = left.running(stack, package), Ref.of(olm.extension(package, version))
+    eventually(lambda: "cannot be imported" in json.dumps(stack.get(*theirs)), describe=lambda: stack.get(*theirs))
+    stack.kubectl("delete", "clusterextension", package)
+    assert left.running(stack, package) == before
+    assert not stack.events(package, "drift.corrected")
 
 
 def crash_after_each_write(stack, name, check):
@@ -90,7 +100,7 @@ def crash_after_each_write(stack, name, check):
 @pytest.mark.timeout(2400)
 def test_three_operators_are_neighbours_and_are_then_taken_over(data, tmp_path):
     with running_stack(tmp_path / "stack", api=OWN) as stack, running_olm(stack, os.environ["OLM"]) as olm:
-        publish(stack, olm, data, STEPS | {DEPENDENT: ["1.19.3"]})
+        publish(stack, olm, data, STEPS | {DEPENDENT: ["1.19.3"], "limitador-operator": ["0.11.0"]})
         for package, (first, _) in STEPS.items():
             olm.extension(package, first)
         for package, (first, _) in STEPS.items():
@@ -104,9 +114,7 @@ def test_three_operators_are_neighbours_and_are_then_taken_over(data, tmp_path):
         assert [extension.name for extension in stack.run(stack.kube.read_all(ClusterExtension))] == [DEPENDENT]
         follow_guide(stack, "## Neighbours")
         assert not [line for line in stack.writes() if any(package in line for package in STEPS)]
-        # Nor does OLM v1 take what is Clubhaul's.
-        stack.extension("limitador-operator", catalog={"version": "0.0.0"})
-        stack.remove(ClusterExtension, "limitador-operator")
+        check_olm_takes_nothing(stack, olm, "limitador-operator", "0.11.0")
 
         def nothing_is_lost():
             assert (left.running(stack, *STEPS), uids(stack)) == (before, resources)
@@ -120,6 +128,7 @@ def test_three_operators_are_neighbours_and_are_then_taken_over(data, tmp_path):
         left.check_trust(stack, "kube-green", authority)
         stack.wait_ready(DEPENDENT, "1.19.3")
 
+        (stack.folder / "operator-controller.yaml").symlink_to(olm.built / "src/manifests/standard.yaml")
         follow_guide(stack, "## Replacing OLM v1")
         olm.stop()
         move(stack, OLM, tmp_path)

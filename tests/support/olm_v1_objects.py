@@ -148,7 +148,9 @@ def traces_of_olm(stack):
 def running(stack, *names):
     """What a takeover must leave as it is: the CRDs, the Deployments, and their ReplicaSets and pods."""
     kinds = [Ref("apps/v1", "Deployment"), Ref("apps/v1", "ReplicaSet"), Ref("v1", "Pod")]
-    found = [obj for name in names for kind in kinds for obj in stack.run(stack.kube.items(kind._replace(namespace=name)))]
+    found = [
+        obj for name in names for kind in kinds for obj in stack.run(stack.kube.items(kind._replace(namespace=name)))
+    ]
     crds = stack.run(stack.kube.items(LEFTOVER_KINDS[0], metadata_only=True))
     found += [obj for obj in crds if set(names) & set(obj["metadata"].get("labels", {}).values())]
     return {Ref.of(obj): obj["metadata"]["uid"] for obj in found}
