@@ -17,6 +17,7 @@ from tests.support.data import ROOT
 from tests.support.examples import BLOCK, check_step, steps_in
 from tests.support.moving import move
 from tests.support.olm_v1 import running_olm
+from tests.support.programs import CLUBHAUL
 from tests.support.rbac import plain
 from tests.support.real_packages import real_blobs
 from tests.support.stack import running_stack
@@ -64,7 +65,7 @@ def uids(stack):
 def follow_guide(stack, heading):
     for command, expected in steps_in(BLOCK.search(GUIDE.partition(heading)[2])[3]):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "cwd": stack.folder}
-        path = {"PATH": f"{os.path.dirname(sys.executable)}:{stack.env['PATH']}"}
+        path = {"PATH": f"{CLUBHAUL.parent}:{stack.env['PATH']}"}
         check_step(command, expected, subprocess.run(["sh", "-c", command], env=stack.env | path, **options))
 
 
