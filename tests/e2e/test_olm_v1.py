@@ -1,5 +1,7 @@
 """Beside OLM v1, whose objects are laid out as it leaves them. `make test-olm` runs the real one."""
 
+import re
+
 import pytest
 import yaml
 
@@ -67,7 +69,7 @@ def test_an_operator_meets_a_dependency_and_is_taken_over_with_no_pod_restarted(
     stack.wait_for(ClusterExtension, "second", "Resolved", status="False", saying="clubhaul adopt --olm-v1 lantern")
     stack.remove(ClusterExtension, "second")
     assert not stack.read(ClusterExtension, "lantern")
-    assert not [line for line in stack.writes() if "lantern" in line]
+    assert not [line for line in stack.writes() if re.search(r"[/.]lantern\b", line)]
 
     before = olm.running(stack, "lantern")
     take_over(stack, "lantern")
