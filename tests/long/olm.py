@@ -9,6 +9,7 @@ import pytest
 
 from clubhaul.api import ClusterExtension
 from clubhaul.api.names import OLM, OWN, use_api
+from clubhaul.documents import dump_yaml
 from clubhaul.kube import Ref
 from clubhaul.takeover.marks import ADOPTING
 from clubhaul_dev.processes import Process
@@ -16,6 +17,7 @@ from tests.support import olm_v1_objects as left
 from tests.support.data import ROOT
 from tests.support.examples import BLOCK, check_step, steps_in
 from tests.support.moving import move
+from tests.support.objects import frozen
 from tests.support.olm_v1 import running_olm
 from tests.support.programs import CLUBHAUL
 from tests.support.rbac import plain
@@ -30,10 +32,11 @@ STEPS = {
     "rabbitmq-cluster-operator": ("2.22.2", "2.22.3"),
     "authorino-operator": ("0.15.1", "0.16.0"),
 }
+SERVERS = {name: {"tls": {"enabled": False}} for name in ("listener", "oidcServer")}
 RESOURCES = [
     plain("kube-green.com/v1alpha1", "SleepInfo", "nights", "default", spec={"weekdays": "*", "sleepAt": "20:00"}),
     plain("rabbitmq.com/v1beta1", "RabbitmqCluster", "queue", "default", spec={"replicas": 1}),
-    plain("operator.authorino.kuadrant.io/v1beta1", "Authorino", "gate", "default"),
+    plain("operator.authorino.kuadrant.io/v1beta1", "Authorino", "gate", "default", spec=SERVERS),
 ]
 
 
@@ -51,11 +54,13 @@ def publish(stack, olm, data, versions):
         stack.kubectl("apply", "--server-side", "-f", crd)
 
 
-def stored(stack, obj):
-    """No container runs here to answer kube-green's webhook. OLM v1 soon undoes this."""
+def store_resources(stack):
+    """No container runs here to answer kube-green's webhook."""
     (hooks,) = stack.run(stack.kube.items(left.WEBHOOKS, labels=f"{OLM.owner_name_label}=kube-green"))
-    stack.run(stack.kube.patch(Ref.of(hooks), [{"op": "add", "path": "/webhooks/0/failurePolicy", "value": "Ignore"}]))
-    return not stack.kubectl("apply", "-f", "-", input=json.dumps(obj), expect=None).returncode
+    ignoring = [{"op": "add", "path": "/webhooks/0/failurePolicy", "value": "Ignore"}]
+    with frozen(stack, "olm/operator-controller"):
+        stack.run(stack.kube.patch(Ref.of(hooks), ignoring))
+        eventually(lambda: not stack.kubectl("apply", "-f-", input=dump_yaml(RESOURCES), expect=None).returncode, 20)
 
 
 def uids(stack):
@@ -107,8 +112,7 @@ def test_three_operators_are_neighbours_and_are_then_taken_over(data, tmp_path):
         for package, (first, _) in STEPS.items():
             olm.wait_installed(package, first)
         authority = left.issue_certificate(stack, "kube-green")
-        for obj in RESOURCES:
-            eventually(lambda obj=obj: stored(stack, obj))
+        store_resources(stack)
         before, resources = left.running(stack, *STEPS), uids(stack)
 
         stack.clubhaul("install", DEPENDENT, "--version=1.19.3", "--namespace", DEPENDENT)

@@ -29,10 +29,11 @@ resolver:
   - {apiGroups: [clubhaul.dev], resources: [bundles], verbs: [get, list, watch]}
   - {apiGroups: [clubhaul.dev], resources: [extensionpolicies], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  # Facts about the cluster: its platforms, its APIs, and what OLM v0 has installed.
+  # Facts about the cluster: its platforms, its APIs, and what either OLM has installed.
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list, watch]}
   - {apiGroups: [operators.coreos.com], resources: [clusterserviceversions], verbs: [get, list, watch]}
+  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [list, watch]}
   # Used only while an extension has a watchNamespaceSelector.
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   namespace:
@@ -96,6 +97,8 @@ applier:
     resources: [subscriptions, clusterserviceversions]
     verbs: [get, list, patch, delete]
   - {apiGroups: [operators.coreos.com], resources: [operatorgroups, catalogsources], verbs: [get, list]}
+  # Adoption from OLM v1.
+  - {apiGroups: [olm.operatorframework.io], resources: [clusterextensions], verbs: [get, patch, delete]}
   # A Helm release is not taken from Flux.
   - {apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [list]}
   namespace:
