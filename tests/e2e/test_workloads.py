@@ -107,3 +107,23 @@ def test_the_api_server_agrees_on_each_pods_security_level(stack):
         namespace(stack, level, **{"pod-security.kubernetes.io/enforce": level})
     for level, specs in SECURITY_CASES.items():
         assert [next(x for x in SECURITY_CASES if admitted(spec, x)) for spec in specs] == [level] * len(specs)
+
+
+def test_a_workload_follows_its_release_to_another_account_or_none(stack):
+    def release(version, **account):
+        accounts = [Ref("v1", "ServiceAccount", name, "accounts").stub() for name in account.values()]
+        worker = workload("Deployment", "worker", pod_spec(container()) | account, "accounts")
+        return op.add(version, extra=[*accounts, worker]).publish()
+
+    def account_at(version):
+        stack.wait_ready("accounts", version)
+        return stack.get("apps/v1", "Deployment", "worker", "accounts")["spec"]["template"]["spec"].get(
+            "serviceAccount"
+        )
+
+    op = Releases(stack, "accounts")
+    release("1.0.0", serviceAccountName="first").install("1.0.0")
+    release("1.1.0", serviceAccount="second")
+    assert account_at("1.1.0") == "second"
+    release("1.2.0")
+    assert account_at("1.2.0") is None

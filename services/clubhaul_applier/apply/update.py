@@ -3,15 +3,17 @@
 import json
 import re
 from collections.abc import Awaitable, Callable, Iterator
+from copy import deepcopy
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-from clubhaul.documents import Object
+from clubhaul.documents import Object, at, mapping_at
 from clubhaul.install.ownership import HOLD_KEYS
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import RBAC, asks_to_be_kept, kind_of
 from clubhaul_applier.apply.ignored import Path, others_keys, with_live
-from clubhaul_applier.apply.managed_fields import Field, claimed, former_fields
+from clubhaul_applier.apply.managed_fields import Field, claimed, fields_of, former_fields
 from clubhaul_applier.apply.sanitize import send
 from clubhaul_applier.pivot.faults import FaultError
 
@@ -39,7 +41,7 @@ async def write(
     kube: Kube, obj: Object, live: Object | None, ignored: list[Path], carry: Carry, *, lenient: bool
 ) -> tuple[Object, list[str]]:
     """Returns the object as the server holds it, and what was left out."""
-    obj = with_live(obj, live, ignored)
+    obj = with_live(_with_account(obj, live, kube.manager), live, ignored)
     if not (live and _stays_headless(obj, live)):
         try:
             return await send(kube, obj, lenient=lenient)
@@ -159,6 +161,21 @@ def _is_item(key: str, item: Any) -> bool:
     """Whether a key of managed fields names this list item. A part that the item leaves out has its default."""
     named = json.loads(key[2:]) if key.startswith("k:") and isinstance(item, dict) else {}
     return bool(given := [name for name in named if name in item]) and all(item[name] == named[name] for name in given)
+
+
+def _with_account(obj: Object, live: Object | None, manager: str) -> Object:
+    """The server copies a pod's account into a second field, and back from there when the first is left out."""
+    if not live or kind_of(obj)[0] not in ("apps", "batch"):
+        return obj
+    for field in chain.from_iterable(fields_of(live, manager).values()):
+        if field[-2:] in (("f:spec", "f:serviceAccountName"), ("f:spec", "f:serviceAccount")):
+            path = [step[2:] for step in field[:-1]]
+            pod = mapping_at(sent := deepcopy(obj), *path)
+            account = pod.get("serviceAccount") or ""
+            if not pod.get("serviceAccountName") and account != (at(live, *path, "serviceAccountName") or ""):
+                pod.update(serviceAccountName=account, serviceAccount=account)
+                return sent
+    return obj
 
 
 def _stays_headless(obj: Object, live: Object) -> bool:
