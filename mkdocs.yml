@@ -21,6 +21,7 @@ nav:
       - guides/from-helm.md
       - guides/maintenance.md
       - guides/fleet.md
+      - guides/review.md
       - guides/ui.md
       - guides/catalogs.md
       - guides/curation.md

@@ -26,7 +26,6 @@ _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
 _HABITS = {"list": "status", "ls": "status", "get": "status", "delete": "uninstall", "remove": "uninstall"}
 _HABITS |= {"update": "upgrade", "suspend": "pause", "describe": "explain", "check": "doctor"}
 _OPTION_HABITS = {
-    "--kubeconfig": "Set KUBECONFIG instead.",
     "--create-namespace": "A namespace that is missing is created anyway.",
     "--set": "Put the values into a file, for --config.",
 }

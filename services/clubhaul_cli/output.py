@@ -37,6 +37,12 @@ class Report(StrEnum):
     sarif = "sarif"
 
 
+class Comment(StrEnum):
+    text = "text"
+    json = "json"
+    markdown = "markdown"
+
+
 class Syntax(StrEnum):
     json = "json"
     yaml = "yaml"

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import yaml
 
-from clubhaul.api import ClusterExtension
+from clubhaul.api import ClusterCatalog, ClusterExtension
 from clubhaul.kube import Ref
 from clubhaul.render.manifests import RBAC
 from clubhaul.takeover.marks import ADOPTING, Adopting
@@ -108,15 +108,25 @@ class Release:
         return self.stack.read(ClusterExtension, self.name).status.install.bundle.version
 
 
+def guide(stack, repository, heading, folder):
+    section = (ROOT / "docs/guides/from-helm.md").read_text().partition(f"## {heading}")[2].partition("\n## ")[0]
+    env = stack.env | {"PATH": f"{CLUBHAUL.parent}:{stack.env['PATH']}", "REPOSITORY": repository.url}
+    env |= {f"HELM_{part}_HOME": str(folder) for part in ("CACHE", "CONFIG", "DATA")}
+    for command, expected in (step for _, _, block in BLOCK.findall(section) for step in steps_in(block)):
+        check_step(command, expected, done := run("sh", "-c", f"({command}\n) 2>&1", cwd=folder, env=env, expect=None))
+        yield command, done
+
+
+def test_the_guide_installs_upgrades_and_removes_a_chart(stack, repository, tmp_path):
+    assert [done.returncode for _, done in guide(stack, repository, "Installing a chart", tmp_path)] == [0] * 6
+    stack.remove(ClusterCatalog, "harbour")
+
+
 def test_the_guide_takes_a_release_over_and_gives_it_back(stack, repository, tmp_path):
     release = Release(stack, repository, "coast", "north")
     release.helm("1.0.0", "--set", "token=hush-hush-token")
-    before, text = release.state(), (ROOT / "docs/guides/from-helm.md").read_text()
-    section = text.partition("## Taking a release over")[2].partition("\n## ")[0]
-    env = stack.env | {"PATH": f"{CLUBHAUL.parent}:{stack.env['PATH']}", "REPOSITORY": repository.url}
-    env |= {f"HELM_{part}_HOME": str(tmp_path) for part in ("CACHE", "CONFIG", "DATA")}
-    for command, expected in (step for _, _, block in BLOCK.findall(section) for step in steps_in(block)):
-        check_step(command, expected, done := run("sh", "-c", f"({command}) 2>&1", cwd=tmp_path, env=env, expect=None))
+    before = release.state()
+    for command, done in guide(stack, repository, "Taking a release over", tmp_path):
         assert "hush" not in done.stdout
         if command.endswith("coast/north"):
             assert not stack.read(ClusterExtension, "north")

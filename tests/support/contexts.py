@@ -8,6 +8,7 @@ import yaml
 from yarl import URL
 
 from clubhaul.kube.passwords import password_ref
+from tests.support.programs import clubhaul
 
 
 def access(stack, server=None):
@@ -25,6 +26,15 @@ def kubeconfig(folder, contexts):
     }
     (path := folder / "contexts.yaml").write_text(yaml.safe_dump(config))
     return {"KUBECONFIG": str(path)}
+
+
+def as_user(stack, user, folder):
+    """Runs commands with a kubeconfig of that user's, and with no address of NATS."""
+    cluster, login = access(stack)
+    (folder := folder / user).mkdir()
+    file = kubeconfig(folder, {user: (cluster, login | {"as": user})})["KUBECONFIG"]
+    env = {"CLUBHAUL_REGISTRY_MIRRORS": stack.env["CLUBHAUL_REGISTRY_MIRRORS"], "XDG_CACHE_HOME": str(folder)}
+    return lambda *arguments, **options: clubhaul(*arguments, "--kubeconfig", file, env=env, **options)
 
 
 def leave_route(stack):

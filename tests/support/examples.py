@@ -8,7 +8,7 @@ BLOCK = re.compile(r"(<!-- test -->\n+)?^```(\w*)\n(.*?)^```", re.DOTALL | re.MU
 def steps_in(block):
     for step in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
         command, *expected = re.split(r"(?<!\\)\n", step.rstrip())
-        while "<<'EOF'" in command and not command.endswith("\nEOF"):
+        while re.search("<<'?EOF", command) and not command.endswith("\nEOF"):
             command += f"\n{expected.pop(0)}"
         yield command, expected
 

@@ -21,7 +21,7 @@ if find_spec("clubhaul_dev"):
 SECTIONS = {
     "For those who install operators": "search install upgrade uninstall status explain plan catalog ui",
     "For those who review and steer upgrades": "diff approve pause resume history rollback",
-    "For those who run clusters": "doctor adopt backup restore export images mirror source",
+    "For those who run clusters": "doctor adopt backup restore export rbac images mirror source",
     "For auditors": "audit",
     "For authors of operators": "run bundle crd dev",
     "For your shell": "completion",

@@ -9,7 +9,7 @@ import typer
 
 from clubhaul.documents import Object
 from clubhaul.errors import InputError
-from clubhaul_cli.arguments import Archives, From
+from clubhaul_cli.arguments import Archives, Extension, From
 from clubhaul_cli.commands import command
 from clubhaul_cli.output import TERMINAL, Format, Output, Syntax, note, say, say_json, say_objects
 
@@ -166,6 +166,25 @@ def export_command(
         note("There is nothing to export.")
 
 
+@command("rbac")
+def rbac_command(
+    name: Extension,
+    group: Annotated[list[str] | None, typer.Option(help="A group that is the team. Repeatable.")] = None,
+    user: Annotated[list[str] | None, typer.Option(help="A user on the team. Repeatable.")] = None,
+    output: Annotated[Syntax, typer.Option("--output", "-o", help="The form of the result.")] = Syntax.yaml,
+) -> None:
+    """Print the roles with which a team may see, upgrade and configure one extension, and no other.
+
+    Exits with 1 if the extension has no service account.
+
+    Examples:
+      clubhaul rbac cert-manager --group team-a | kubectl apply -f -
+    """
+    from clubhaul_cli.extension.team import show_rbac
+
+    asyncio.run(show_rbac(name, group or (), user or (), output))
+
+
 @command("images", several_contexts=True)
 def images_command(
     image: Annotated[str, typer.Argument(metavar="[IMAGE]", help="Part of an image's name, or a digest.")] = "",
@@ -178,6 +197,7 @@ def images_command(
 ) -> None:
     """Say which extensions run or name an image, now or at a past time.
 
+    With IMAGE, it also finds each one's nearest release without it.
     Exits with 1 when none has IMAGE, and with 2 when the images of some extension or cluster cannot be told.
 
     Examples:

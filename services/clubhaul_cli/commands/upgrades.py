@@ -1,6 +1,7 @@
 """Review and steer upgrades."""
 
 import asyncio
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,19 +9,20 @@ import typer
 from clubhaul.errors import InputError
 from clubhaul_cli.arguments import Catalogs, DryRun, Extension
 from clubhaul_cli.commands import command
-from clubhaul_cli.output import Format, Output
+from clubhaul_cli.output import Comment, Format, Output
 
 _INSTALL = "Review a first install, with no extension: package[/channel][@range], or a file of ClusterExtensions."
 _TARGET = "A version or a Bundle; it covers each hop towards it. By default, the pivot that `clubhaul diff` shows."
 _DIGEST = "Refuse unless this is the pending content. By default, what `clubhaul diff` last showed you."
 _OVERRIDE = "Let it pass every window, freeze and minimum age. The reason goes on record."
-_TO = "A revision from `clubhaul history`. By default, the last completed one that differs from what is wanted now."
+_TO = "A version or a revision from `clubhaul history`. By default, the last that differs from what is wanted now."
+_MARKDOWN = "With --base and --head, markdown prints a review comment."
 
 
 @command("diff")
 def diff_command(
     name: Annotated[str, typer.Argument(metavar="[NAME]", help="The ClusterExtension.", show_default=False)] = "",
-    output: Output = Format.text,
+    output: Annotated[Comment, typer.Option("--output", "-o", help=_MARKDOWN)] = Comment.text,
     from_: Annotated[int | None, typer.Option("--from", metavar="REVISION", help="Compare from this revision.")] = None,
     to: Annotated[
         int | None, typer.Option(metavar="REVISION", help="To this one. Either defaults to what runs.")
@@ -28,17 +30,30 @@ def diff_command(
     install: Annotated[str, typer.Option(metavar="WANT", help=_INSTALL, show_default=False)] = "",
     namespace: Annotated[str, typer.Option("--namespace", "-n", help="Where WANT would go.", show_default=False)] = "",
     catalog: Catalogs = None,
+    base: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of manifests, as it runs now.")] = None,
+    head: Annotated[Path | None, typer.Option(metavar="DIR", help="That folder after a change.")] = None,
 ) -> None:
-    """Show what a pending pivot or a first install would change, or how two revisions differ.
+    """Show what a pending pivot, a first install or a pull request would change, or how two revisions differ.
 
-    Exits with 1 when there is a change.
+    Exits with 1 when there is a change. With --base and --head it needs no cluster, reads the catalogs that the folders
+    name unless --catalog is given, and exits with 1 only if the change cannot be made.
 
     Examples:
       clubhaul diff cert-manager
       clubhaul diff cert-manager --from 1 --to 2
       clubhaul diff --install cert-manager/stable
+      clubhaul diff --base main/operators --head operators -o markdown
     """
     revisions = from_ is not None or to is not None
+    if base or head or output is Comment.markdown:
+        if not (base and head) or name or install or revisions or namespace:
+            raise InputError(
+                "Give --base and --head together, and only --catalog and -o with them. Markdown needs them."
+            )
+        from clubhaul_cli.extension.review import show_review
+
+        raise typer.Exit(show_review(base, head, catalog or (), output))
+    form = Format(output)
     if bool(name) == bool(install) or (revisions if install else namespace or catalog):
         raise InputError(
             "Give NAME, with --from and --to if wanted, or else --install, with --namespace and --catalog."
@@ -46,10 +61,10 @@ def diff_command(
     if install:
         from clubhaul_cli.extension.diff import show_install
 
-        raise typer.Exit(show_install(install, namespace, catalog, output))
+        raise typer.Exit(show_install(install, namespace, catalog, form))
     from clubhaul_cli.extension.diff import show_diff, show_revisions
 
-    raise typer.Exit(asyncio.run(show_revisions(name, from_, to, output) if revisions else show_diff(name, output)))
+    raise typer.Exit(asyncio.run(show_revisions(name, from_, to, form) if revisions else show_diff(name, form)))
 
 
 @command("approve")
@@ -111,7 +126,7 @@ def history_command(name: Extension, output: Output = Format.text) -> None:
 @command("rollback")
 def rollback_command(
     name: Extension,
-    to: Annotated[int | None, typer.Option("--to", metavar="REVISION", help=_TO, show_default=False)] = None,
+    to: Annotated[str | None, typer.Option("--to", metavar="VERSION|REVISION", help=_TO, show_default=False)] = None,
     dry_run: DryRun = False,
     output: Output = Format.text,
     lift: Annotated[bool, typer.Option("--lift", help="End a rollback, and let what it avoids back in.")] = False,
@@ -120,7 +135,7 @@ def rollback_command(
 
     Examples:
       clubhaul rollback cert-manager
-      clubhaul rollback cert-manager --to 3
+      clubhaul rollback cert-manager --to 1.16.5
       clubhaul rollback cert-manager --lift
     """
     if lift and to is not None:

@@ -1,10 +1,11 @@
-"""`--context` and `--all-contexts`, which may stand before or after any command's name.
+"""`--kubeconfig`, `--context` and `--all-contexts`, which may stand before or after any command's name.
 
 They are read here, once, and no command's function has a parameter for them. Nothing slow is loaded without them.
 """
 
 from contextvars import ContextVar
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from typer.core import TyperOption
@@ -28,12 +29,12 @@ def several_contexts() -> Several:
 
 
 def group_options() -> list[Any]:
-    return [_context(_ONE, _note), _all(hidden=True)]
+    return [_context(_ONE, _note), _all(hidden=True), _kubeconfig()]
 
 
 def command_options(*, several: bool) -> list[Any]:
     if not several:
-        return [_context(_ONE, partial(_choose, several=False)), _all(hidden=True)]
+        return [_context(_ONE, partial(_choose, several=False)), _all(hidden=True), _kubeconfig()]
     timeout = TyperOption(
         param_decls=["--context-timeout"],
         type=float,
@@ -41,7 +42,12 @@ def command_options(*, several: bool) -> list[Any]:
         help="How long to wait for each of several contexts.",
         **_noted(_note),
     )
-    return [_context(f"{_ONE} Repeat it to compare clusters.", partial(_choose, several=True)), _all(), timeout]
+    context = _context(f"{_ONE} Repeat it to compare clusters.", partial(_choose, several=True))
+    return [context, _all(), timeout, _kubeconfig()]
+
+
+def _kubeconfig() -> TyperOption:
+    return TyperOption(param_decls=["--kubeconfig"], metavar="FILE", help="In place of KUBECONFIG.", **_noted(_note))
 
 
 def _context(text: str, callback: Any) -> TyperOption:
@@ -70,11 +76,15 @@ def _note(ctx: Any, option: Any, value: Any) -> None:
 def _choose(ctx: Any, option: Any, value: Any, *, several: bool) -> None:
     _note(ctx, option, value)
     names, everywhere = list(dict.fromkeys(ctx.meta["context"])), ctx.meta.get("all_contexts")
-    if not names and not everywhere:
+    if not names and not everywhere and "kubeconfig" not in ctx.meta:
         return
-    from clubhaul.kube.kubeconfig import CONTEXT, default_kubeconfig, list_contexts
+    from clubhaul.kube.kubeconfig import CONTEXT, KUBECONFIG, default_kubeconfig, list_contexts
     from clubhaul.resolve.causes import suggest
 
+    if (path := ctx.meta.get("kubeconfig")) is not None:
+        if not Path(path).is_file():
+            raise InputError(f"--kubeconfig {path} is no file. Name one.")
+        KUBECONFIG.set(path)
     if not several and (everywhere or names[1:]):
         raise InputError(f"`{ctx.command_path}` works on one cluster at a time. Give one --context.")
     if names and everywhere:
@@ -89,5 +99,5 @@ def _choose(ctx: Any, option: Any, value: Any, *, several: bool) -> None:
         raise InputError(f"--context-timeout {seconds:g} cannot be waited for. Give seconds, like 30.")
     if everywhere or names[1:]:
         _SEVERAL.set(Several(tuple(names or known), seconds))
-    else:
+    elif names:
         CONTEXT.set(names[0])

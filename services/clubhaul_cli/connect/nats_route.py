@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from clubhaul.bus import Bus, BusSettings
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul.kube.kubeconfig import CONTEXT, list_contexts
+from clubhaul.kube.kubeconfig import CONTEXT, default_kubeconfig, list_contexts, usual_kubeconfig
 from clubhaul.kube.passwords import CA_CONFIG_MAP, password_ref, read_text
 from clubhaul.kube.tunnel import Tunnel, ready_pod
 
@@ -18,8 +18,14 @@ SERVICE = "clubhaul-nats"
 _PORT = 4222
 
 
+class NoAuditorError(UnreachableError):
+    """The user lacks the rights that the way to NATS takes."""
+
+
 def is_elsewhere() -> bool:
-    """Whether the context in use is not the kubeconfig's current one."""
+    """Whether the context in use is not the usual kubeconfig's current one."""
+    if Path(default_kubeconfig()).resolve() != Path(usual_kubeconfig()).resolve():
+        return True
     return bool(CONTEXT.get()) and CONTEXT.get() != list_contexts().current
 
 
@@ -41,13 +47,14 @@ async def connect_through_cluster(settings: BusSettings, namespace: str, user: s
                     secret |= found.get("data", {})
         except ClubhaulError as error:
             if isinstance(error, KubeError) and error.status == 403 and user == "reader":
-                raise UnreachableError(
+                raise NoAuditorError(
                     f"NATS cannot be reached through the cluster: {str(error).rstrip('.')}. "
                     f"The Role clubhaul-auditor in {namespace} grants what that takes."
                 ) from None
             if "nats_url" in settings.model_fields_set:
                 raise UnreachableError(
-                    f"NATS was not found through the context {CONTEXT.get()}: {str(error).rstrip('.')}. "
+                    f"NATS was not found through the context {CONTEXT.get() or list_contexts().current}: "
+                    f"{str(error).rstrip('.')}. "
                     "CLUBHAUL_NATS_URL is used only for the current context, so make this one current to use it."
                 ) from None
             raise UnreachableError(

@@ -1,16 +1,22 @@
 """Read the cluster's catalogs, and all that the resolver sees, as the user."""
 
 import asyncio
+import tempfile
+from pathlib import Path
 
 from clubhaul.api import ClusterCatalog
 from clubhaul.bus.snapshots import Snapshots
 from clubhaul.catalog import Catalog
 from clubhaul.catalog.descriptions import About
 from clubhaul.cluster.state import Catalogs, State, load_catalogs, read_state
-from clubhaul.errors import InputError
-from clubhaul.kube import Kube, KubeError
+from clubhaul.curate import Rules
+from clubhaul.documents import Object
+from clubhaul.errors import ClubhaulError, InputError
+from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.local.snapshots import descriptions
+from clubhaul.resolve import CatalogRef
 from clubhaul_cli.connect.cluster import open_bus, open_kube, system_namespace
+from clubhaul_cli.connect.nats_route import NoAuditorError
 from clubhaul_cli.output import TERMINAL, note
 
 
@@ -39,7 +45,45 @@ async def read_catalogs(*, described: bool) -> list[tuple[Catalog, dict[str, Abo
 
 async def read_cluster_state() -> State:
     async with open_kube() as kube:
-        return await read_state(kube, await _catalogs(kube), system_namespace(), TERMINAL)
+        try:
+            catalogs = await _catalogs(kube)
+        except NoAuditorError:
+            catalogs = await asyncio.to_thread(_from_sources, await kube.read_all(ClusterCatalog))
+        return await read_state(kube, catalogs, system_namespace(), TERMINAL)
+
+
+def _from_sources(resources: list[ClusterCatalog]) -> Catalogs:
+    """Snapshots are in NATS, beside the history. Whoever may not read that fetches what they were made from."""
+    from clubhaul.local.cluster_catalogs import Downloads
+
+    async def get(ref: Ref) -> Object | None:
+        async with open_kube() as kube:
+            return await kube.get(ref)
+
+    catalogs, by_name = Catalogs([c for c in resources if c.offered], [], {}), {c.name: c for c in resources}
+    with tempfile.TemporaryDirectory(prefix="clubhaul-") as scratch:
+        downloads = Downloads(Path(scratch), get, system_namespace(), TERMINAL)
+        for catalog in catalogs.resources:
+            note(f"Fetching the catalog {catalog.name}. With the Role clubhaul-auditor, the cluster's copy is read.")
+            try:
+                if digest := catalog.status.snapshot or "":
+                    folder = downloads.catalog(catalog.name, by_name, Rules(), {})
+                    catalogs.snapshots[digest] = dict(downloads.load(folder).packages)
+            except ClubhaulError as error:
+                raise NoAuditorError(f"{error} Or ask for the Role clubhaul-auditor in {system_namespace()}.") from None
+            catalogs.refs.append(CatalogRef(catalog.name, digest, catalog.spec.priority, catalog.metadata.labels))
+    return catalogs
+
+
+def state_if_allowed() -> State | None:
+    try:
+        return asyncio.run(read_cluster_state())
+    except NoAuditorError:
+        return None
+    except KubeError as error:
+        if error.status != 403:
+            raise
+        return None
 
 
 def require_state(otherwise: str) -> State:

@@ -22,7 +22,7 @@ from clubhaul.install.plan import Asked, in_full, on_default_channel
 from clubhaul.install.rendering import suggested_namespace
 from clubhaul.install.spec import SpecRequest
 from clubhaul.kube import KubeError, Ref
-from clubhaul.kube.kubeconfig import CONTEXT
+from clubhaul.kube.kubeconfig import CONTEXT, KUBECONFIG
 from clubhaul.local.preview import Previews, digest_of_files, example_in, namespace_in, rendered
 from clubhaul.olm_v0.marks import SUBSCRIPTIONS, key_of
 from clubhaul.resolve import Choice, Decision, Facts, Request, Snapshots, Want, decide
@@ -98,6 +98,7 @@ def install(
         _approve(parts, "" if dry_run else asyncio.run(_caller()))
     objects = [*_namespace_for(parts), *manifests]
     if dry_run:
+        _pin_alike(parts)
         _print(objects, output)
         return 0
     asyncio.run(create_all(objects[:-1] if present else objects, insisting=name))
@@ -191,6 +192,14 @@ def _approve(parts: list[_Part], user: str) -> None:
         part.manifest["spec"]["approval"] = {key: value for key, value in given.items() if value}
 
 
+def _pin_alike(parts: list[_Part]) -> None:
+    """What Git says of a pinned operator must give the same on every cluster, so its dependencies are pinned too."""
+    *added, own = parts
+    if own.manifest["spec"]["source"]["catalog"].get("version", "").lstrip("=v ") == own.version:
+        for part in added:
+            part.manifest["spec"]["source"]["catalog"]["version"] = part.version
+
+
 def _namespace_for(parts: list[_Part]) -> list[Object]:
     """A dependency comes first, and would create it without the labels that the operator suggests."""
     own, spec = parts[-1], parts[-1].manifest["spec"]
@@ -227,7 +236,8 @@ def _waited(parts: list[_Part], previews: Previews, version: str, seconds: float
     done = f"{name} {step.version} is ready in the namespace {namespace}."
     if example := example_in(previews.annotations(bundle, own.choice.catalog), traits_of(bundle).apis):
         watched = own.choice.watch or want_of(as_extension(own.manifest), {}).watch
-        context = ["--context", CONTEXT.get()] if CONTEXT.get() else []
+        options = (("--kubeconfig", KUBECONFIG.get()), ("--context", CONTEXT.get()))
+        context = [word for option in options if option[1] for word in option]
         command = shlex.join(["kubectl", *context, "create", "-n", [*watched, namespace][0], "-f", "-"])
         done += f" To try it:\n\n{command} <<'EOF'\n{dump_yaml([example])}EOF"
     return Outcome(

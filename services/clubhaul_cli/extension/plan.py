@@ -16,9 +16,8 @@ from clubhaul.install.plan import Asked, Plan, make_plan, onto_cluster, path_of
 from clubhaul.local.catalogs import blame_unread_files, load_catalog
 from clubhaul.resolve import Facts, Request, Snapshots, offline, parse_want
 from clubhaul.resolve.decide import distinct_wants
-from clubhaul.versions import parse_range
 from clubhaul_cli.arguments import split_installed
-from clubhaul_cli.manifest_files import SUFFIXES, read_resources
+from clubhaul_cli.manifest_files import SUFFIXES, as_resource, read_resources
 from clubhaul_cli.output import TERMINAL, Form, note, say, say_json, say_table
 
 if TYPE_CHECKING:
@@ -63,47 +62,19 @@ def read_asked(arguments: Sequence[str], files: Sequence[Path], namespace: str) 
 
 
 def _add(asked: Asked, document: Document, obj: Object) -> None:
+    from clubhaul.api import ClusterExtension
     from clubhaul.api.resolution import REQUIRED_BY_ANNOTATION
     from clubhaul.cluster.request import want_of
 
-    extension = _extension(document, obj)
+    extension = as_resource(document, ClusterExtension)
     if extension.spec.source.catalog is None:
         note(f"{document.where}: {extension.name} names no catalog package, so it is left out of the plan.")
         return
     if asked.manifests.setdefault(extension.name, obj) != obj:
         raise InputError(f"{document.where}: there is another ClusterExtension {extension.name}. Rename or remove one.")
-    try:
-        parse_range(extension.spec.source.catalog.version or "")
-    except InputError as error:
-        raise InputError(f"{document.at('spec', 'source', 'catalog', 'version')}: {error}") from None
     asked.wants.append(want_of(extension, {}))
     if REQUIRED_BY_ANNOTATION in extension.metadata.annotations:
         asked.yielding.add(extension.name)
-
-
-def _extension(document: Document, obj: Object) -> "ClusterExtension":
-    from pydantic import ValidationError
-
-    from clubhaul.api import ClusterExtension
-    from clubhaul.documents import at
-
-    document.keep_text(at(obj, "metadata"), "name")
-    document.keep_text(at(obj, "spec"), "namespace")
-    document.keep_text(at(obj, "spec", "approval"), "approved")
-    document.keep_text(at(obj, "spec", "approval", "override"), "version")
-    document.keep_text(at(obj, "spec", "rollback"), "to")
-    document.keep_text(at(obj, "spec", "rollback", "avoid"))
-    document.keep_text(at(obj, "spec", "source", "catalog"), "packageName", "version")
-    for texts in (("channels",), ("selector", "matchLabels")):
-        document.keep_text(at(obj, "spec", "source", "catalog", *texts))
-    document.keep_text(at(obj, "metadata", "annotations"))
-    metadata = {"name": at(obj, "metadata", "name"), "annotations": at(obj, "metadata", "annotations") or {}}
-    try:
-        return ClusterExtension.model_validate({"metadata": metadata, "spec": obj.get("spec")})
-    except ValidationError as error:
-        fault = error.errors()[0]
-        where, name = document.at(*fault["loc"]), ".".join(map(str, fault["loc"]))
-        raise InputError(f"{where}: {name}: {fault['msg']}. Correct it.") from None
 
 
 def read_installed(pairs: Sequence[str]) -> dict[str, str]:

@@ -64,10 +64,10 @@ def _identity(extension: ClusterExtension) -> tuple[str, int]:
     return extension.metadata.uid, extension.metadata.generation
 
 
-async def roll_back(name: str, number: int | None, *, dry_run: bool, output: Format) -> None:
+async def roll_back(name: str, to: str | None, *, dry_run: bool, output: Format) -> None:
     async with open_kube() as kube:
         extension = await read_extension(kube, name)
-        spec, (revision, rollback) = extension.spec, await rollback_to(kube, system_namespace(), extension, number)
+        spec, (revision, rollback) = extension.spec, await rollback_to(kube, system_namespace(), extension, to)
         done = f"{name} goes back to {revision.name}, as in revision {revision.number}."
         if rollback.instead_of:
             done += " Its configuration is that revision's until you edit it."

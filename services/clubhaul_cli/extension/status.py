@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 import structlog
@@ -21,7 +21,7 @@ from clubhaul.cluster.state import read_foreign
 from clubhaul.documents import Object
 from clubhaul.documents.text import one_line
 from clubhaul.errors import ClubhaulError
-from clubhaul.kube import KubeError, Ref
+from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.informer import Informer
 from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.kube.wait import is_outage
@@ -123,7 +123,7 @@ def show_status(apis: bool, output: Format, only: Sequence[str]) -> None:
     elif apis:
         _say_apis(overview["apis"])
     else:
-        _say_overview(overview)
+        _say_overview(overview, only)
 
 
 async def _read_overview(only: Sequence[str]) -> Overview:
@@ -133,13 +133,24 @@ async def _read_overview(only: Sequence[str]) -> Overview:
             extensions = [await read_extension(kube, name) for name in dict.fromkeys(only)]
         else:
             extensions = [found for found in await kube.read_all(ClusterExtension) if not only or found.name in only]
-        return overview_of(
-            extensions, await kube.read_all(ClusterCatalog), await read_services(kube, system_namespace())
-        )
+        catalogs = await _catalogs(kube, only)
+        return overview_of(extensions, catalogs or (), await read_services(kube, system_namespace()))
 
 
-def _say_overview(overview: Overview) -> None:
+async def _catalogs(kube: Kube, only: Sequence[str]) -> list[ClusterCatalog] | None:
+    """None for one who asks about some extensions, and has rights on those alone."""
+    try:
+        return await kube.read_all(ClusterCatalog)
+    except KubeError as error:
+        if error.status != 403 or not only:
+            raise
+        return None
+
+
+def _say_overview(overview: Overview, only: Sequence[str]) -> None:
     for place, (section, columns) in enumerate(_COLUMNS.items()):
+        if place and only and not overview[section]:
+            continue
         if place:
             say()
         if rows := overview[section]:
@@ -222,8 +233,15 @@ async def _watch(output: Format, only: Sequence[str]) -> None:
     async with open_kube() as kube:
         for name in only:
             await read_extension(kube, name)
-        extensions = Informer(kube, Ref.to(ClusterExtension), ClusterExtension.trimmed, lambda *_: changed.set())
+        extensions = [
+            Informer(kube, Ref.to(ClusterExtension, name), ClusterExtension.trimmed, lambda *_: changed.set())
+            for name in dict.fromkeys(only or [""])
+        ]
         catalogs = Informer(kube, Ref.to(ClusterCatalog), ClusterCatalog.trimmed, lambda *_: changed.set())
+        informers: list[Informer[Any]] = [
+            *extensions,
+            *([] if only and await _catalogs(kube, only) is None else [catalogs]),
+        ]
         services = await read_services(kube, system_namespace())
 
         async def follow_services() -> None:
@@ -235,11 +253,11 @@ async def _watch(output: Format, only: Sequence[str]) -> None:
                     services = await read_services(kube, system_namespace())
                     changed.set()
 
-        running = asyncio.gather(extensions.run(), catalogs.run(), follow_services())
+        running = asyncio.gather(*(informer.run() for informer in informers), follow_services())
         try:
             while True:
                 await asyncio.sleep(_GATHER_SECONDS)
-                error = extensions.error or catalogs.error
+                error = next((informer.error for informer in informers if informer.error), None)
                 if error and not lost:
                     if shown is None or not is_outage(error):
                         raise error
@@ -247,28 +265,28 @@ async def _watch(output: Format, only: Sequence[str]) -> None:
                 elif lost and not error:
                     note("The cluster answers again.")
                 lost = error is not None
-                if not (extensions.listing or catalogs.listing) and (shown is None or changed.is_set()):
+                if not any(informer.listing for informer in informers) and (shown is None or changed.is_set()):
                     changed.clear()
-                    found = _sorted(extensions.items.values(), only), _sorted(catalogs.items.values())
-                    overview = overview_of(*found, services)
-                    _say_changes(shown, overview, output)
+                    found = _sorted(each for informer in extensions for each in informer.items.values())
+                    overview = overview_of(found, _sorted(catalogs.items.values()), services)
+                    _say_changes(shown, overview, output, only)
                     shown = overview
         finally:
             running.cancel()
             await asyncio.gather(running, return_exceptions=True)
 
 
-def _sorted(resources: Iterable[R], only: Sequence[str] = ()) -> list[R]:
-    return sorted((found for found in resources if not only or found.name in only), key=lambda found: found.name)
+def _sorted(resources: Iterable[R]) -> list[R]:
+    return sorted(resources, key=lambda found: found.name)
 
 
-def _say_changes(before: Overview | None, after: Overview, output: Format) -> None:
+def _say_changes(before: Overview | None, after: Overview, output: Format, only: Sequence[str]) -> None:
     if before == after:
         return
     if output is Format.json:
         say_json(after, one_line=True)
     elif before is None:
-        _say_overview(after)
+        _say_overview(after, only)
         say()
     else:
         for line in changed_lines(before, after):

@@ -5,7 +5,6 @@ import re
 from contextlib import suppress
 
 from clubhaul.api import ClusterExtension, state
-from clubhaul.api.names import api
 from clubhaul.api.rollout import Changes
 from clubhaul.cluster.state import State
 from clubhaul.cluster.values import read_values
@@ -13,12 +12,13 @@ from clubhaul.documents import Object, dump_yaml
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.install.diff import changes_between
 from clubhaul.install.manifests import added_for, as_extension
-from clubhaul.install.spec import SpecRequest, appliers_of, apply_merge_patch, tool_of
+from clubhaul.install.spec import SpecRequest, appliers_of, apply_merge_patch, merge_patch, tool_of
+from clubhaul.kube.wait import wait_for
 from clubhaul.local.preview import Previews, rendered
-from clubhaul.resolve import Choice, Decision, decide
+from clubhaul.resolve import Decision, decide
 from clubhaul_cli.connect.cluster import open_bus, open_kube, read_extension
 from clubhaul_cli.extension.approval import remember_review
-from clubhaul_cli.extension.cluster_state import require_state
+from clubhaul_cli.extension.cluster_state import state_if_allowed
 from clubhaul_cli.extension.outcome import Outcome, Printer, create_all, notes_of
 from clubhaul_cli.extension.spec import write_edit
 from clubhaul_cli.extension.waiting import until_ready
@@ -33,15 +33,21 @@ def upgrade(asked: SpecRequest, *, dry_run: bool, force: bool, seconds: float | 
     printer, name = Printer(output, dry_run), asked.name
     present = _upgradable(asyncio.run(_read(name)))
     edit = asked.edit_of(present)
-    cluster = require_state(f"edit it with `kubectl edit {api().for_kubectl('extension')} {name}`")
-    manifest = apply_merge_patch(present.to_object(), {"spec": edit})
-    edited = as_extension(manifest)
+    edited = as_extension(apply_merge_patch(present.to_object(), {"spec": edit}))
+    if (cluster := state_if_allowed()) is None:
+        if not (dry_run or force) and (objection := _objection(present, edit, [])):
+            return printer.end(Outcome(name, problem=objection))
+        note("You may not read all that the decision depends on, so it is not foreseen.")
+        if dry_run:
+            _print(name, edit, [], output)
+            return 0
+        return printer.end(_unforeseen(present, edit, seconds, printer))
     request, snapshots = cluster.supposing(edited), cluster.snapshots
     choice = (decision := decide(request, snapshots)).choice(name)
     assert choice
     if choice.action == "refuse" or not choice.bundle:
         return printer.end(Outcome(name, problem=f"{choice.reason} Nothing was changed."))
-    parent = {"spec": edited.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)}
+    parent = {"spec": _written(edited)}
     added = [] if edited.spec.dependencies == "Automatic" else added_for(name, decision, parent, request, snapshots)
     if not (dry_run or force) and (objection := _objection(present, edit, added)):
         return printer.end(Outcome(name, problem=objection))
@@ -60,7 +66,32 @@ def upgrade(asked: SpecRequest, *, dry_run: bool, force: bool, seconds: float | 
     facts = {"patch": {"spec": edit}, "version": version}
     if seconds is None:
         return printer.end(Outcome(name, f"`clubhaul status {name} --watch` follows it.", facts=facts))
-    return printer.end(_waited(choice, version, seconds, printer, facts))
+    held = next((loss for loss in choice.lost if all(c.kind not in _NOT_WANTED for c in loss.causes)), None)
+    if held and choice.action == "keep" and not choice.then:
+        return printer.end(Outcome(name, problem=f"{name} is not upgraded. {held.explain()}", facts=facts))
+    pinned = any(cause.kind == "range" for loss in choice.lost for cause in loss.causes)
+    return printer.end(_waited(name, version, seconds, printer, facts, choice.held if pinned else ""))
+
+
+def _unforeseen(present: ClusterExtension, edit: Object, seconds: float | None, printer: Printer) -> Outcome:
+    """The resolver is asked by making the edit, which is taken back if it refuses."""
+    name, facts = present.name, dict[str, object](patch={"spec": edit})
+    asyncio.run(_change(present, edit, []))
+    if seconds is None:
+        return Outcome(name, f"`clubhaul status {name} --watch` follows it.", facts=facts)
+    edited = asyncio.run(wait_for(lambda: _read(name), lambda found: found.decided, seconds))
+    if not (decided := edited.decided):
+        return Outcome(name, problem=f"The resolver has not answered. `clubhaul status {name}` says more.", facts=facts)
+    if decided.refused or not decided.target:
+        asyncio.run(_change(edited, merge_patch(_written(edited), _written(present)) if edit else {}, []))
+        return Outcome(name, problem=f"{' '.join(state.reasons_of(edited))} The spec is as it was.")
+    printer(*state.reasons_of(edited))
+    version = [decided.target.version, *decided.then][-1]
+    return _waited(name, version, seconds, printer, facts | {"version": version})
+
+
+def _written(extension: ClusterExtension) -> Object:
+    return extension.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 async def _read(name: str) -> ClusterExtension:
@@ -147,17 +178,12 @@ async def _change(present: ClusterExtension, edit: Object, added: list[Object]) 
         await create_all(added)
 
 
-def _waited(choice: Choice, version: str, seconds: float, printer: Printer, facts: Object) -> Outcome:
-    name = choice.name
-    held = next((loss for loss in choice.lost if all(c.kind not in _NOT_WANTED for c in loss.causes)), None)
-    if held and choice.action == "keep" and not choice.then:
-        return Outcome(name, problem=f"{name} is not upgraded. {held.explain()}", facts=facts)
+def _waited(name: str, version: str, seconds: float, printer: Printer, facts: Object, pinned_out: str = "") -> Outcome:
     step = until_ready(name, version, seconds)
     if step.state == "done":
-        pinned = any(cause.kind == "range" for loss in choice.lost for cause in loss.causes)
         # A range, since one exact version would also hold back its fixes.
-        later = re.sub(r"^(\d+\.\d+)\.\d+$", r"\1.x", choice.held)
-        more = f" For a later release: `clubhaul upgrade {name} --version {later}`." if pinned else ""
+        later = re.sub(r"^(\d+\.\d+)\.\d+$", r"\1.x", pinned_out)
+        more = f" For a later release: `clubhaul upgrade {name} --version {later}`." if later else ""
         done = f"{name} {step.version} is ready.{more}"
         return Outcome(name, done, facts=facts | {"version": step.version}, notes=asyncio.run(notes_of(name)))
     advice = ""

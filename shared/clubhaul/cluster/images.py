@@ -15,23 +15,29 @@ from clubhaul.api import ClusterExtension
 from clubhaul.api.rollout import Installed, Pivot
 from clubhaul.audit.history import RESTORED, Envelope
 from clubhaul.audit.state import State
+from clubhaul.cluster.owned_pods import OwnedPod, owned_pods
 from clubhaul.cluster.revisions import LostRevisionError, Revisions
+from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError, InputError
 from clubhaul.events.pivot import Images
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.sources.references import parse_reference
 
 _DIGEST = re.compile(r"(?:.*@)?(sha(?:256|512):[0-9a-f]+)|([0-9a-f]{12,})")
+_TAG = re.compile(r":[\w][\w.-]*$")
 _UNRECORDED = "The history has no record of its images at that time: that pivot is trimmed, lost, or from 0.1.0."
 
 
 class Use(msgspec.Struct, frozen=True, order=True):
     extension: str
     version: str
-    use: Literal["run", "named", "bundle"]
+    use: Literal["run", "named", "bundle", "operand"]
     image: str
     # What the nodes have pulled for a tag.
     digests: tuple[str, ...] = ()
+    # For an operand: the custom resource, and its pods that run the image.
+    owner: str = ""
+    pods: tuple[str, ...] = ()
 
 
 class Survey(msgspec.Struct):
@@ -39,6 +45,8 @@ class Survey(msgspec.Struct):
     # Why an extension's images cannot be known, by its name.
     unknown: dict[str, str] = {}
     warnings: list[str] = []
+    # The nearest release without the image, by extension. None if it has none.
+    nearest: dict[str, str | None] = {}
 
 
 def uses_of(extension: str, version: str, images: Images) -> Iterator[Use]:
@@ -59,8 +67,18 @@ def narrowed(survey: Survey, question: str) -> Survey:
         uses = [use for use in uses if any(d.startswith(start) for d in (use.image.partition("@")[2], *use.digests))]
     else:
         parts = spellings(question.rpartition("://")[2])
-        uses = [use for use in uses if any(part in name for name in spellings(use.image) for part in parts)]
+        uses = [use for use in uses if any(_has(name, part) for name in spellings(use.image) for part in parts)]
     return Survey(uses, survey.unknown, warnings)
+
+
+def _has(image: str, part: str) -> bool:
+    """With a tag, that is the whole tag, and what stands before it is whole steps of the name."""
+    if not _TAG.search(part) or image.startswith(f"{part}/"):
+        return part in image
+    tagged = image.partition("@")[0]
+    return f"/{tagged if _TAG.search(tagged) or '@' in image else f'{tagged}:latest'}".endswith(
+        part if part.startswith((":", "/")) else f"/{part}"
+    )
 
 
 def spellings(image: str) -> set[str]:
@@ -82,16 +100,39 @@ async def survey_present(kube: Kube, namespace: str) -> Survey:
                 survey.images += await _read_uses(kube, namespace, extension.name, holder)
             except LostRevisionError as error:
                 survey.unknown[extension.name] = f"{error} The history may know: add `--at now`."
+    homes, pods = {extension.name: extension.spec.namespace for extension in extensions}, None
     try:
-        pulled = await _pulled(kube, {extension.spec.namespace for extension in extensions})
+        pods = await kube.items(Ref("v1", "Pod"))
+        survey.images += _operands(await owned_pods(kube, pods), extensions)
+    except KubeError as error:
+        survey.warnings.append(f"The pods that custom resources own are left out: {error}")
+    try:
+        if pods is None:
+            pods = [pod for home in {*homes.values()} for pod in await kube.items(Ref("v1", "Pod", namespace=home))]
     except KubeError as error:
         survey.warnings.append(f"The digests behind tags are left out: {error}")
         return survey
-    homes = {extension.name: extension.spec.namespace for extension in extensions}
+    pulled = defaultdict(set)
+    for pod in pods:
+        for image, digest in _running(pod):
+            for name in spellings(image) if digest else ():
+                pulled[pod["metadata"]["namespace"], name].add(digest)
     for place, use in enumerate(survey.images):
         digests = {digest for name in spellings(use.image) for digest in pulled.get((homes[use.extension], name), ())}
-        survey.images[place] = replace(use, digests=tuple(sorted(digests)))
+        survey.images[place] = use if use.owner else replace(use, digests=tuple(sorted(digests)))
     return survey
+
+
+def _operands(pods: Iterable[OwnedPod], extensions: Iterable[ClusterExtension]) -> Iterator[Use]:
+    versions = {e.name: e.status.running.target.version for e in extensions if e.status.running}
+    found: dict[Use, list[tuple[str, str]]] = defaultdict(list)
+    for extension, owner, pod in pods:
+        for image, digest in _running(pod) if extension in versions else ():
+            use = Use(extension, versions[extension], "operand", image, owner=owner)
+            found[use].append((f"{pod['metadata']['namespace']}/{pod['metadata']['name']}", digest))
+    for use, pairs in found.items():
+        names, digests = (tuple(sorted(set(column) - {""})) for column in zip(*pairs, strict=True))
+        yield replace(use, pods=names, digests=digests)
 
 
 async def _read_uses(kube: Kube, namespace: str, name: str, holder: Installed | Pivot) -> list[Use]:
@@ -104,18 +145,13 @@ async def _read_uses(kube: Kube, namespace: str, name: str, holder: Installed | 
     return list(uses_of(name, holder.target.version, rendering.images(holder.target)))
 
 
-async def _pulled(kube: Kube, namespaces: Iterable[str]) -> dict[tuple[str, str], set[str]]:
-    """The digests that pods report, by namespace and image."""
-    pulled = defaultdict(set)
-    for namespace in sorted(namespaces):
-        for pod in await kube.items(Ref("v1", "Pod", namespace=namespace)):
-            spec, status = pod["spec"], pod.get("status", {})
-            images = {c["name"]: c.get("image", "") for c in (*spec["containers"], *spec.get("initContainers", ()))}
-            for state in (*status.get("containerStatuses", ()), *status.get("initContainerStatuses", ())):
-                if digest := state.get("imageID", "").partition("@")[2]:
-                    for name in spellings(images.get(state["name"], "")):
-                        pulled[namespace, name].add(digest)
-    return pulled
+def _running(pod: Object) -> Iterator[tuple[str, str]]:
+    """Each container's image, and its digest once the pod reports that."""
+    spec, status = pod["spec"], pod.get("status", {})
+    states = (*status.get("containerStatuses", ()), *status.get("initContainerStatuses", ()))
+    digests = {state["name"]: state.get("imageID", "").partition("@")[2] for state in states}
+    for container in (*spec["containers"], *spec.get("initContainers", ())):
+        yield container.get("image", ""), digests.get(container["name"], "")
 
 
 class Starts:

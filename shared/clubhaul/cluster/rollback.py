@@ -17,9 +17,9 @@ _BOTH_BYTES = 256 * 1024
 
 
 async def rollback_to(
-    kube: Kube, namespace: str, extension: ClusterExtension, number: int | None
+    kube: Kube, namespace: str, extension: ClusterExtension, to: str | None
 ) -> tuple[Revision, Rollback]:
-    spec, revision = extension.spec, _choose(extension, number)
+    spec, revision = extension.spec, _choose(extension, to)
     rollback, configuration = _avoiding(extension, revision), spec.configuration
     rollback.values = spec.restoring_values(values := extension.status.values_digest)
     # The Secrets are read only when they must be, since fewer people may read them.
@@ -37,17 +37,18 @@ async def rollback_to(
     return revision, rollback
 
 
-def _choose(extension: ClusterExtension, number: int | None) -> Revision:
+def _choose(extension: ClusterExtension, to: str | None) -> Revision:
+    """`to` is a number, or else it names a release, whose latest revision is meant."""
     status, name = extension.status, extension.name
     completed = [revision for revision in status.revisions if revision.state == "Completed"]
-    if number is not None:
-        chosen = [revision for revision in completed if revision.number == number]
+    if to is not None:
+        chosen = [r for r in completed if to in (str(r.number), r.version, f"v{r.version}", r.name, r.bundle)]
     elif status.pivot or (status.pending and status.pending.waiting_for in _BLOCKED):
         chosen = completed
     else:
         chosen = [revision for revision in completed if revision.inputs != completed[-1].inputs]
     if not chosen:
-        lacking = "earlier completed revision" if number is None else f"completed revision {number}"
+        lacking = "earlier completed revision" if to is None else f"completed revision {to[:256]}"
         raise InputError(f"{name} has no {lacking}. `clubhaul history {name}` lists those that are kept.")
     return chosen[-1]
 

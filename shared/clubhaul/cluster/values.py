@@ -1,6 +1,7 @@
 """Read `config.valuesFrom`. No message quotes what a key holds."""
 
 import base64
+from collections.abc import Mapping
 
 from clubhaul.api.extension import ExtensionSpec, ValuesFrom
 from clubhaul.documents import Object, UnreadableError, at, parse_documents
@@ -17,10 +18,15 @@ def holder_of(source: ValuesFrom, namespace: str) -> tuple[Ref, str]:
 
 
 async def read_values(kube: Kube, spec: ExtensionSpec) -> Object:
+    refs = {holder_of(source, spec.namespace)[0] for source in spec.values_from}
+    return values_among({ref: await kube.get(ref) for ref in sorted(refs)}, spec)
+
+
+def values_among(holders: Mapping[Ref, Object | None], spec: ExtensionSpec) -> Object:
     values: Object = {}
     for source in spec.values_from:
         ref, key = holder_of(source, spec.namespace)
-        text, where = _text(ref, key, await kube.get(ref)), f"The key {key} of the {ref}"
+        text, where = _text(ref, key, holders.get(ref)), f"The key {key} of the {ref}"
         try:
             if source.path:
                 values = with_value(values, source.path, text.decode())

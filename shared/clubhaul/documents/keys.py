@@ -23,6 +23,7 @@ class Stray(NamedTuple):
     fix: str
     # The known key that was probably meant.
     meant: str = ""
+    key: str = ""
 
     def __str__(self) -> str:
         return f"{self.source}, line {self.line}: {self.cause} {self.fix}"
@@ -108,7 +109,7 @@ def _stray(document: Document, steps: Steps, key: str, known: Shape, whole: Shap
     else:
         meant, fix = nearest(key, known), _instead_of(key, known)
     cause = f"the key {key[:80]} is not known {_place(steps)}."
-    return Stray(document.source, document.line_of(*steps, key), cause, fix, meant)
+    return Stray(document.source, document.line_of(*steps, key), cause, fix, meant, key)
 
 
 def _has(value: Any, steps: tuple[str, ...]) -> bool:

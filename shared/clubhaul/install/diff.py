@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
-from itertools import filterfalse
+from itertools import filterfalse, pairwise
 from typing import NamedTuple
 
 from clubhaul.api.conditions import clip
@@ -97,6 +97,20 @@ def changes_between(
     if hooks := list(hook_names(new, ("upgrade" if old else "install") if occasion is None else occasion, "delete")):
         lists["hooks"] = [f"{event}: {', '.join(names)}" for event, names in hooks]
     return Changes.model_validate({name: _shortened(lines) for name, lines in lists.items()})
+
+
+def changes_along(old: list[Object], hops: Sequence[list[Object]], patched: Sequence[str]) -> Changes:
+    """From end to end, with what only happens on the way."""
+    whole = changes_between(old, hops[-1], patched)
+    if hops[1:]:
+        each = [changes_between(*pair) for pair in pairwise([old, *hops])]
+        for name in ("crd_findings", "migrations", "hooks"):
+            setattr(whole, name, list(dict.fromkeys(line for hop in each for line in getattr(hop, name) or ())))
+        for hop in hops[:-1]:
+            passing = {line.rpartition(" (")[0] for line in _permissions_gained(hops[-1], hop)}
+            lines = [line for line in _permissions_gained(old, hop) if line.rpartition(" (")[0] in passing]
+            whole.permissions_gained = list(dict.fromkeys([*whole.permissions_gained, *lines]))
+    return whole
 
 
 def _migrations(old: Object, new: Object) -> Iterator[str]:

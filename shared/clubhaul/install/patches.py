@@ -33,6 +33,16 @@ _KEYS = dict.fromkeys(_BY_NAME.split(), "name") | {
 }
 _PORT_KEYS = {"containers": "containerPort", "initContainers": "containerPort", "spec": "port"}
 _DIRECTIVE = "$patch"
+# What each needs beside its path.
+_OPERATIONS = {
+    "add": ["value"],
+    "remove": [],
+    "replace": ["value"],
+    "move": ["from"],
+    "copy": ["from"],
+    "test": ["value"],
+}
+_POINTER = re.compile(r"(/([^~/]|~[01])*)*")
 
 
 class Patched(NamedTuple):
@@ -141,16 +151,37 @@ def _patched(obj: Object, body: Any) -> Object | None:
             try:
                 new = jsonpatch.apply_patch(new, [deepcopy(operation)], in_place=True)
             except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException, TypeError, ValueError):
-                said = f" ({operation.get('op')} {operation.get('path')})"
-                raise InputError(
-                    f"its operation {place}{said} is malformed, or does not fit {ref}. Correct it."
-                ) from None
+                said = f"its operation {place} ({operation.get('op')} {operation.get('path')})"
+                if lack := _malformed(operation):
+                    raise InputError(f"{said} is malformed: {lack}. Correct it.") from None
+                raise InputError(f"{said} does not fit {ref}, {_misfit(operation, new)}. Correct it.") from None
     with suppress(KeyError, TypeError):
         if Ref.of(new) == ref and all(
             isinstance(new["metadata"].get(k) or {}, dict) for k in ("labels", "annotations")
         ):
             return new
     raise InputError(f"it would change the kind, name or namespace of {ref}, or break its metadata. Leave those alone.")
+
+
+def _malformed(operation: Object) -> str:
+    if (needed := _OPERATIONS.get(str(operation.get("op")))) is None:
+        return f"op must be one of {', '.join(_OPERATIONS)}"
+    for key in ("path", *needed):
+        if key not in operation:
+            return f"it has no {key}"
+        if key != "value" and not (isinstance(operation[key], str) and _POINTER.fullmatch(operation[key])):
+            return f"its {key} must begin with /, and write / in a name as ~1 and ~ as ~0"
+    return ""
+
+
+def _misfit(operation: Object, obj: Object) -> str:
+    for key in ("from", "path"):
+        steps = str(operation.get(key) or "").split("/")
+        last = len(steps) - (key == "path" and operation["op"] in ("add", "copy", "move"))
+        for pointer in ("/".join(steps[:end]) for end in range(2, last + 1)):
+            if jsonpointer.resolve_pointer(obj, pointer, obj) is obj:
+                return f"which has no {pointer}"
+    return "which has another value there" if operation["op"] == "test" else "where nothing can go at that place"
 
 
 def merge(obj: Object, patch: Object) -> Object | None:

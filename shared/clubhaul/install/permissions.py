@@ -4,7 +4,7 @@ Kubernetes lets an account write a role or a binding if it holds all that the ro
 `escalate` or `bind` on it. Those verbs let it grant itself anything, so the least account holds the rules instead.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from clubhaul.documents import Object, mappings_in
@@ -112,14 +112,16 @@ def certificate_secrets(objects: Iterable[Object], *, openshift: bool = False) -
 def installer_objects(permissions: Iterable[Permission], account: str, namespace: str) -> list[Object]:
     """An account, with the roles and bindings that give it exactly these permissions."""
     subject = {"kind": "ServiceAccount", "name": account, "namespace": namespace}
-    objects: list[Object] = [
-        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account, "namespace": namespace}}
-    ]
-    name = f"clubhaul:installer:{namespace}:{account}"
+    own = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": account, "namespace": namespace}}
+    return [own, *granting(permissions, f"clubhaul:installer:{namespace}:{account}", [subject])]
+
+
+def granting(permissions: Iterable[Permission], name: str, subjects: Sequence[Object]) -> list[Object]:
+    objects: list[Object] = []
     for place, rules in as_rules(permissions).items():
         kind = "Role" if place else "ClusterRole"
         metadata = {"name": name} | ({"namespace": place} if place else {})
-        binding = {"roleRef": {"apiGroup": RBAC, "kind": kind, "name": name}, "subjects": [dict(subject)]}
+        binding = {"roleRef": {"apiGroup": RBAC, "kind": kind, "name": name}, "subjects": list(map(dict, subjects))}
         objects.append({"apiVersion": f"{RBAC}/v1", "kind": kind, "metadata": dict(metadata), "rules": rules})
         objects.append({"apiVersion": f"{RBAC}/v1", "kind": f"{kind}Binding", "metadata": metadata} | binding)
     return objects

@@ -5,6 +5,7 @@ The Kubernetes client for Python has other rules: of two files it takes the last
 
 import os
 from collections.abc import Iterable
+from contextvars import ContextVar
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -15,6 +16,8 @@ from clubhaul.api.names import CONTEXT as CONTEXT
 from clubhaul.documents import Object, parse_documents
 from clubhaul.errors import InputError
 
+# What --kubeconfig names.
+KUBECONFIG = ContextVar("kubeconfig", default="")
 _PATHS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
@@ -87,6 +90,10 @@ class Contexts(NamedTuple):
 
 
 def default_kubeconfig() -> str:
+    return KUBECONFIG.get() or usual_kubeconfig()
+
+
+def usual_kubeconfig() -> str:
     return os.environ.get("KUBECONFIG") or str(Path.home() / ".kube/config")
 
 

@@ -75,7 +75,14 @@ async def read_progress(kube: Kube, name: str, release: str) -> Progress:
     """Of an extension towards a version or a Bundle, with the providers that it waits for."""
     extensions, queue = {}, [name]
     for wanted in queue:
-        if found := await kube.read(ClusterExtension, wanted):
+        try:
+            found = await kube.read(ClusterExtension, wanted)
+        except KubeError as error:
+            # A team may have rights on its own extension alone.
+            if error.status != 403 or wanted == name:
+                raise
+            continue
+        if found:
             extensions[wanted] = found
             queue += [other for other in awaited_providers(found) if other not in queue]
     return progress_towards(name, release, extensions)

@@ -62,6 +62,10 @@ def write_repository(url: str, folder: Path) -> list[str]:
         spec = HelmRepository(url=base.removesuffix("/index.yaml"), charts=[chart] if chart else None)
     except ValidationError:
         raise InputError(f"{shown(url)[:200]} is no chart repository. Write it with no version.") from None
+    return write_listed(spec, folder)
+
+
+def write_listed(spec: HelmRepository, folder: Path) -> list[str]:
     asyncio.run((repository := ChartRepository(_UserAccess(), spec, Memory())).read())
     return repository.write(folder)
 

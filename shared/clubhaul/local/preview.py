@@ -35,7 +35,7 @@ class Previews:
     request: Request
     # The catalogs as the user named them. Without any, they are the cluster's.
     sources: list[str] | None
-    open_bus: OpenBus
+    open_bus: OpenBus | None
     reporter: Reporter
     _fetched: dict[tuple[str, str], Folder | None] = field(default_factory=dict)
 
@@ -76,6 +76,7 @@ class Previews:
 
     def _blob(self, bundle: Bundle, catalog: str) -> Blob | None:
         async def read(snapshot: str) -> list[Blob]:
+            assert self.open_bus
             async with self.open_bus() as bus:
                 return await blobs_of(bus.store, snapshot, bundle.package)
 

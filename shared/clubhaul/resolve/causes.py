@@ -22,7 +22,8 @@ _PROSE = {
     "installed": ("{subject} is installed at {detail}", "Allow {subject} to upgrade"),
     "no-downgrade": (
         "{subject} {detail} is installed and Clubhaul does not downgrade",
-        "Choose a release that accepts it, or pin {subject} with SelfCertified",
+        "Go back with `clubhaul rollback {subject}`, whose --dry-run prints the edit for Git, or choose versions that "
+        "allow {detail}. Only a release that never ran here needs SelfCertified",
     ),
     "one-edge": ("{subject} is at {detail} and takes one upgrade edge at a time", "Let {subject} upgrade first"),
     "managed": ("{subject} is managed by {detail}", "Take it over with `clubhaul adopt{other}`"),

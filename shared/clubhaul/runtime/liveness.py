@@ -11,7 +11,7 @@ from clubhaul.kube import Kube, KubeError
 from clubhaul.runtime.lease import lease_ref
 
 # With what waits while each is stopped.
-_JOBS = {
+JOBS = {
     "catalog-watcher": "No catalog is refreshed.",
     "resolver": "Nothing is decided, and no event is signed.",
     "unpacker": "No new bundle is fetched.",
@@ -26,8 +26,8 @@ class Liveness(NamedTuple):
 
 
 async def read_leases(kube: Kube, namespace: str) -> dict[str, Liveness]:
-    leases = await asyncio.gather(*(kube.get(lease_ref(service, namespace)) for service in _JOBS))
-    return {service: _liveness(lease, namespace) for service, lease in zip(_JOBS, leases, strict=True)}
+    leases = await asyncio.gather(*(kube.get(lease_ref(service, namespace)) for service in JOBS))
+    return {service: _liveness(lease, namespace) for service, lease in zip(JOBS, leases, strict=True)}
 
 
 async def read_services(kube: Kube, namespace: str) -> Services:
@@ -42,7 +42,7 @@ async def read_services(kube: Kube, namespace: str) -> Services:
         )
     if not any(each.has_lease for each in found.values()):
         return Services(unknown=f"{cause} {namespace} has no Lease of theirs. Check CLUBHAUL_SYSTEM_NAMESPACE.")
-    return Services({name: f"{each.message} {_JOBS[name]}" for name, each in found.items() if not each.active})
+    return Services({name: f"{each.message} {JOBS[name]}" for name, each in found.items() if not each.active})
 
 
 def _liveness(lease: Object | None, namespace: str) -> Liveness:

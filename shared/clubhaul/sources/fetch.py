@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from pathlib import Path
 
@@ -37,8 +37,11 @@ class Fetcher:
     """Secrets and ConfigMaps are read from `namespace` and from nowhere else."""
 
     def __init__(self, settings: SourceSettings, kube: Kube, namespace: str) -> None:
-        self.settings, self._kube, self._namespace = settings, kube, namespace
-        self._limiter, self._registries, self._registries_until = HostLimiter(), Registries(), 0.0
+        self._set_up(settings, kube.get, namespace)
+        self._kube, self._registries, self._registries_until = kube, Registries(), 0.0
+
+    def _set_up(self, settings: SourceSettings, get: Callable[[Ref], Awaitable[Object | None]], namespace: str) -> None:
+        self.settings, self._get, self._namespace, self._limiter = settings, get, namespace, HostLimiter()
 
     async def resolve(self, source: Source) -> Source | None:
         """What `fetch` would return now, or None when only a download can tell."""
@@ -127,7 +130,7 @@ class Fetcher:
             yield Git(remote, budget)
 
     async def _read(self, kind: str, name: str) -> Object:
-        if (found := await self._kube.get(Ref("v1", kind, name, self._namespace))) is None:
+        if (found := await self._get(Ref("v1", kind, name, self._namespace))) is None:
             raise _AbsentError(f"The {kind} {name} is not in the namespace {self._namespace}. Create it there.")
         return found
 
