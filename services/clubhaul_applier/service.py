@@ -51,6 +51,8 @@ class Applier(Service):
     NAME = "applier"
     CONSUMES = CONSUMERS[NAME]
     WORKS_WITHOUT_NATS = True
+    # Watches and timers bring all that it must act on soon.
+    OBJECTS_A_TURN = 10
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)

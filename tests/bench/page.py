@@ -54,8 +54,8 @@ def pages_of(history):
     }
 
 
-def seconds_for(url, path):
-    connection, start = http.client.HTTPConnection(urlsplit(url).netloc, timeout=600), time.perf_counter()
+def get(url, path):
+    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=600)
     try:
         connection.request("GET", path + ("&" if "?" in path else "?") + urlsplit(url).query)
         response = connection.getresponse()
@@ -63,6 +63,12 @@ def seconds_for(url, path):
         assert response.status == 200, body
     finally:
         connection.close()
+    return body
+
+
+def seconds_for(url, path):
+    start = time.perf_counter()
+    get(url, path)
     return time.perf_counter() - start
 
 
@@ -74,7 +80,13 @@ def serve(exits, folder, export, source):
         clubhaul("audit", "import", export, env=env)
     start = time.perf_counter()
     url = exits.enter_context(printing(folder, CLUBHAUL, "ui", *options, env=env))(1, seconds=600)[0]
-    print(f"{source}: {export.stem} events are read and verified at the start in {time.perf_counter() - start:.1f} s")
+    get(url, "/")
+    served = time.perf_counter() - start
+    while b"The history is still being" in get(url, "/"):
+        time.sleep(1)
+    print(
+        f"{source}: {export.stem} events: served after {served:.1f} s, verified after {time.perf_counter() - start:.1f} s"
+    )
     return url
 
 

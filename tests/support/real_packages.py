@@ -11,9 +11,13 @@ def real_blobs(package):
     return [blob for blob in blobs if blob.get("package", blob.get("name")) == package]
 
 
-def publish_real(stack, package, versions):
+def push_real(stack, package, versions):
     folders = {f"{package}/{version}" for version in versions}
     for image, about in json.loads((real_data() / "images.json").read_text()).items():
         if about["folder"] in folders:
             stack.push(real_data() / "bundles" / about["folder"], image)
+
+
+def publish_real(stack, package, versions):
+    push_real(stack, package, versions)
     stack.publish(package, "\n".join(map(json.dumps, real_blobs(package))))

@@ -33,8 +33,6 @@ from clubhaul_applier.pivot.actions import Mode
 from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
 from clubhaul_applier.serving_certificates import called_service, clients
 
-# How many objects of one extension are sent at once.
-AT_ONCE = 8
 _JOB, _TTL = ("batch", "Job"), "ttlSecondsAfterFinished"
 # In place of the digest of what was sent: the object is ours, and its next apply is no correction of drift.
 _CLAIMED = "claimed"
@@ -66,7 +64,6 @@ class Pass:
     # Whether it got as far as writing the workloads.
     whole: bool = True
     _strays: set[Ref] = field(default_factory=set)
-    _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AT_ONCE))
 
     async def run(self, objects: list[Object]) -> None:
         self._strays = stray_samples(objects) if self.lenient else set()
@@ -90,14 +87,13 @@ class Pass:
             return None
         self.settled.pop(ref, None)
         try:
-            async with self._slots:
-                try:
-                    return await self._bring_about(obj, entry, sent)
-                except KubeError as error:
-                    if error.status != 409:
-                        raise
-                    # A write that carries live values is conditional, and a controller may have been quicker.
-                    return await self._bring_about(obj, entry, sent)
+            try:
+                return await self._bring_about(obj, entry, sent)
+            except KubeError as error:
+                if error.status != 409:
+                    raise
+                # A write that carries live values is conditional, and a controller may have been quicker.
+                return await self._bring_about(obj, entry, sent)
         except KubeError as error:
             if error.status == 422 and ref in self._strays and not entry.held:
                 entry.sent, entry.finished, self.settled[ref] = sent, True, None

@@ -34,6 +34,8 @@ _ORDER: dict[str, set[Kind]] = {
 NAMES = list(_ORDER)
 WORKLOADS = NAMES.index("workloads")
 _PHASE = {kind: place for place, kinds in enumerate(_ORDER.values()) for kind in kinds}
+# How many objects of one extension are sent at once.
+_AT_ONCE = 8
 T = TypeVar("T")
 
 
@@ -49,10 +51,19 @@ def in_phases(objects: Iterable[Object]) -> list[list[Object]]:
 
 
 async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
-    """The first error is raised once all have ended, so that no write goes on unrecorded behind it."""
-    results: list[T] = []
-    for result in await asyncio.gather(*calls, return_exceptions=True):
-        if isinstance(result, BaseException):
-            raise result
-        results.append(result)
-    return results
+    """A few at a time. The first error is raised once all have ended, so that no write goes on unrecorded behind it."""
+    queue, results, errors = enumerate(calls), dict[int, T](), dict[int, Exception]()
+
+    async def work() -> None:
+        for place, call in queue:
+            try:
+                results[place] = await call
+            except Exception as error:
+                errors[place] = error
+            # A call may end without waiting for anything, and the Lease must be renewed meanwhile.
+            await asyncio.sleep(0)
+
+    await asyncio.gather(*(work() for _ in range(_AT_ONCE)))
+    if errors:
+        raise errors[min(errors)]
+    return [results[place] for place in range(len(results))]

@@ -1,12 +1,9 @@
 """Rewrite a CRD's objects unchanged, so that none is left in a version that the next release drops."""
 
-import asyncio
-
 from clubhaul.api.rollout import Migration
 from clubhaul.crds.upgrade import storage_version
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.render.manifests import CRD
-from clubhaul_applier.apply.apply import AT_ONCE
 from clubhaul_applier.apply.phases import together
 from clubhaul_applier.failures import is_transient, reason_of
 from clubhaul_applier.pivot.faults import FaultError, Reason
@@ -25,8 +22,7 @@ async def migrate_page(kube: Kube, progress: Migration) -> Migration:
         if error.status != 410:
             raise
         return await migrate_page(kube, Migration(crd=progress.crd))
-    slots = asyncio.Semaphore(AT_ONCE)
-    await together(_rewrite(kube, Ref.of(obj), slots) for obj in page["items"])
+    await together(_rewrite(kube, Ref.of(obj)) for obj in page["items"])
     if not (token := page["metadata"].get("continue")):
         version = {"resourceVersion": crd["metadata"]["resourceVersion"]}
         recorded = {"metadata": version, "status": {"storedVersions": [storage_version(crd)]}}
@@ -36,11 +32,10 @@ async def migrate_page(kube: Kube, progress: Migration) -> Migration:
     )
 
 
-async def _rewrite(kube: Kube, ref: Ref, slots: asyncio.Semaphore) -> None:
+async def _rewrite(kube: Kube, ref: Ref) -> None:
     """An empty patch changes no field, and is stored in the storage version."""
     try:
-        async with slots:
-            await kube.patch(ref, {})
+        await kube.patch(ref, {})
     except KubeError as error:
         if error.status != 404:
             # An object that is refused is no fault of the release, so no successor may skip that for it.

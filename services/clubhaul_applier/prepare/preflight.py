@@ -14,7 +14,6 @@ from clubhaul.install import pod_needs
 from clubhaul.install.ownership import Releases, collision
 from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
 from clubhaul.render.manifests import ADMISSION, CRD, kind_of
-from clubhaul_applier.apply.apply import AT_ONCE
 from clubhaul_applier.apply.drift import fingerprint
 from clubhaul_applier.apply.ignored import filled_keys, ignored_paths
 from clubhaul_applier.apply.phases import together
@@ -43,7 +42,6 @@ class Preflight:
     # Whether stored objects may be rewritten, and the CRDs for which that is found to be due.
     migrates: bool = False
     migrations: list[str] = field(default_factory=list)
-    _slots: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(AT_ONCE))
 
     async def faults(self) -> list[Fault]:
         """All that stands in the way, at once."""
@@ -59,8 +57,7 @@ class Preflight:
         if unchanged and kind_of(obj) != CRD:
             return []
         try:
-            async with self._slots:
-                return await self._inspect(obj, await self.kube.get(ref), unchanged=unchanged)
+            return await self._inspect(obj, await self.kube.get(ref), unchanged=unchanged)
         except FaultError as error:
             return [fault_of(error)]
         except UnknownKindError as error:

@@ -27,6 +27,8 @@ _RECHECK_SECONDS = 60
 # Verifying reads everything, so it rests this many times as long as it took.
 _REST = 10
 _EVENTS_AT_ONCE = 64
+# Nobody is kept waiting for a history of more events.
+_LONG = 2000
 
 
 def message_of(error: Exception) -> str:
@@ -67,10 +69,11 @@ class Reader(History):
         self.verification: Verification | None = None
         # Why the latest attempt to verify came to nothing.
         self.unverifiable = ""
+        self._is_long = asyncio.Event()
         self._latest: _Latest | None = None
         self._whole: History | None = None
         self._files, self._in_stream = ExitStack(), True
-        self._tasks: dict[str, asyncio.Task[None]] = {}
+        self._tasks: dict[str, asyncio.Task[Any]] = {}
         self._verified, self._verified_at, self._took = 0, 0.0, 0.0
 
     @property
@@ -90,7 +93,22 @@ class Reader(History):
         found = self.verification
         return found.flags.get(sequence, "") if found and sequence <= found.last else "not verified"
 
+    @property
+    def starting(self) -> bool:
+        """Whether a long history has yet to be read and verified once."""
+        return "start" in self._tasks and not self._tasks["start"].done()
+
+    async def start(self) -> None:
+        """Returns once the history is read and verified, or has turned out to be long."""
+        first = self._tasks["start"] = asyncio.create_task(self.refresh(to_the_end=True))
+        self._tasks["long"] = asyncio.create_task(self._is_long.wait())
+        await asyncio.wait([first, self._tasks["long"]], return_when=asyncio.FIRST_COMPLETED)
+        if first.done():
+            first.result()
+
     async def refresh(self, *, to_the_end: bool = False) -> None:
+        if self.starting and not to_the_end:
+            return
         if not await self._run("read", self._read, None if to_the_end else _READ_SECONDS):
             self.problem = "It is still being read, or NATS is slow to answer."
         if not self.problem and self._is_due():
@@ -143,6 +161,8 @@ class Reader(History):
             return
         # The history was lost, restored from an older export, or trimmed past what was read.
         latest, index = _Latest(opened), Index()
+        if not self._whole:
+            self.origin = opened.origin
         with ExitStack() as files:
             whole = files.enter_context(joined(self._archives, latest)) if self._archives else latest
             await self._add(index, whole, 0)
@@ -168,6 +188,8 @@ class Reader(History):
             index.add(entry)
             if index.count % _EVENTS_AT_ONCE == 0:
                 await asyncio.sleep(0)
+            if index.count == _LONG:
+                self._is_long.set()
 
     def _is_due(self) -> bool:
         if not self._verified_at:

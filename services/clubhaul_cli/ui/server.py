@@ -85,7 +85,7 @@ def _options(name: str, values: Sequence[object]) -> list[str]:
 def _application(first: Site, source: str, token: str) -> web.Application:
     def page(tab: str, view: Callable[[Site, web.Request], Awaitable[Markup]], title: str = "") -> Handler:
         async def handle(request: web.Request) -> web.Response:
-            site, now = first.visit(""), show_time(datetime.now(UTC))
+            site, now, starting = first.visit(""), show_time(datetime.now(UTC)), first.reader.starting
             try:
                 site = first.visit(request.query.get("context", ""))
                 status, content = 200, await view(site, request)
@@ -100,7 +100,7 @@ def _application(first: Site, source: str, token: str) -> web.Application:
                 title=request.match_info.get("name", title or tab),
                 tab=tab,
                 source=f"{CONTEXT.get() or source}, read at {now}" if site.live else source,
-                refresh=(_FLEET_SECONDS if tab == "Fleet" else _REFRESH_SECONDS) if site.live else 0,
+                refresh=(_FLEET_SECONDS if tab == "Fleet" else _REFRESH_SECONDS) * (bool(site.live) or starting),
             )
             return web.Response(text=text, status=status, content_type="text/html")
 

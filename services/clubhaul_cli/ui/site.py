@@ -34,8 +34,6 @@ from clubhaul_cli.ui.reader import Reader
 from clubhaul_cli.ui.rendering import PLACE, Place, Shell
 from clubhaul_cli.ui.rows import Row
 
-_QUIET_SECONDS = 2
-
 
 class BadTimeError(InputError):
     """The page offers the form again."""
@@ -208,7 +206,7 @@ class Site:
 async def open_site(
     export: Path | None, archives: Archives = None, criteria: Criteria | None = None, shell: Shell | None = None
 ) -> AsyncIterator[Site]:
-    """With the history read and verified once. It is enough that the cluster or its history can be read."""
+    """With a short history read and verified. It is enough that the cluster or its history can be read."""
     async with AsyncExitStack() as exits:
         live, contexts = None, several_contexts().names
         if export and contexts:
@@ -225,12 +223,12 @@ async def open_site(
             live = Connections()
             reader = Reader(live.history, criteria, archives, live=True)
         exits.push_async_callback((site := Site(reader, live, shell or Shell(), contexts)).close)
-        slow = asyncio.get_running_loop().call_later(_QUIET_SECONDS, note, "Reading and verifying the history...")
-        await reader.refresh(to_the_end=True)
-        slow.cancel()
-        if reader.problem and not contexts and (not live or (await live.cluster()).problem):
+        await reader.start()
+        if reader.starting:
+            note("The history is long. The page shows it once it is read, and as not verified until it is.")
+        elif reader.problem and not contexts and (not live or (await live.cluster()).problem):
             raise ClubhaulError(reader.problem)
-        if reader.problem:
+        elif reader.problem:
             note(f"warning: The history cannot be read, so the page goes without it for now. {reader.problem}")
         yield site
 

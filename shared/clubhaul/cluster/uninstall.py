@@ -22,6 +22,8 @@ _OF_CRDS = {
     "Keep": "its CRDs, with their objects",
 }
 
+_AT_ONCE = 16
+
 
 @dataclass
 class Forecast:
@@ -70,7 +72,9 @@ async def _from_inventory(kube: Kube, namespace: str, extension: ClusterExtensio
         return Forecast([], [f"all of its {len(inventory.refs)} objects, since {why}"])
     forecast, others = Forecast(), []
     refs = inventory.refs
-    found = await asyncio.gather(*(kube.get(ref, metadata_only=(ref.group, ref.kind) != CRD) for ref in refs))
+    found = []
+    for batch in (refs[start : start + _AT_ONCE] for start in range(0, len(refs), _AT_ONCE)):
+        found += await asyncio.gather(*(kube.get(ref, metadata_only=(ref.group, ref.kind) != CRD) for ref in batch))
     for ref, live in zip(refs, found, strict=True):
         if not live or owner_of(live) != extension.name or ref == Ref("v1", "Namespace", spec.namespace):
             continue

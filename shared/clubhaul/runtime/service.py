@@ -15,7 +15,7 @@ from clubhaul.kube import Informer, Kube
 from clubhaul.runtime.outcome import Outcome
 from clubhaul.runtime.settings import Settings
 
-_OBJECTS_A_TURN = 60
+_TURNS_A_ROUND = 30
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Service(ABC):
     WORKS_WITHOUT_NATS: ClassVar[bool] = False
     # Whether the files of catalogs or bundles pass through it.
     READS_FILES: ClassVar[bool] = True
+    # How many objects a resync looks at, unless they are so many that a round would take too long.
+    OBJECTS_A_TURN: ClassVar[int] = 60
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -73,13 +75,15 @@ def wake_all(service: Service) -> None:
 
 
 async def resync(service: Service) -> None:
-    """All at first. Then objects take turns, so that resting costs the same for any number."""
+    """All at first. Then objects take turns, so that resting costs little for any number."""
     wake_all(service)
     due = iter(list[str]())
     while True:
         await asyncio.sleep(jittered(service.context.settings.resync_seconds))
-        if not (turn := list(islice(due, _OBJECTS_A_TURN))):
-            due = iter(list(service.keys()))
-            turn = list(islice(due, _OBJECTS_A_TURN))
+        keys = list(service.keys())
+        size = max(service.OBJECTS_A_TURN, len(keys) // _TURNS_A_ROUND)
+        if not (turn := list(islice(due, size))):
+            due = iter(keys)
+            turn = list(islice(due, size))
         for key in turn:
             service.context.wake(key)

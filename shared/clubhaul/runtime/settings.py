@@ -20,7 +20,7 @@ class Settings(BusSettings):
     nats_secret: str | None = None
     """A Secret in the namespace SYSTEM_NAMESPACE-private, whose `user` and `password` are the login to NATS."""
     resync_seconds: PositiveFloat = 60
-    """How often objects are looked at, whether or not anything woke them. Beyond 60, they take turns."""
+    """How often objects are looked at, whether or not anything woke them. Many take turns, 30 at most."""
     max_retry_seconds: PositiveFloat = 60
     """The longest pause between tries of something that fails."""
     workers: PositiveInt = 4
