@@ -84,9 +84,8 @@ def serve(exits, folder, export, source):
     served = time.perf_counter() - start
     while b"The history is still being" in get(url, "/"):
         time.sleep(1)
-    print(
-        f"{source}: {export.stem} events: served after {served:.1f} s, verified after {time.perf_counter() - start:.1f} s"
-    )
+    verified = time.perf_counter() - start
+    print(f"{source}: {export.stem} events: served after {served:.1f} s, verified after {verified:.1f} s")
     return url
 
 

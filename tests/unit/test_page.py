@@ -300,6 +300,23 @@ class TestByTheHistory:
         assert "The history does not verify." in text(look(history.save(tmp_path / "spoilt.zip"), all_of))
 
 
+async def test_a_long_history_is_served_as_unverified_until_it_is_verified(monkeypatch):
+    monkeypatch.setattr("clubhaul_cli.ui.reader._LONG", 1)
+    monkeypatch.setattr("clubhaul_cli.ui.reader._EVENTS_AT_ONCE", 1)
+
+    async def shown():
+        return text(views.frame(site.reader, await views.today(site), title="", tab="", source="", refresh=0))
+
+    async with open_site(EXPORT) as site:
+        assert "history not verified" in (early := await shown())
+        assert "The history is still being read" in early
+        while site.reader.starting:
+            await asyncio.sleep(0.05)
+        assert "still being" not in (late := await shown())
+        assert "lantern" in late
+        assert site.reader.verification
+
+
 async def test_a_history_that_is_replaced_is_read_and_verified_anew():
     histories = [await asyncio.to_thread(Copy.of), await asyncio.to_thread(until, "pivot.failed", "lantern", "1.2.0")]
     reader = Reader(lambda: asyncio.sleep(0, histories[0]))
