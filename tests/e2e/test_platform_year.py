@@ -86,7 +86,7 @@ def test_a_platforms_year(data, tmp_path):
         stack.kubectl("apply", "-f", "-", input=stack.clubhaul("rbac", NAME, "--user", "team").stdout)
         team = as_user(stack, "team", tmp_path)
         assert "freeze" in team("upgrade", NAME, "--version", "0.14.0", expect=1).stderr
-        override = json.dumps({"spec": {"approval": {"override": {"version": "0.14.0", "reason": "soon"}}}})
+        override = json.dumps({"spec": {"approval": {"by": "", "override": {"version": "0.14.0", "reason": "soon"}}}})
         trial = ("patch", "clusterextension", NAME, "--type=merge", "-p", override, "--as=team", "--dry-run=server")
         eventually(lambda: "is binding" in stack.kubectl(*trial, expect=None).stderr)
         assert "is binding" in team("approve", NAME, "--override", "In a hurry", expect=2).stderr
