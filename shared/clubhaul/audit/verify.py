@@ -249,7 +249,10 @@ class Verifier:
             decision, first = self.chained.get(pivot.decision), firsts.get(pivot.uid)
             if decision:
                 resumed.add(pivot.uid)
-                for why in _mismatches(pivot, sequence, decision):
+                # An extension that is restored has a new UID, and goes on with what it had begun under its old one.
+                begun = self._pivots.get(former := pivot._replace(uid=decision.uid), (sequence,))[0]
+                restored = begun < sequence and first is not None and first.extension == pivot.extension
+                for why in _mismatches(former if restored else pivot, sequence, decision):
                     self._find(
                         "undecided", pivot, f"{what} names decision {short(decision.id)}, which {why}.", sequence
                     )
