@@ -115,7 +115,7 @@ def is_due(extension: ClusterExtension, choice: Choice, decision: Decision, hist
 
 
 def _has_begun(extension: ClusterExtension, decision: Resolution) -> bool:
-    running = extension.status.pivot or extension.status.install
+    running = extension.status.running
     return bool(running and decision.target and running.target.bundle == decision.target.bundle)
 
 

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from clubhaul.api.names import CONTEXT
 from clubhaul.errors import InputError
-from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul_cli.connect.contexts import Answers, read_contexts, say_side_by_side
 from tests.support.contexts import kubeconfig
 from tests.support.in_process import clubhaul

@@ -22,7 +22,7 @@ def is_held(provider: ClusterExtension | None) -> bool:
 
 def has_moved_ahead(other: ClusterExtension, extension: ClusterExtension) -> bool:
     """Whether the other has begun a step that both must take, and the extension has not. A decision outlasts that."""
-    theirs, own = (revision_of(e.status, e.status.pivot or e.status.install) for e in (other, extension))
+    theirs, own = (revision_of(e.status, e.status.running) for e in (other, extension))
     if not (decided := other.decided) or not theirs or not own:
         return False
     joint = theirs.decision == decided.id and extension.name in (decided.together or ())

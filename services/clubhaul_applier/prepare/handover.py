@@ -59,7 +59,7 @@ class Handover:
             inventory = await Inventory.load(kube, namespace, owner)
             if self._identities.intersection(inventory.orphaned):
                 self._orphaned[owner] = inventory
-        if not extension or not (running := extension.status.pivot or extension.status.install):
+        if not extension or not (running := extension.status.running):
             return set()
         try:
             rendering = await Revisions(kube, namespace, owner).load(running.revision)

@@ -78,7 +78,8 @@ def _choose(ctx: Any, option: Any, value: Any, *, several: bool) -> None:
     names, everywhere = list(dict.fromkeys(ctx.meta["context"])), ctx.meta.get("all_contexts")
     if not names and not everywhere and "kubeconfig" not in ctx.meta:
         return
-    from clubhaul.kube.kubeconfig import CONTEXT, KUBECONFIG, default_kubeconfig, list_contexts
+    from clubhaul.api.names import CONTEXT
+    from clubhaul.kube.kubeconfig import KUBECONFIG, default_kubeconfig, list_contexts
     from clubhaul.resolve.causes import suggest
 
     if (path := ctx.meta.get("kubeconfig")) is not None:

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+from clubhaul.api.names import CONTEXT
 from clubhaul.documents import Object
 from clubhaul.errors import ClubhaulError
-from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul_cli.connect.context_options import several_contexts
 from clubhaul_cli.output import note, say, say_table
 

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
+from clubhaul.api.names import CONTEXT
 from clubhaul.bus import Bus, BusSettings
 from clubhaul.errors import ClubhaulError, UnreachableError
 from clubhaul.kube import Kube, KubeError, Ref
-from clubhaul.kube.kubeconfig import CONTEXT, default_kubeconfig, list_contexts, usual_kubeconfig
+from clubhaul.kube.kubeconfig import default_kubeconfig, list_contexts, usual_kubeconfig
 from clubhaul.kube.passwords import CA_CONFIG_MAP, password_ref, read_text
 from clubhaul.kube.tunnel import Tunnel, ready_pod
 

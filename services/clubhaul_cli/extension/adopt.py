@@ -35,7 +35,7 @@ def adopt(asked: Asked, begin: Begin, seconds: float | None, output: Format) -> 
     source, state = asked.source, require_state("let an admin take it over")
     present = next((e for e in state.extensions.values() if Source.of(e.metadata.annotations) == source), None)
     try:
-        if present and (running := present.status.pivot or present.status.install):
+        if present and (running := present.status.running):
             name, version = present.name, running.target.version
             if seconds is None:
                 note(f"The {source} has already been handed to the extension {name}.")

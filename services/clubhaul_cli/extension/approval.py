@@ -65,7 +65,7 @@ def _is_settled(extension: ClusterExtension) -> bool:
     decided, status = extension.decided, extension.status
     if not decided or (status.pending and not status.pending.digest):
         return False
-    holder = status.pending or status.pivot or status.install
+    holder = status.pending or status.running
     return decided.refused or not decided.target or bool(holder and holder.target.bundle == decided.target.bundle)
 
 

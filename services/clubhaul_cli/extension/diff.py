@@ -25,7 +25,7 @@ async def show_diff(name: str, output: Format) -> int:
         extension = await read_extension(kube, name)
     remember_review(extension)
     status = extension.status
-    pending, running = status.pending, status.pivot or status.install
+    pending, running = status.pending, status.running
     if output is Format.json:
         shown = pending and {
             "name": pending.target.name,
@@ -66,7 +66,7 @@ async def show_revisions(name: str, first: int | None, second: int | None, outpu
 
 
 def _revision(status: ExtensionStatus, name: str, number: int | None) -> Revision:
-    if number is None and (running := status.pivot or status.install):
+    if number is None and (running := status.running):
         number = running.revision
     if found := next((revision for revision in status.revisions if revision.number == number), None):
         return found

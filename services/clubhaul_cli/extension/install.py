@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from clubhaul.api import ClusterExtension
+from clubhaul.api.names import CONTEXT
 from clubhaul.api.rollout import Changes
 from clubhaul.catalog.constraints import traits_of
 from clubhaul.cluster.request import want_of
@@ -22,7 +23,7 @@ from clubhaul.install.plan import Asked, in_full, on_default_channel
 from clubhaul.install.rendering import suggested_namespace
 from clubhaul.install.spec import SpecRequest
 from clubhaul.kube import KubeError, Ref
-from clubhaul.kube.kubeconfig import CONTEXT, KUBECONFIG
+from clubhaul.kube.kubeconfig import KUBECONFIG
 from clubhaul.local.preview import Previews, digest_of_files, example_in, namespace_in, rendered
 from clubhaul.olm_v0.marks import SUBSCRIPTIONS, key_of
 from clubhaul.resolve import Choice, Decision, Facts, Request, Snapshots, Want, decide

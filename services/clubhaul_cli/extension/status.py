@@ -15,6 +15,7 @@ import typer
 
 from clubhaul.api import ClusterCatalog, ClusterExtension, state
 from clubhaul.api.model import Resource
+from clubhaul.api.names import CONTEXT
 from clubhaul.api.rollout import Scope
 from clubhaul.cluster.served_apis import apis_of
 from clubhaul.cluster.state import read_foreign
@@ -23,7 +24,6 @@ from clubhaul.documents.text import one_line
 from clubhaul.errors import ClubhaulError
 from clubhaul.kube import Kube, KubeError, Ref
 from clubhaul.kube.informer import Informer
-from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.kube.wait import is_outage
 from clubhaul.runtime.liveness import read_services
 from clubhaul.takeover.marks import ADOPTED_FROM, Source

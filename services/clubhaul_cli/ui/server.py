@@ -18,10 +18,10 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from markupsafe import Markup
 
+from clubhaul.api.names import CONTEXT
 from clubhaul.audit.verify import Criteria
 from clubhaul.documents.times import show_time
 from clubhaul.errors import InputError
-from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.runtime import http
 from clubhaul_cli.arguments import Archives
 from clubhaul_cli.output import note, say

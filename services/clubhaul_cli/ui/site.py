@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from clubhaul.api.names import CONTEXT
 from clubhaul.api.state import Concern, needs_attention
 from clubhaul.audit.archive import joined
 from clubhaul.audit.describe import approval_in
@@ -17,7 +18,7 @@ from clubhaul.audit.verify import Criteria
 from clubhaul.cluster.state import State
 from clubhaul.documents.times import exact_time, parse_end
 from clubhaul.errors import ClubhaulError, InputError
-from clubhaul.kube.kubeconfig import CONTEXT, list_contexts
+from clubhaul.kube.kubeconfig import list_contexts
 from clubhaul.resolve import CatalogRef
 from clubhaul.resolve.drawing import drawing_of
 from clubhaul_cli.arguments import Archives

@@ -437,7 +437,7 @@ def _own_progress(extension: ClusterExtension, release: str) -> Progress:
         return Progress("halted" if resolved.status == "False" else "going", name, resolved.message)
     if not progressing or not ready:
         return Progress("unanswered", name, "Waiting for the applier.")
-    pending, holder = status.pending, status.pending or status.pivot or status.install
+    pending, holder = status.pending, status.pending or status.running
     running = status.install if is_ready(extension) and not status.pivot else None
     reconfiguring = running and pending and pending.target.bundle == running.target.bundle
     if running and release in (running.bundle.version, running.target.bundle) and not reconfiguring:

@@ -175,7 +175,7 @@ def _running(extension: ClusterExtension, target: Target) -> Candidate:
 
 def installed_of(extension: ClusterExtension) -> Installed | None:
     status = extension.status
-    if (running := status.pivot or status.install) is None:
+    if (running := status.running) is None:
         return None
     troubled = {item.target.bundle: item.target for item in status.stuck_pivots}
     troubled |= {item.target.bundle: item.target for item in status.failed_pivots}

@@ -30,7 +30,7 @@ def apis_of(extensions: Sequence[ClusterExtension], foreign: Iterable[Installed]
 
 
 def _running(extension: ClusterExtension) -> Installed | None:
-    scope, running = extension.status.scope, extension.status.pivot or extension.status.install
+    scope, running = extension.status.scope, extension.status.running
     if not scope or not running:
         return None
     bundle = msgspec.convert(running.target.facts, Bundle)

@@ -10,11 +10,11 @@ from clubhaul.api import Bundle, ClusterCatalog, ClusterExtension, state
 from clubhaul.api.admission import policies
 from clubhaul.api.catalog import CatalogSource, Origin
 from clubhaul.api.definitions import definitions
+from clubhaul.api.names import CONTEXT
 from clubhaul.api.source import Source
 from clubhaul.api.source_policy import SourcePolicy, Trust
 from clubhaul.documents import Object
 from clubhaul.kube import Kube, Ref
-from clubhaul.kube.kubeconfig import CONTEXT
 from clubhaul.runtime.liveness import read_leases, read_services
 from clubhaul.sources.cosign import policy_fault
 

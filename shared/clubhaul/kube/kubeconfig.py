@@ -12,7 +12,6 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from clubhaul.api.names import CONTEXT as CONTEXT
 from clubhaul.documents import Object, parse_documents
 from clubhaul.errors import InputError
 

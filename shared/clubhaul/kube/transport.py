@@ -17,9 +17,10 @@ from kubernetes.aio.config import ConfigException, load_incluster_config
 from yarl import URL
 
 from clubhaul.addresses import proxy_for
+from clubhaul.api.names import CONTEXT
 from clubhaul.errors import InputError, UnreachableError
 from clubhaul.kube.errors import KubeError
-from clubhaul.kube.kubeconfig import CONTEXT, default_kubeconfig, read_kubeconfig
+from clubhaul.kube.kubeconfig import default_kubeconfig, read_kubeconfig
 from clubhaul.kube.login import TOKEN_KEY, Login, PluginError
 
 # What YAML, which apply patches are parsed as, does not take raw.
