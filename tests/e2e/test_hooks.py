@@ -14,6 +14,7 @@ from tests.chaos.rig import crashing
 from tests.support.charts import Chart, hook, job
 from tests.support.data import ROOT
 from tests.support.objects import config_map, edit_as
+from tests.support.rbac import crd
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.xdist_group("objects")
@@ -112,9 +113,9 @@ def test_a_failing_delete_hook_holds_the_uninstall_until_it_is_skipped(stack):
 def test_a_hook_may_be_of_the_charts_own_api(stack):
     version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
     spec = {"group": "tuned.example", "scope": "Namespaced", "names": {"kind": "Tune", "plural": "tunes"}}
-    crd = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", "tunes.tuned.example").stub()
-    crd["spec"], own = spec | {"versions": [version]}, Ref("tuned.example/v1", "Tune", "a").stub()
-    Chart(stack, "tuned").offer("1.0.0", crd, hook(own, "pre-install")).install().ready("1.0.0")
+    defined = Ref("apiextensions.k8s.io/v1", "CustomResourceDefinition", "tunes.tuned.example").stub()
+    defined["spec"], own = spec | {"versions": [version]}, Ref("tuned.example/v1", "Tune", "a").stub()
+    Chart(stack, "tuned").offer("1.0.0", defined, hook(own, "pre-install")).install().ready("1.0.0")
     assert stack.get(own["apiVersion"], own["kind"], "a", "tuned")
 
 
@@ -219,3 +220,20 @@ def test_values_are_read_as_the_extensions_account(stack):
     config = {"configType": "Inline", "valuesFrom": [{"secret": {"name": "theirs"}}]}
     chart.install(config=config, serviceAccount={"name": "installer"})
     assert "peeking:installer" in chart.says('secrets "theirs" is forbidden')
+
+
+def test_a_rollback_drops_a_field_that_the_kept_crd_no_longer_has(stack):
+    def release(version, field):
+        defined = crd("Dial", "dials.example")
+        schema = {"type": "object", "properties": {name: {"type": "string"} for name in (field, "shared")}}
+        defined["spec"]["versions"][0]["schema"] = {"openAPIV3Schema": schema}
+        own = Ref("dials.example/v1", "Dial", "own").stub() | {field: "set", "shared": version}
+        chart.offer(version, defined, own).ready(version)
+
+    chart = Chart(stack, "dials").install(install={"preflight": {"crdUpgradeSafety": {"enforcement": "None"}}})
+    release("1.0.0", "early")
+    release("1.1.0", "late")
+    chart.command("rollback", "dials")
+    chart.ready("1.0.0")
+    own = stack.get("dials.example/v1", "Dial", "own", "dials")
+    assert (own["shared"], own.keys() & {"early", "late"}) == ("1.0.0", set())

@@ -72,7 +72,9 @@ class RunningRevision:
             inventory.add(self._wanted)
             await inventory.save()
         objects = await with_certificates(run.kube, placed.objects, run.name, renew=True)
-        done = await self._pass(objects, mode, lenient=rendering.bundle_format == REGISTRY)
+        # A rollback keeps the later CRDs, which may have dropped a field that the revision's own objects set.
+        later_crds = any(r.number == number and r.bundle != rendering.crds_bundle for r in run.status.revisions)
+        done = await self._pass(objects, mode, lenient=rendering.bundle_format == REGISTRY or later_crds)
         for slip in done.slips:
             await run.record_event("FieldDropped", slip, slip, warning=True)
         memory.well, self._refusals = not done.faults, done.refusals
