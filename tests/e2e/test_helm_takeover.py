@@ -306,3 +306,19 @@ def test_what_cannot_be_taken_over_says_why(stack, repository):
         stack.run(stack.kube.patch(Ref.of(record), {"stringData": {"release": base64.b64encode(content).decode()}}))
         assert said in release.adopt("--apply", expect=code).stderr
     assert not stack.read(ClusterExtension, "odd")
+
+
+@pytest.mark.slow
+def test_what_helm_has_taken_back_is_no_orphan(stack, repository):
+    files = {"crds/marks.yaml": json.dumps(crd("Mark", "seamark.example"))}
+    repository.add(chart("seamark", "1.0.0", files))
+    repository.publish(stack, "beacons")
+    program = conda_programs("helm-3", "kubernetes-helm=3") / "helm"
+    release = Release(stack, repository, "returned", chart="seamark", program=program)
+    stack.extension("returned", "seamark")
+    stack.wait_ready("returned", "1.0.0")
+    stack.kubectl("delete", "clusterextension", "returned", "--cascade=orphan")
+    release.helm("1.0.0")
+    stack.extension("newcomer", "seamark")
+    stack.wait_ready("newcomer", "1.0.0")
+    assert stack.get("v1", "ConfigMap", "returned", "returned")

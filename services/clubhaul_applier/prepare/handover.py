@@ -8,11 +8,12 @@ import asyncio
 from collections.abc import Collection
 
 from clubhaul.api import ClusterExtension
+from clubhaul.cluster.helm_release import Records
 from clubhaul.cluster.inventory import Inventory
 from clubhaul.cluster.revisions import LostRevisionError, Revisions
 from clubhaul.documents import Object
 from clubhaul.install.ownership import olm_v1_owner, owner_labels, owner_of
-from clubhaul.kube import Ref
+from clubhaul.kube import KubeError, Ref
 from clubhaul.render.manifests import CRD, kind_of
 from clubhaul.takeover.marks import Source, adopting
 from clubhaul_applier.run import Run
@@ -57,7 +58,7 @@ class Handover:
         kube, namespace = self._run.context.kube, self._run.context.settings.system_namespace
         if (extension := await kube.read(ClusterExtension, owner)) is None:
             inventory = await Inventory.load(kube, namespace, owner)
-            if self._identities.intersection(inventory.orphaned):
+            if self._identities.intersection(inventory.orphaned) and not await self._is_helms(inventory):
                 self._orphaned[owner] = inventory
         if not extension or not (running := extension.status.running):
             return set()
@@ -66,6 +67,20 @@ class Handover:
         except LostRevisionError:
             return None
         return {Ref.of(obj).name for obj in rendering.objects if kind_of(obj) == CRD}
+
+    async def _is_helms(self, orphaned: Inventory) -> bool:
+        """Helm 3 leaves the owner labels on what it has taken back."""
+        if not (copy := orphaned.status_copy):
+            return False
+        key = f"{copy.namespace}/{copy.release_name or copy.name}"
+        if Source.of(self._run.extension.metadata.annotations) == ("Helm", key):
+            return False
+        try:
+            return bool(await Records(self._run.kube, key).with_helm())
+        except KubeError as error:
+            if error.status != 403:
+                raise
+            return False
 
 
 async def foreign_crds(run: Run, objects: list[Object]) -> dict[Ref, str]:
