@@ -4,7 +4,7 @@ READY := .venv/.ready
 ACCEPTANCE := ../shared/acceptance/check.py
 CHECKS := ranges render crds resolve templates cases
 
-.PHONY: install demo test lint format acceptance generate lock bench sweep clean record-release push-image chaos
+.PHONY: install demo test lint format acceptance generate lock bench sweep sweep-charts clean record-release push-image chaos
 .PHONY: docs fuzz matrix soak test-slow test-chains test-pods test-containerd test-publishing test-upgrade
 
 install: $(READY)
@@ -59,6 +59,10 @@ clean:
 
 sweep: $(READY)
 	$(BIN)/python -m tests.sweep $(PACKAGES)
+
+# CHARTS=DIR says where the charts are laid out, and ONLY='keda velero' takes some of them.
+sweep-charts: $(READY)
+	$(BIN)/python -m tests.sweep_charts $(ONLY)
 
 BUILDER ?= docker
 TAG ?= $(shell sed -n 's/^appVersion: //p' deploy/helm/Chart.yaml)

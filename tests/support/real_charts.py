@@ -24,7 +24,7 @@ from tests.support.waiting import eventually
 FOLDER = Path(os.environ.get("CHARTS") or ROOT / ".cache/charts")
 ABSENT = f"Skipped: no charts are laid out in {FOLDER}. Run ../shared/acceptance/charts.py, and name them with CHARTS=."
 _LACKED = re.compile(r'secret "(.+)" not found|find key (\S+) in Secret \S+/(\S+)')
-_BOOKKEEPING = re.compile(r"^/(api/v1/namespaces/clubhaul-|apis/(clubhaul\.dev|olm\.|authori|authen))|/events\b")
+_BOOKKEEPING = re.compile(r"/namespaces/clubhaul-|^/apis/(clubhaul\.dev|olm\.|authori|authen)|/events\b")
 
 
 @dataclass
@@ -71,7 +71,7 @@ class Chart:
 
 @contextmanager
 def chart_stack():
-    """A stack on which a pod gets the Secret that it lacks, where a hook's container would make it."""
+    """A stack on which a pod gets each Secret that it lacks, which a hook's or an operator's container would make."""
 
     async def supply(kube):
         def lacked(pod):
@@ -84,9 +84,8 @@ def chart_stack():
             group.create_task(pods.run())
             while True:
                 ref, key = await wanted.get()
-                if await kube.items(Ref("v1", "Event", namespace=ref.namespace), fields="involvedObject.kind=Job"):
-                    with suppress(KubeError):
-                        await (kube.patch(ref, {"stringData": {key: "made"}}) if key else kube.create(ref.stub()))
+                with suppress(KubeError):
+                    await (kube.patch(ref, {"stringData": {key: "made"}}) if key else kube.create(ref.stub()))
 
     async def start():
         return asyncio.create_task(supply(stack.kube))
