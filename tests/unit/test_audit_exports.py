@@ -204,19 +204,23 @@ def original(request, tmp_path_factory):
 
 
 def spoil_value(data, document):
-    # The marks are most of a manifest, and one is as good as all.
-    paths = [path[:end] for path in leaves(document) if "marks" not in path[:-2] or path[-2] == 0 for end in (-1, None)]
-    *parents, last = data.draw(st.sampled_from([path for path in dict.fromkeys(paths) if path]))
+    document["origin"] = {"until": None, "unanchored": "", "retentionSeconds": None} | document["origin"]
+    paths = [path for path in dict.fromkeys(leaf[:end] for leaf in leaves(document) for end in (-1, None)) if path]
+    # The marks and the receipts are most of a manifest, and must not crowd out the rest.
+    groups = [[path for path in paths if len(path) <= depth] for depth in (3, 6, 9)]
+    groups.append([path for path in paths if path[0] == "origin" and len(path) == 2])
+    *parents, last = data.draw(st.one_of(*map(st.sampled_from, groups)))
     holder = reduce(getitem, parents, document)
     old = holder[last]
     near = [old - 1, old + 1] if isinstance(old, int) else [old * 2, old[1:]] if isinstance(old, str | list) else []
+    near += [old[:3] + "9" + old[4:]] * 3 if isinstance(old, str) else []
     if (new := data.draw(st.sampled_from([*near, "2027-07-01T00:00:00Z", 0, 30, None, ...]))) is ...:
         del holder[last]
     else:
         holder[last] = new
 
 
-@settings(max_examples=120)
+@settings(max_examples=150)
 @given(st.data(), st.sampled_from(["byte", "file byte", "remove", "swap", "manifest", "manifest", "number"]))
 def test_any_one_change_fails_to_verify_or_changes_nothing_that_is_shown(original, tmp_path_factory, data, how):
     (export, members, before), path = original, tmp_path_factory.getbasetemp() / "changed.zip"
