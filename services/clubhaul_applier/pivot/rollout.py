@@ -79,7 +79,7 @@ def _note_stuck(state: State, pivot: Pivot, now: datetime) -> None:
         pivot.stuck = None
         return
     pivot.stuck = clip(message_of(state.faults), 1024)
-    if (revision := state.revision_of(pivot)) and not revision.trouble:
+    if (revision := state.revision_of(pivot)) and revision.state == "RollingOut" and not revision.trouble:
         revision.trouble = pivot.stuck
         fact = PivotStuck.model_validate(_facts(state, pivot) | {"message": pivot.stuck})
         emit(state, fact, pivot.event, [pivot.event.id], now)
