@@ -14,6 +14,7 @@ from pathlib import Path
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext
 
+from clubhaul.documents import at
 from clubhaul.kube import Kube
 from clubhaul.runtime.runner import serve
 from clubhaul_cli.services import service_class
@@ -48,7 +49,8 @@ def is_new_write(method, path, body=None, *arguments, **options):
     if not is_write(method, path, **options) or path.endswith(("/events", "reviews")):
         return False
     # A patch of metadata is another step than an apply, or a change of finalizers.
-    step = f"{method} {path} {sorted(body.get('metadata') or ()) if isinstance(body, dict) else ''}\n"
+    metadata = at(body, "metadata") or {}
+    step = f"{method} {path} {sorted(metadata)} {metadata.get('finalizers', '')}\n"
     with Path(os.environ["WRITES"]).open("a+") as seen:
         seen.seek(0)
         return step not in seen.readlines() and seen.write(step)

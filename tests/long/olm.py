@@ -32,6 +32,7 @@ STEPS = {
     "rabbitmq-cluster-operator": ("2.22.2", "2.22.3"),
     "authorino-operator": ("0.15.1", "0.16.0"),
 }
+WITH_WEBHOOKS = ("kube-green", "rabbitmq-cluster-operator")
 SERVERS = {name: {"tls": {"enabled": False}} for name in ("listener", "oidcServer")}
 RESOURCES = [
     plain("kube-green.com/v1alpha1", "SleepInfo", "nights", "default", spec={"weekdays": "*", "sleepAt": "20:00"}),
@@ -55,11 +56,11 @@ def publish(stack, olm, data, versions):
 
 
 def store_resources(stack):
-    """No container runs here to answer kube-green's webhook."""
-    (hooks,) = stack.run(stack.kube.items(left.WEBHOOKS, labels=f"{OLM.owner_name_label}=kube-green"))
+    """No container runs here to answer a webhook."""
     ignoring = [{"op": "add", "path": "/webhooks/0/failurePolicy", "value": "Ignore"}]
     with frozen(stack, "olm/operator-controller"):
-        stack.run(stack.kube.patch(Ref.of(hooks), ignoring))
+        for caller in left.webhooks(stack, OLM.owner_name_label):
+            stack.run(stack.kube.patch(Ref.of(caller), ignoring))
         eventually(lambda: not stack.kubectl("apply", "-f-", input=dump_yaml(RESOURCES), expect=None).returncode, 20)
 
 
@@ -78,7 +79,7 @@ def check_olm_takes_nothing(stack, olm, package, version):
     stack.extension(package, catalog={"version": version})
     stack.wait_ready(package, version)
     before, theirs = left.running(stack, package), Ref.of(olm.extension(package, version))
-    eventually(lambda: "cannot be imported" in json.dumps(stack.get(*theirs)), describe=lambda: stack.get(*theirs))
+    eventually(lambda: "cannot be managed" in json.dumps(stack.get(*theirs)), describe=lambda: stack.get(*theirs))
     stack.kubectl("delete", "clusterextension", package)
     assert left.running(stack, package) == before
     assert not stack.events(package, "drift.corrected")
@@ -111,8 +112,10 @@ def test_three_operators_are_neighbours_and_are_then_taken_over(data, tmp_path):
             olm.extension(package, first)
         for package, (first, _) in STEPS.items():
             olm.wait_installed(package, first)
-        authority = left.issue_certificate(stack, "kube-green")
+        authorities = {name: left.issue_certificate(stack, name) for name in WITH_WEBHOOKS}
         store_resources(stack)
+        for package in STEPS:
+            stack.kubectl("wait", "--for=condition=Available", "--timeout=90s", "deployments", "--all", "-n", package)
         before, resources = left.running(stack, *STEPS), uids(stack)
 
         stack.clubhaul("install", DEPENDENT, "--version=1.19.3", "--namespace", DEPENDENT)
@@ -130,7 +133,8 @@ def test_three_operators_are_neighbours_and_are_then_taken_over(data, tmp_path):
         print(f"{len(writes)} crashes:", *writes, sep="\n")
         assert sum(line.startswith("DELETE") for line in writes) >= 6
         eventually(lambda: not left.traces_of_olm(stack), 30, lambda: left.traces_of_olm(stack))
-        left.check_trust(stack, "kube-green", authority)
+        for name, authority in authorities.items():
+            left.check_trust(stack, name, authority)
         stack.wait_ready(DEPENDENT, "1.19.3")
 
         (stack.folder / "operator-controller.yaml").symlink_to(olm.built / "src/manifests/standard.yaml")

@@ -22,7 +22,6 @@ from tests.support.real_installs import LEFTOVER_KINDS
 
 GROUP = OLM.extension.group
 FINALIZERS = [f"{GROUP}/cleanup-unpack-cache", f"{GROUP}/cleanup-contentmanager-cache"]
-WEBHOOKS = Ref("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration")
 ISSUED = [Ref("cert-manager.io/v1", kind) for kind in ("Certificate", "Issuer")]
 
 
@@ -91,10 +90,15 @@ def lay_out(stack, folder, *, openshift=False):
     return theirs
 
 
+def webhooks(stack, labels):
+    kinds = (kind for kind in LEFTOVER_KINDS if "Webhook" in kind.kind)
+    return [obj for kind in kinds for obj in stack.run(stack.kube.items(kind, labels=labels))]
+
+
 def issue_certificate(stack, namespace, *, openshift=False):
     """What cert-manager makes of the namespace's Certificate, or OpenShift of its Service. Returns the authority."""
-    (hooks,) = stack.run(stack.kube.items(WEBHOOKS, labels=f"{OLM.owner_name_label}={namespace}"))
-    service = hooks["webhooks"][0]["clientConfig"]["service"]["name"]
+    callers = webhooks(stack, f"{OLM.owner_name_label}={namespace}")
+    service = callers[0]["webhooks"][0]["clientConfig"]["service"]["name"]
     kind = Ref("v1", "Service") if openshift else ISSUED[0]
     (asking,) = stack.run(stack.kube.items(kind._replace(namespace=namespace)))
     key, now = rsa.generate_private_key(65537, 2048), datetime.now(UTC)
@@ -115,17 +119,18 @@ def issue_certificate(stack, namespace, *, openshift=False):
         secret["metadata"]["labels"], data["ca.crt"] = {"controller.cert-manager.io/fao": "true"}, encoded(authority)
     stack.run(replace(stack.kube, manager="issuer").create(secret))
     injected = [{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": encoded(authority)}]
-    stack.run(replace(stack.kube, manager="injector").patch(Ref.of(hooks), injected))
+    for caller in callers:
+        stack.run(replace(stack.kube, manager="injector").patch(Ref.of(caller), injected))
     return authority
 
 
 def check_trust(stack, name, authority):
     """A pod may serve the old certificate or the new one."""
-    (hooks,) = stack.run(stack.kube.items(WEBHOOKS, labels=f"clubhaul.dev/owner-name={name}"))
+    callers = webhooks(stack, f"clubhaul.dev/owner-name={name}")
     (deployment,) = stack.run(stack.kube.items(Ref("apps/v1", "Deployment", namespace=name)))
     (volume,) = (each for each in deployment["spec"]["template"]["spec"]["volumes"] if each["name"] == "webhook-cert")
     secret = stack.get("v1", "Secret", volume["secret"]["secretName"], name)
-    trusted = base64.b64decode(hooks["webhooks"][0]["clientConfig"]["caBundle"])
+    (trusted,) = {base64.b64decode(caller["webhooks"][0]["clientConfig"]["caBundle"]) for caller in callers}
     assert authority in trusted
     served = x509.load_pem_x509_certificate(base64.b64decode(secret["data"]["tls.crt"]))
     served.verify_directly_issued_by(x509.load_pem_x509_certificates(trusted)[-1])
