@@ -5,7 +5,7 @@ ACCEPTANCE := ../shared/acceptance/check.py
 CHECKS := ranges render crds resolve templates cases
 
 .PHONY: install demo test lint format acceptance generate lock bench sweep sweep-charts clean record-release push-image chaos
-.PHONY: docs fuzz matrix soak test-slow test-chains test-pods test-containerd test-publishing test-upgrade
+.PHONY: docs fuzz matrix soak test-slow test-chains test-pods test-containerd test-publishing test-upgrade test-olm
 
 install: $(READY)
 
@@ -82,6 +82,10 @@ matrix: $(READY)
 
 test-chains: $(READY)
 	$(BIN)/pytest tests/long/chains.py
+
+test-olm: $(READY)
+	@test -n "$(OLM)" || { echo "Name the folder in which OLM v1 is built: make test-olm OLM=DIR" >&2; exit 2; }
+	OLM=$(abspath $(OLM)) $(BIN)/pytest -rP tests/long/olm.py
 
 test-publishing: $(READY)
 	$(BIN)/pytest tests/long/publishing.py

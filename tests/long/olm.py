@@ -145,6 +145,7 @@ def test_three_operators_are_neighbours_and_are_then_taken_over(data, tmp_path):
         for package, (first, _) in STEPS.items():
             stack.wait_ready(package, first)
         nothing_is_lost()
+        assert not [obj for obj in left.everything(stack) if OWN.owner_name_label in obj["metadata"].get("labels", ())]
 
         for package, (_, second) in STEPS.items():
             stack.clubhaul("upgrade", package, "--version", second)

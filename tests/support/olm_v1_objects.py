@@ -132,6 +132,7 @@ def check_trust(stack, name, authority):
     secret = stack.get("v1", "Secret", volume["secret"]["secretName"], name)
     (trusted,) = {base64.b64decode(caller["webhooks"][0]["clientConfig"]["caBundle"]) for caller in callers}
     assert authority in trusted
+    assert not any("annotations" in caller["metadata"] for caller in callers)
     served = x509.load_pem_x509_certificate(base64.b64decode(secret["data"]["tls.crt"]))
     served.verify_directly_issued_by(x509.load_pem_x509_certificates(trusted)[-1])
     assert secret["metadata"]["labels"] == {"clubhaul.dev/owner-kind": "Extension", "clubhaul.dev/owner-name": name}
@@ -145,7 +146,7 @@ def everything(stack):
 
 def traces_of_olm(stack):
     """The objects that are OLM v1's, or have a mark of it, of its Helm or of an issuer."""
-    marks = (f"{GROUP}/", "meta.helm.sh/", '"operator-controller"', "inject-ca", "serving-cert-secret-name")
+    marks = (f"{GROUP}/", "meta.helm.sh/", '"operator-controller"', "inject-cabundle", "serving-cert-secret-name")
     found = ((obj, json.dumps(obj["metadata"])) for obj in everything(stack) if GROUP not in obj["metadata"]["name"])
     return [str(Ref.of(o)) for o, text in found if o["kind"] == OLM.extension.kind or any(m in text for m in marks)]
 

@@ -19,6 +19,7 @@ _APPLIERS = {
 }
 # What these have beyond the release may be all that there is of someone's data, or guard it.
 _HOLD_DATA = {("", kind) for kind in ("Secret", "Namespace", "PersistentVolume", "PersistentVolumeClaim")}
+_LABELS = ("f:metadata", "f:labels")
 
 
 def former_fields(obj: Object, live: Object, manager: str, ignored: Sequence[tuple[str, ...]]) -> dict[int, set[Field]]:
@@ -45,8 +46,9 @@ def former_fields(obj: Object, live: Object, manager: str, ignored: Sequence[tup
     if kind_of(obj) in _HOLD_DATA:
         taken = {place: {f for f in found if f in ours or _sets(obj, _stored(f))} for place, found in taken.items()}
     # A renewal puts the new authority in with a patch, which would keep its webhook alive.
+    # A takeover does so with the owner labels, which would outlast a move to the other API.
     patches = (place for place in named([manager]) if not _is_own(entries[place], manager))
-    taken |= {place: {field for field in fields[place] if field[-1] == "f:caBundle"} for place in patches}
+    taken |= {place: {f for f in fields[place] if f[-1] == "f:caBundle" or f[:2] == _LABELS} for place in patches}
     return {place: found for place, found in taken.items() if found}
 
 
