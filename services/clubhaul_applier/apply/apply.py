@@ -38,6 +38,8 @@ _JOB, _TTL = ("batch", "Job"), "ttlSecondsAfterFinished"
 _CLAIMED = "claimed"
 # In place of the digest of what the server held: a hook may have changed it since, and that is no drift either.
 HOOKED = "hooked"
+# A new CRD is established within moments. Waiting for that saves a reconcile, with its writes.
+_ESTABLISHING = (0.03, 0.1, 0.3)
 _tracer = trace.get_tracer("clubhaul")
 
 
@@ -131,6 +133,11 @@ class Pass:
         held_back = not same and conflict and conflict.holds_back(time.monotonic())
         if not same and not held_back and self.mode is not Mode.OBSERVE:
             live = await self._apply(obj, live, entry, sent, ignored)
+            for pause in _ESTABLISHING if kind_of(obj) == CRD else ():
+                if judge(live).ready:
+                    break
+                await asyncio.sleep(pause)
+                live = await self.kube.get(ref) or live
         if live and kind_of(obj) == CONDITION and self.mode is not Mode.OBSERVE:
             await acknowledge(self.kube, live)
         # A conflict is about the cluster, and must not fail a pivot.
