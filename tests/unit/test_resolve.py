@@ -140,7 +140,8 @@ class TestDependencies:
         packages = [package("a", {"1.0.0": [needs("b", "1.x")]}), package("b", THREE)]
         assert plan(packages, "a", installed={"b": "2.0.0"}).choice("a").reason == (
             "a cannot be installed: a 1.0.0 needs b 1.x; b 2.0.0 is installed and Clubhaul does not downgrade. "
-            "Choose a release that accepts it, or pin b with SelfCertified."
+            "Go back with `clubhaul rollback b`, whose --dry-run prints the edit for Git, or choose versions that "
+            "allow 2.0.0. Only a release that never ran here needs SelfCertified."
         )
 
     def test_an_upgrade_that_drops_a_needed_api_is_held_back(self):

@@ -23,12 +23,19 @@ from clubhaul.local.registry import open_images
 from clubhaul.reporter import Reporter
 from clubhaul.sources.fetch import Fetcher
 from clubhaul.sources.images import CATALOG_LABEL, Images
+from clubhaul.sources.limits import HostLimiter
 from clubhaul.sources.settings import SourceSettings
 
 
 class _UserFetcher(Fetcher):
+    """It has no cluster."""
+
     def __init__(self, get: Callable[[Ref], Awaitable[Object | None]], namespace: str) -> None:
-        self._set_up(SourceSettings.from_environment(), get, namespace)
+        self.settings, self._namespace, self._limiter = SourceSettings.from_environment(), namespace, HostLimiter()
+        self._find = get
+
+    async def _get(self, ref: Ref) -> Object | None:
+        return await self._find(ref)
 
     async def _images(self, image: ImageSource) -> Images:
         return open_images()

@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
 
@@ -37,11 +37,8 @@ class Fetcher:
     """Secrets and ConfigMaps are read from `namespace` and from nowhere else."""
 
     def __init__(self, settings: SourceSettings, kube: Kube, namespace: str) -> None:
-        self._set_up(settings, kube.get, namespace)
-        self._kube, self._registries, self._registries_until = kube, Registries(), 0.0
-
-    def _set_up(self, settings: SourceSettings, get: Callable[[Ref], Awaitable[Object | None]], namespace: str) -> None:
-        self.settings, self._get, self._namespace, self._limiter = settings, get, namespace, HostLimiter()
+        self.settings, self._kube, self._namespace = settings, kube, namespace
+        self._limiter, self._registries, self._registries_until = HostLimiter(), Registries(), 0.0
 
     async def resolve(self, source: Source) -> Source | None:
         """What `fetch` would return now, or None when only a download can tell."""
@@ -128,6 +125,9 @@ class Fetcher:
             async with self.web() as web:
                 remote = await prepare_remote(web, source.repository, secret, Path(home))
             yield Git(remote, budget)
+
+    async def _get(self, ref: Ref) -> Object | None:
+        return await self._kube.get(ref)
 
     async def _read(self, kind: str, name: str) -> Object:
         if (found := await self._get(Ref("v1", kind, name, self._namespace))) is None:
