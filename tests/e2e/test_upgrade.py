@@ -58,10 +58,7 @@ def test_guarantee_8_upgrading_clubhaul_restarts_no_operator(stack, release):
     stack.wait_until(ClusterExtension, "stuck", lambda found: found.status.pivot.fault)
     stack.run(stack.kube.delete(account := Ref("v1", "ServiceAccount", "steady", "steady")))
     eventually(lambda: stack.events("steady", "drift.corrected"))
-    # Earlier releases had no event for a pivot that is stuck, so that is told once.
-    eventually(lambda: stack.events("stuck", "pivot.stuck"))
-    told = sorted(event.type for event in stack.events()[events:])
-    assert told == ["dev.clubhaul.drift.corrected.v1", "dev.clubhaul.pivot.stuck.v1"]
+    assert [event.type for event in stack.events()[events:]] == ["dev.clubhaul.drift.corrected.v1"]
     own = ("/clusterextensions/", "/events", "/clubhaul-system/")
     installed = [
         line for line in stack.writes()[writes:] if line.startswith("applier") and not any(p in line for p in own)

@@ -128,7 +128,8 @@ def test_the_history_says_once_why_an_upgrade_does_not_start(spec, met, health, 
     assert (machine.events.count("pivot.blocked"), by_the_history(machine).hold) == (1, None)
 
 
-def test_a_pivot_that_failed_under_an_earlier_release_is_not_announced_as_stuck():
-    machine = Machine().install("1.0.0").decide("1.1.0").reconcile(faults=CRASH).wait(3600).reconcile(faults=CRASH)
-    machine.status.revisions[-1].trouble = None
-    assert by_the_history(machine.wait(60).reconcile(faults=CRASH)).health == "failed"
+@pytest.mark.parametrize("seconds", [11, 3600])
+def test_what_got_stuck_or_failed_under_an_earlier_release_is_not_announced_again(seconds):
+    machine = Machine().install("1.0.0").decide("1.1.0").reconcile(faults=CRASH).wait(seconds).reconcile(faults=CRASH)
+    machine.status.revisions[-1].trouble, told = None, list(machine.events)
+    assert machine.wait(60).reconcile(faults=CRASH).events == told

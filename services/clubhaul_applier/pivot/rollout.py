@@ -81,8 +81,10 @@ def _note_stuck(state: State, pivot: Pivot, now: datetime) -> None:
     pivot.stuck = clip(message_of(state.faults), 1024)
     if (revision := state.revision_of(pivot)) and revision.state == "RollingOut" and not revision.trouble:
         revision.trouble = pivot.stuck
-        fact = PivotStuck.model_validate(_facts(state, pivot) | {"message": pivot.stuck})
-        emit(state, fact, pivot.event, [pivot.event.id], now)
+        # What an earlier release found stuck is no news, so upgrading Clubhaul publishes nothing.
+        if all(known.target.bundle != pivot.target.bundle for known in state.extension.status.stuck_pivots):
+            fact = PivotStuck.model_validate(_facts(state, pivot) | {"message": pivot.stuck})
+            emit(state, fact, pivot.event, [pivot.event.id], now)
 
 
 def complete(state: State, now: datetime) -> list[Action]:
