@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import statistics
 import sys
 import tempfile
@@ -87,8 +88,7 @@ class Side:
         return Counter(
             " ".join(filter(None, [entry["verb"], ref["resource"], ref.get("subresource")]))
             for entry in entries
-            if entry["userAgent"].startswith(("clubhaul", "operator-controller", "catalogd"))
-            and (entry["user"]["username"] not in ("admin", "kubelet-stand-in") or "impersonatedUser" in entry)
+            if re.search(r":(clubhaul-[a-z-]+|olm|installer)$|^clubhaul-", entry["user"]["username"])
             and (ref := entry.get("objectRef"))
             and not ref["resource"].endswith(("leases", "reviews"))
             and "dryRun" not in entry["requestURI"]
@@ -147,23 +147,34 @@ def work(side):
         admin_account(stack, namespace, "installer")
     before = seconds_of(side.processes)
     side.catalog("community", community)
-    time.sleep(3)
+    settle(side)
     yield LOAD, seconds_of(side.processes) - before
     before = seconds_of(side.control_plane)
     yield INSTALL, side.move(packages, "1.0.0")
+    settle(side)
     yield SERVER, seconds_of(side.control_plane) - before
     yield UPGRADE, side.move(packages, "1.1.0")
-    time.sleep(5)
+    settle(side)
     before = side.writes()
     side.move([extra], "1.0.0")
-    time.sleep(3)
+    settle(side)
     print(f"  Writes: {dict(writes := side.writes() - before)}", flush=True)
     yield WRITES, writes.total()
     yield LARGE, side.move(STRIMZI[:1], STRIMZI[1], "kafka")
 
 
+def settle(side):
+    """Either goes on working for a while after the last status."""
+    while True:
+        before = seconds_of(side.processes)
+        time.sleep(3)
+        if seconds_of(side.processes) - before < 0.1:
+            return
+
+
 def rest(side):
     time.sleep(15)
+    settle(side)
     before = {process.name: seconds_of([process]) for process in side.processes}
     time.sleep(REST_SECONDS)
     used = {process.name: round(seconds_of([process]) - before[process.name], 2) for process in side.processes}
