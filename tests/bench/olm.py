@@ -26,6 +26,7 @@ from tests.support.real_packages import push_real
 from tests.support.stack import CONFIGS_LABEL, running_stack
 
 COUNT, REST_SECONDS, STRIMZI = 50, 120, ("strimzi-kafka-operator", "0.51.0")
+WRITERS = "|".join([*SERVICES, "olm", "installer"])
 TARGETS = {
     "Load the catalog, processor seconds": 0.3,
     "Install 50, wall seconds": 0.5,
@@ -88,7 +89,7 @@ class Side:
         return Counter(
             " ".join(filter(None, [entry["verb"], ref["resource"], ref.get("subresource")]))
             for entry in entries
-            if re.search(r":(clubhaul-[a-z-]+|olm|installer)$|^clubhaul-", entry["user"]["username"])
+            if re.search(f"(^|:)({WRITERS})$", entry["user"]["username"])
             and (ref := entry.get("objectRef"))
             and not ref["resource"].endswith(("leases", "reviews"))
             and "dryRun" not in entry["requestURI"]

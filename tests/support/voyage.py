@@ -9,6 +9,8 @@ from clubhaul.events import Fact
 from clubhaul.kube import KubeError, Ref
 from clubhaul_dev.sample import catalog_blobs
 from tests.support.objects import pods, set_status, waiting
+from tests.support.operands import say_ready, with_conditions
+from tests.support.releases import Releases
 from tests.support.waiting import eventually
 
 MARKUP = '<img src="/x" onerror="document.title=1"><script>document.title=2</script> \x1b[31mUse <b>compass</b>.'
@@ -95,6 +97,12 @@ def meet_every_event(stack):
         stack.publish("flares", stack.push_sample("flare", *versions, broken=["1.0.0"]))
         stack.extension("flare")
         eventually(lambda: stack.events("flare", "pivot.stuck"))
+    tended = Releases(stack, "tender").add("1.0.0", crd=with_conditions).publish()
+    tended.install("1.0.0")
+    say_ready(stack, stack.apply(tended.lantern()), True)
+    tended.add("1.1.0", crd=with_conditions).publish()
+    stack.wait_ready("tender", "1.1.0")
+    say_ready(stack, tended.lantern(), False)
     stack.extension("lantern", catalog={"version": "1.x"}, paused=True, install={"userRoles": False})
     source = {"type": "Image", "image": {"ref": "registry.example/sample/absent:latest"}}
     stack.apply(Ref.to(Bundle, "absent").stub() | {"spec": {"source": source}})
