@@ -182,7 +182,7 @@ def test_crds_and_extensions_survive_removal_and_a_new_install(cluster):
     cluster.helm("uninstall", "clubhaul")
     assert not cluster.get("deployments", *OURS)["items"]
     assert cluster.get(POLICIES)["items"] == policies
-    assert len(policies) == 8
+    assert len(policies) == 10
     for obj in (*policies, *cluster.get("crds")["items"], cluster.get("namespace", PRIVATE)):
         annotations = obj["metadata"]["annotations"]
         assert annotations["argocd.argoproj.io/sync-options"] == "Prune=false,Delete=false"
