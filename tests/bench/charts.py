@@ -12,7 +12,7 @@ from tests.support.real_charts import ABSENT, Chart, Trail, chart_stack, helm
 
 TARGET = 1.2
 ROUNDS = 3
-CHARTS = ("cert-manager", "ingress-nginx", "keda", "cloudnative-pg", "traefik")
+CHARTS = ("cert-manager", "ingress-nginx", "argo-cd", "cloudnative-pg", "traefik")
 
 
 def by_helm(stack, chart, repository):
