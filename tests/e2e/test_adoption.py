@@ -206,6 +206,7 @@ def test_an_operator_groups_selector_is_followed_after_the_takeover(stack):
     stack.wait_until(ClusterExtension, "chosen", lambda e: e.status.scope.namespaces == ["chosen", "later"], 30)
 
 
+@pytest.mark.slow
 def test_two_installs_of_one_package_become_one_api_and_two_controllers(stack):
     offered = ("1.0.0", "1.1.0")
     created = [

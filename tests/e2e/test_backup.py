@@ -26,6 +26,7 @@ def lose(stack, name):
         stack.remove(ClusterExtension, name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_status", [False, True])
 def test_a_restore_by_another_tool_keeps_the_approver_and_forgets_what_waited(stack, with_status):
     op = Releases(stack, name := f"velero-{with_status}".lower()).add("1.0.0").publish()

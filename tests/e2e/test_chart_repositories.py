@@ -110,6 +110,7 @@ def test_a_login_and_a_query_go_to_the_repository_alone(stack, repository):
     stack.remove(ClusterCatalog, "barges")
 
 
+@pytest.mark.slow
 def test_charts_in_a_registry_are_curated_and_judged_singly(stack, tmp_path):
     registry = stack.env["CLUBHAUL_REGISTRY_MIRRORS"].partition("=")[2]
     for name, version in (("skiff", "1.0.0"), ("skiff", "1.1.0+b.1"), ("raft", "1.0.0")):
@@ -132,6 +133,7 @@ def test_charts_in_a_registry_are_curated_and_judged_singly(stack, tmp_path):
         stack.remove(kind, name)
 
 
+@pytest.mark.slow
 def test_an_operator_moves_between_its_bundle_and_its_chart_with_its_custom_resources(stack, repository, tmp_path):
     stack.publish("buoys", stack.push_sample("buoy", "1.0.0"))
     sample.write_bundle(tmp_path, "buoy", "1.0.0")

@@ -143,6 +143,7 @@ def test_a_dependency_is_under_the_policies_of_those_who_need_it(stack):
     stack.wait_ready("keel", "1.1.0")
 
 
+@pytest.mark.slow
 def test_a_rollback_restores_a_configuration_that_is_too_large_to_copy(stack):
     def configure(letter):
         env = [{"name": "LARGE", "value": letter * 900_000}]

@@ -117,6 +117,7 @@ def guide(stack, repository, heading, folder):
         yield command, done
 
 
+@pytest.mark.slow
 def test_the_guide_installs_upgrades_and_removes_a_chart(stack, repository, tmp_path):
     assert [done.returncode for _, done in guide(stack, repository, "Installing a chart", tmp_path)] == [0] * 6
     stack.remove(ClusterCatalog, "harbour")

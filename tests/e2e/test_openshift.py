@@ -52,6 +52,7 @@ def stack(tmp_path_factory):
         yield running
 
 
+@pytest.mark.slow
 def test_olms_catalog_is_pulled_from_the_mirrors_with_the_clusters_login_and_authority(stack, servers):
     def push(kind, folder, name):
         env = {"DOCKER_CONFIG": str(servers.folder), "CLUBHAUL_SOURCE_CA_FILE": str(servers.ca)}

@@ -9,6 +9,7 @@ import yaml
 from clubhaul import render_bundle
 from clubhaul.api import ClusterExtension
 from clubhaul.api.admission import required_account_objects
+from clubhaul.api.names import OLM
 from clubhaul.kube import KubeError, Ref
 from clubhaul.render.manifests import CRD
 from clubhaul_applier.prepare.permissions import missing_permissions
@@ -242,11 +243,11 @@ def test_an_account_can_be_made_mandatory(stack):
 
     stack.apply(extension("earlier"))
     try:
-        for obj in required_account_objects():
+        for obj in required_account_objects(OLM):
             stack.apply(obj)
         assert "requires spec.serviceAccount" in eventually(refused)
         stack.apply(extension("bare", "mine"))
         stack.remove(ClusterExtension, "earlier")
     finally:
-        for obj in required_account_objects():
+        for obj in required_account_objects(OLM):
             stack.run(stack.kube.delete(Ref.of(obj)))

@@ -33,6 +33,7 @@ def test_health_is_unknown_to_whoever_may_not_read_the_leases(stack):
     eventually(lambda: ready() == (True, False))
 
 
+@pytest.mark.slow
 def test_the_chain_goes_on_when_an_older_anchor_comes_back_under_a_running_resolver(stack):
     def faults():
         told = json.loads(stack.clubhaul("audit", "verify", "-o", "json", expect=None).stdout)

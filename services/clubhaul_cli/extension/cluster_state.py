@@ -70,14 +70,21 @@ def _from_sources(resources: list[ClusterCatalog]) -> Catalogs:
                     folder = downloads.catalog(catalog.name, by_name, Rules(), {})
                     catalogs.snapshots[digest] = dict(downloads.load(folder).packages)
             except ClubhaulError as error:
-                raise NoAuditorError(f"{error} Or ask for the Role clubhaul-auditor in {system_namespace()}.") from None
+                note(f"warning: It is left out of account. {error}")
+                digest = ""
             catalogs.refs.append(CatalogRef(catalog.name, digest, catalog.spec.priority, catalog.metadata.labels))
-    return catalogs
+    # One that was not fetched must still stop a choice if it outranks the rest, since other content would be shown.
+    top = max((ref.priority for ref in catalogs.refs if ref.snapshot), default=0)
+    return catalogs._replace(refs=[ref for ref in catalogs.refs if ref.snapshot or ref.priority > top])
 
 
 def state_if_allowed() -> State | None:
+    async def read() -> State:
+        async with open_kube() as kube:
+            return await read_state(kube, await _catalogs(kube), system_namespace(), TERMINAL)
+
     try:
-        return asyncio.run(read_cluster_state())
+        return asyncio.run(read())
     except NoAuditorError:
         return None
     except KubeError as error:

@@ -23,7 +23,6 @@ from clubhaul.local.registry import open_images
 from clubhaul.reporter import Reporter
 from clubhaul.sources.fetch import Fetcher
 from clubhaul.sources.images import CATALOG_LABEL, Images
-from clubhaul.sources.limits import HostLimiter
 from clubhaul.sources.settings import SourceSettings
 
 
@@ -31,7 +30,7 @@ class _UserFetcher(Fetcher):
     """It has no cluster."""
 
     def __init__(self, get: Callable[[Ref], Awaitable[Object | None]], namespace: str) -> None:
-        self.settings, self._namespace, self._limiter = SourceSettings.from_environment(), namespace, HostLimiter()
+        super().__init__(SourceSettings.from_environment(), None, namespace)
         self._find = get
 
     async def _get(self, ref: Ref) -> Object | None:

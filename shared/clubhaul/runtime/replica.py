@@ -89,9 +89,13 @@ async def measure_cluster(kube: Kube, service: str, namespace: str) -> None:
         (metrics.EXTENSION_UNSUPPORTED, state.unsupported),
     ):
         gauge.set(service, [(labels, bool(judge(status))) for labels, status in versioned])
-    watched = [(labels, s.install.operands) for labels, s in versioned if s.install and s.install.operands]
+    watched = [(labels, s.install.operands if s.install else None) for labels, s in versioned]
     metrics.OPERANDS_NOT_READY.set(
-        service, [(labels | {"resources": ", ".join(o.not_ready[:3])}, o.not_ready_count) for labels, o in watched]
+        service,
+        [
+            (labels | {"resources": ", ".join(o.not_ready[:3] if o else ())}, o.not_ready_count if o else 0)
+            for labels, o in watched
+        ],
     )
     metrics.EXTENSION_BEHIND.set(
         service, [(labels | {"newest": state.newest(s)}, bool(state.behind(s))) for labels, s in versioned]

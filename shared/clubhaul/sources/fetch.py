@@ -36,7 +36,7 @@ _log = structlog.get_logger()
 class Fetcher:
     """Secrets and ConfigMaps are read from `namespace` and from nowhere else."""
 
-    def __init__(self, settings: SourceSettings, kube: Kube, namespace: str) -> None:
+    def __init__(self, settings: SourceSettings, kube: Kube | None, namespace: str) -> None:
         self.settings, self._kube, self._namespace = settings, kube, namespace
         self._limiter, self._registries, self._registries_until = HostLimiter(), Registries(), 0.0
 
@@ -127,7 +127,7 @@ class Fetcher:
             yield Git(remote, budget)
 
     async def _get(self, ref: Ref) -> Object | None:
-        return await self._kube.get(ref)
+        return await self._kube.get(ref) if self._kube else None
 
     async def _read(self, kind: str, name: str) -> Object:
         if (found := await self._get(Ref("v1", kind, name, self._namespace))) is None:
@@ -138,7 +138,7 @@ class Fetcher:
         return SourceSecret.of(await self._read("Secret", name))
 
     async def _images(self, image: ImageSource) -> Images:
-        if time.monotonic() > self._registries_until:
+        if self._kube and time.monotonic() > self._registries_until:
             self._registries = await read_registries(self._kube, self._namespace)
             self._registries_until = time.monotonic() + _REGISTRIES_SECONDS
         found = self._registries
