@@ -174,6 +174,7 @@ class TrustedFetcher(Fetcher):
 
     async def policies(self, *, fresh: bool) -> Collection[SourcePolicy]:
         """New content is judged by fresh ones, so that a policy holds from the moment that it is applied."""
+        assert self._kube
         return await self._kube.read_all(SourcePolicy) if fresh else list(self.informer.items.values())
 
     async def check_address(self, source: Source) -> None:
