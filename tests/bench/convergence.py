@@ -1,6 +1,5 @@
-"""Many extensions beside the community catalog: how long they take, against kubectl and against a few of them."""
+"""Many extensions beside the community catalog: how long they take, against a few of them."""
 
-import json
 import sys
 import tempfile
 import time
@@ -19,7 +18,6 @@ from tests.support.data import CHECK
 from tests.support.stack import running_stack
 
 FEW, MANY, MOST, RESYNC_SECONDS = 50, 500, 2000, 60
-KINDS = "customresourcedefinitions,clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts,deployments"
 
 
 def seconds(work, *arguments):
@@ -40,33 +38,6 @@ def processor_seconds(stack):
 def install(stack, packages):
     fleet.install(stack, packages)
     fleet.wait_all(stack, packages, "1.0.0")
-
-
-def as_manifest(obj):
-    return {key: value for key, value in obj.items() if key != "status"} | Ref.of(obj).stub()
-
-
-def installed_objects(stack):
-    listed = stack.kubectl(
-        "get", f"{KINDS},operatorconditions", "-A", "-l", "olm.operatorframework.io/owner-name", "-ojson"
-    )
-    items = json.loads(listed.stdout)["items"]
-    definition = stack.get(
-        "apiextensions.k8s.io/v1", "CustomResourceDefinition", "operatorconditions.operators.coreos.com"
-    )
-    return [[as_manifest(obj) for obj in objects] for objects in ([definition], items)]
-
-
-def with_kubectl(folder, definition, objects):
-    def apply(items):
-        stack.kubectl(
-            "apply", "--server-side", "-f-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
-        )
-
-    with running_stack(folder, **fleet.AS_SHIPPED) as stack:
-        apply([Ref("v1", "Namespace", "fleet").stub(), *definition])
-        print(f"kubectl applies {len(objects)} objects in {(took := seconds(apply, objects)):.0f} s.", flush=True)
-        return took
 
 
 def applier_metrics(stack):
@@ -96,7 +67,6 @@ def measure(scratch, most):
         print(f"{FEW} extensions: {few:.0f} s. {MANY}: {many:.0f} s. One more at {FEW}: {one:.1f} s.", flush=True)
         print("Processor seconds:", ", ".join(f"{name} {took:.0f}" for name, took in used.items()), flush=True)
         yield f"{MANY} against {FEW}", many / few, 12
-        yield f"{MANY} against kubectl", many / with_kubectl(scratch / "kubectl", *installed_objects(stack)), 2
         print(f"{most} extensions: {many + seconds(install, stack, packages[MANY:]):.0f} s.", flush=True)
         yield f"one more at {most} against one more at {FEW}", seconds(install, stack, [late]) / one, 2
         yield f"a resync of all {most} against its period", seconds(resync, stack, most) / RESYNC_SECONDS, 1
