@@ -196,6 +196,7 @@ def test_a_takeover_that_is_called_off_at_the_last_moment_leaves_olm_v0_whole(st
     assert all("olm.managed" in stack.get(*Ref.of(obj))["metadata"]["labels"] for obj in created)
 
 
+@pytest.mark.slow
 def test_an_operator_groups_selector_is_followed_after_the_takeover(stack):
     selector = {"matchLabels": {"lit": "yes"}}
     sample_under_v0(stack, "chosen", "chosen", watched=["chosen"], group={"targetNamespaces": [], "selector": selector})
@@ -225,6 +226,7 @@ def test_two_installs_of_one_package_become_one_api_and_two_controllers(stack):
     assert uids(stack, lasting(created)) == before
 
 
+@pytest.mark.slow
 def test_what_cannot_be_taken_over_stays_with_olm_v0(stack):
     created = sample_under_v0(stack, "tenant", "tenant", sourceNamespace="tenant")
     annotate(stack, "tenant", "tenant")
@@ -242,6 +244,7 @@ def test_what_cannot_be_taken_over_stays_with_olm_v0(stack):
     assert "add --all" in stack.clubhaul("adopt", "--apply", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_scoped_operator_group_keeps_its_account(stack):
     created = sample_under_v0(stack, "limited", "limited", group={"serviceAccountName": "limited-installer"})
     sample.write_bundle(folder := stack.scratch(), "limited", "1.0.0")

@@ -180,6 +180,7 @@ def test_a_stalled_registry_holds_up_nothing_else_and_is_left_when_nothing_wants
     assert not [event for _, name in made for event in stack.events(name) if "failed" in str(event).lower()]
 
 
+@pytest.mark.slow
 def test_a_standby_serves_and_follows_too(stack):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

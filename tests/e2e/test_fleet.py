@@ -165,6 +165,7 @@ def test_a_rollback_restores_a_configuration_that_is_too_large_to_copy(stack):
     stack.remove(ClusterExtension, "large")
 
 
+@pytest.mark.slow
 def test_a_rollback_survives_the_next_sync_and_yields_to_a_fix(stack):
     op = Releases(stack, "undone").add("1.0.0").add("1.1.0").publish()
     for version in ("1.0.0", "1.1.0"):
@@ -364,6 +365,7 @@ def test_a_folder_is_rolled_back_and_run_again(stack):
     assert stack.wait_ready("local", "1.1.0").spec.rollback is None
 
 
+@pytest.mark.slow
 def test_an_orphan_runs_on_also_if_the_applier_was_down_and_is_then_renamed_and_moved(stack):
     op = Releases(stack, "nomad").add("1.0.0", extra=[config_map("settings")]).publish()
     op.install("1.0.0", uninstall={"crds": "Delete"})

@@ -101,6 +101,7 @@ def test_guarantee_5_a_wiped_nats_loses_history_and_nothing_else(stack):
     stack.clubhaul("audit", "replay")
 
 
+@pytest.mark.slow
 def test_nothing_is_decided_on_a_snapshot_that_was_wiped_and_never_comes_back(stack):
     stack.kill("catalog-watcher")
     moved = stack.push_catalog("registry.example/test/main:moved", stack.push_sample("buoy", "1.1.0", "1.2.0", "1.3.0"))

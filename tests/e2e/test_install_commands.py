@@ -135,6 +135,7 @@ def test_a_change_of_configuration_is_waited_for(stack, clubhaul, tmp_path):
     assert stack.read(ClusterExtension, "helm").spec.inline == {"deploymentConfig": {"replicas": 2}}
 
 
+@pytest.mark.slow
 def test_an_install_that_crashes_says_why_and_can_be_removed(stack, clubhaul):
     offer(stack, "buoy", "1.0.0", broken=["1.0.0"])
     said = clubhaul("install", "buoy", expect=1).stderr
@@ -168,6 +169,7 @@ def test_names_are_found_completed_and_corrected(stack, clubhaul):
         assert "Did you mean tiller?" in clubhaul(command, "tiler", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_wait_and_a_watch_outlast_the_api_server(stack, clubhaul, tmp_path):
     offer(stack, "anchor", "1.0.0")
     with printing(tmp_path, CLUBHAUL, "status", "--watch", env=stack.env) as lines:
@@ -213,6 +215,7 @@ def test_a_user_who_may_not_foresee_the_decision_is_told_what_else_to_do(stack):
     assert "--dry-run --catalog" in in_process.clubhaul("install", "mast", env=env, expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_service_that_is_not_running_is_named(stack, clubhaul):
     offer(stack, "bell", "1.0.0")
     try:

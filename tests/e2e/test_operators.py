@@ -193,6 +193,7 @@ def test_a_label_enables_the_extension_in_a_namespace_and_its_removal_revokes_th
     stack.clubhaul("audit", "replay")
 
 
+@pytest.mark.slow
 def test_a_crash_soon_after_an_upgrade_is_rolled_back_and_other_crashes_are_events(stack):
     op = Releases(stack, "frail").add("1.0.0").publish()
     op.install("1.0.0", onFailure="Rollback")

@@ -98,6 +98,7 @@ def test_trouble_that_is_not_the_bundles_costs_no_hop(stack):
     stack.remove(ClusterExtension, "unlisted")
 
 
+@pytest.mark.slow
 def test_drift_is_corrected_and_recorded_while_nats_is_down_and_an_upgrade_is_due(stack):
     def drift(count):
         edit_as(stack, "person", settings, {"data": {"a": "2"}})

@@ -274,6 +274,7 @@ def test_a_provider_goes_first_and_is_removed_last(stack):
     eventually(lambda: stack.read(ClusterExtension, "base") is None)
 
 
+@pytest.mark.slow
 def test_an_optional_object_is_applied_when_its_api_appears(stack):
     monitor = Ref("monitoring.coreos.com/v1", "ServiceMonitor", "metrics", "watched")
     op = Releases(stack, "watched").add("1.0.0", extra=[monitor.stub()]).publish()
@@ -306,6 +307,7 @@ def test_an_invalid_sample_is_left_out_only_if_it_is_named_like_a_built_in_kind(
     stack.wait_for(ClusterExtension, "stray", "Progressing", reason="Retrying", saying="Lantern stray/meant")
 
 
+@pytest.mark.slow
 def test_a_bad_configuration_is_refused_or_rolled_back(stack):
     def configured(**inline):
         return {"onFailure": "Rollback", "config": {"configType": "Inline", "inline": inline}}
@@ -371,6 +373,7 @@ def test_a_kept_crd_says_that_its_conversion_webhook_is_gone(stack):
     assert STRANDED_ANNOTATION not in op.crd()["metadata"].get("annotations", {})
 
 
+@pytest.mark.slow
 def test_an_upgrade_with_no_probe_that_crashes_once_available_is_rolled_back(stack):
     def probed(strategy):
         strategy["deployments"][0]["spec"]["template"]["spec"]["containers"][0]["readinessProbe"] = {

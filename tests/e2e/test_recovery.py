@@ -122,6 +122,7 @@ def test_guarantee_3_an_outage_of_the_api_server_fails_no_good_release(stack):
         assert (op.pivots("started"), op.pivots("failed")) == (["1.0.0", "1.1.0"], [])
 
 
+@pytest.mark.slow
 def test_without_its_dependent_an_orphan_is_still_left_and_another_is_uninstalled(stack):
     ops = {name: Releases(stack, name).add("1.0.0").publish() for name in ("left", "unseen", "gone")}
     for name, op in ops.items():

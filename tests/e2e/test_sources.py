@@ -250,6 +250,7 @@ def test_config_maps_are_immutable_distinct_and_kept_while_in_use(stack):
     eventually(lambda: not delete_refused("one"))
 
 
+@pytest.mark.slow
 def test_each_limit_and_bad_archive_through_the_unpacker(stack, servers):
     async def stall(request):
         await asyncio.Future()
@@ -353,6 +354,7 @@ def test_a_password_in_an_address_reaches_no_status_log_or_event(stack):
     assert "s3cret" not in str([said, logs, stack.events()])
 
 
+@pytest.mark.slow
 def test_a_token_in_a_query_stays_in_the_spec_and_still_brings_lost_content_back(stack, servers):
     archives = {
         "/bundle": tar_of({"manifests/a.yaml": config_map("query", "1")}),

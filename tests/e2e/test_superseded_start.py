@@ -75,6 +75,7 @@ def test_a_decision_replaced_during_preflight_starts_nothing(stack, op):
     assert (op.container(), op.pivots("started")) == (before, ["1.0.0"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("op", ["late"], indirect=True)
 def test_a_decision_replaced_at_the_last_moment_applies_and_announces_nothing(stack, op):
     before = op.container()

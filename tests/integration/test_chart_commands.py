@@ -51,6 +51,7 @@ def test_a_private_registry_and_an_archive_serve_as_catalog_and_bundle(env, tmp_
     assert f"{pushed}: It is cut short" in clubhaul("bundle", "validate", pushed, env=env, expect=2).stderr
 
 
+@pytest.mark.slow
 def test_a_repository_crosses_an_air_gap_with_the_images_of_its_charts(env, tmp_path):
     with chart_repository() as repository, plain_registry(tmp_path / "registry") as registry:
         for version in ("1.0.0", "1.1.0"):

@@ -237,6 +237,7 @@ def test_nats_speaks_only_tls_under_a_certificate_that_can_be_renewed(cluster, t
             assert json.loads(lines.readline().removeprefix("INFO"))["tls_required"]
 
 
+@pytest.mark.slow
 def test_three_nats_nodes_start_one_by_one_and_trust_each_other(empty, tmp_path):
     async def replicate(port):
         admin = empty.secret("clubhaul-nats-admin", PRIVATE)
