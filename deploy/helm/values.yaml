@@ -123,7 +123,7 @@ resources:
   catalog-watcher: {requests: {cpu: 10m, memory: 110Mi}}
   resolver: {requests: {cpu: 10m, memory: 130Mi}}
   unpacker: {requests: {cpu: 10m, memory: 100Mi}}
-  applier: {requests: {cpu: 10m, memory: 110Mi}}
+  applier: {requests: {cpu: 10m, memory: 130Mi}}
   forwarder: {requests: {cpu: 10m, memory: 110Mi}}
   nats: {requests: {cpu: 10m, memory: 64Mi}}
 
