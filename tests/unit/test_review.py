@@ -175,3 +175,9 @@ def test_a_comment_fits_and_keeps_users_text_as_text():
     assert comment.count("<details>") == 40
     outside = "".join(comment.split("````")[::2])
     assert not [text for text in ("@everyone", "<img", "<b>") if text in outside]
+
+
+@pytest.mark.parametrize(("want", "pins"), [("lantern@2.0.0", ["1.0.0", "2.0.0"]), ("lantern@2.x", [None, "2.x"])])
+def test_a_pinned_install_for_git_pins_its_dependency_too(catalog, want, pins):
+    items = json.loads(clubhaul("install", want, "--dry-run", "--catalog", catalog, "-ojson").stdout)["items"]
+    assert [item["spec"]["source"]["catalog"].get("version") for item in items] == pins
