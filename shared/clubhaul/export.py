@@ -69,7 +69,7 @@ def manifest(kind: type[Resource], metadata: Metadata, spec: Model, name: str = 
     for key, marks in (("labels", metadata.labels), ("annotations", metadata.annotations)):
         if kept := {mark: value for mark, value in marks.items() if not mark.startswith(_LOCAL)}:
             found["metadata"][key] = kept
-    return found | {"spec": spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)}
+    return found | {"spec": spec.as_written()}
 
 
 def with_providers(names: Iterable[str], extensions: Mapping[str, ClusterExtension]) -> list[ClusterExtension]:

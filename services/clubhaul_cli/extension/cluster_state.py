@@ -43,11 +43,13 @@ async def read_catalogs(*, described: bool) -> list[tuple[Catalog, dict[str, Abo
         return [(c, await descriptions(bus.store, ref.name, ref.snapshot, c.packages)) for ref, c in loaded]
 
 
-async def read_cluster_state() -> State:
+async def read_cluster_state(*, from_sources: bool = True) -> State:
     async with open_kube() as kube:
         try:
             catalogs = await _catalogs(kube)
         except NoAuditorError:
+            if not from_sources:
+                raise
             catalogs = await asyncio.to_thread(_from_sources, await kube.read_all(ClusterCatalog))
         return await read_state(kube, catalogs, system_namespace(), TERMINAL)
 
@@ -79,12 +81,8 @@ def _from_sources(resources: list[ClusterCatalog]) -> Catalogs:
 
 
 def state_if_allowed() -> State | None:
-    async def read() -> State:
-        async with open_kube() as kube:
-            return await read_state(kube, await _catalogs(kube), system_namespace(), TERMINAL)
-
     try:
-        return asyncio.run(read())
+        return asyncio.run(read_cluster_state(from_sources=False))
     except NoAuditorError:
         return None
     except KubeError as error:

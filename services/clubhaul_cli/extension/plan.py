@@ -128,5 +128,5 @@ async def compare_plans(names: tuple[str, ...], asked: Asked, facts: Facts, *, a
 
 def _as_written(extension: "ClusterExtension") -> Object:
     annotations = {k: v for k, v in extension.metadata.annotations.items() if not k.startswith("kubectl.")}
-    spec = extension.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    spec = extension.spec.as_written()
     return {"metadata": {"labels": extension.metadata.labels, "annotations": annotations}, "spec": spec}

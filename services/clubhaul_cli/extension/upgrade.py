@@ -47,7 +47,7 @@ def upgrade(asked: SpecRequest, *, dry_run: bool, force: bool, seconds: float | 
     assert choice
     if choice.action == "refuse" or not choice.bundle:
         return printer.end(Outcome(name, problem=f"{choice.reason} Nothing was changed."))
-    parent = {"spec": _written(edited)}
+    parent = {"spec": edited.spec.as_written()}
     added = [] if edited.spec.dependencies == "Automatic" else added_for(name, decision, parent, request, snapshots)
     if not (dry_run or force) and (objection := _objection(present, edit, added)):
         return printer.end(Outcome(name, problem=objection))
@@ -83,15 +83,12 @@ def _unforeseen(present: ClusterExtension, edit: Object, seconds: float | None, 
     if not (decided := edited.decided):
         return Outcome(name, problem=f"The resolver has not answered. `clubhaul status {name}` says more.", facts=facts)
     if decided.refused or not decided.target:
-        asyncio.run(_change(edited, merge_patch(_written(edited), _written(present)) if edit else {}, []))
+        back = merge_patch(edited.spec.as_written(), present.spec.as_written()) if edit else {}
+        asyncio.run(_change(edited, back, []))
         return Outcome(name, problem=f"{' '.join(state.reasons_of(edited))} The spec is as it was.")
     printer(*state.reasons_of(edited))
     version = [decided.target.version, *decided.then][-1]
     return _waited(name, version, seconds, printer, facts | {"version": version})
-
-
-def _written(extension: ClusterExtension) -> Object:
-    return extension.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
 
 async def _read(name: str) -> ClusterExtension:

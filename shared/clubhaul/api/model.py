@@ -24,6 +24,10 @@ class Model(BaseModel):
     def to_object(self) -> Object:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
+    def as_written(self) -> Object:
+        """Without the defaults, as a person would write it."""
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
 
 def rules(*checks: tuple[str, str]) -> dict[str, Any]:
     """CEL rules with their messages, for `json_schema_extra`."""
