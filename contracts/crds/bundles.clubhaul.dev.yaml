@@ -295,6 +295,7 @@ spec:
                 type: object
                 description: What the resolver needs to know, as a catalog would have said it.
                 x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-map-type: atomic
               digest:
                 type: string
                 description: The SHA-256 of the content. It never changes once it is set.
@@ -480,6 +481,7 @@ spec:
                 - message: set snapshot when, and only when, type is Snapshot
                   rule: (self.type == 'Snapshot') == has(self.snapshot)
                 description: The source, pinned to what was fetched.
+                x-kubernetes-map-type: atomic
               trust:
                 description: What the SourcePolicies say of that source now. Absent when none matches.
                 properties:
@@ -506,6 +508,7 @@ spec:
                 - message
                 - checked
                 type: object
+                x-kubernetes-map-type: atomic
               activeIn:
                 items:
                   type: string
@@ -527,6 +530,7 @@ spec:
                 required:
                 - id
                 type: object
+                x-kubernetes-map-type: atomic
             type: object
         required:
         - spec

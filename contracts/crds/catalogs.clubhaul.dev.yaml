@@ -595,6 +595,7 @@ spec:
                 required:
                 - type
                 type: object
+                x-kubernetes-map-type: atomic
               trust:
                 description: What the SourcePolicies say of that source now. Absent when none matches.
                 properties:
@@ -621,6 +622,7 @@ spec:
                 - message
                 - checked
                 type: object
+                x-kubernetes-map-type: atomic
               lastUnpacked:
                 format: date-time
                 type: string
@@ -642,6 +644,7 @@ spec:
                 required:
                 - base
                 type: object
+                x-kubernetes-map-type: atomic
               problems:
                 items:
                   type: string
@@ -663,6 +666,7 @@ spec:
                 required:
                 - id
                 type: object
+                x-kubernetes-map-type: atomic
             type: object
             default:
               observedGeneration: -1

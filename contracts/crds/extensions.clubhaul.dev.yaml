@@ -928,6 +928,7 @@ spec:
                 - message
                 - event
                 type: object
+                x-kubernetes-map-type: atomic
               install:
                 description: What the last completed pivot installed.
                 properties:
@@ -1511,6 +1512,7 @@ spec:
                 - revision
                 - event
                 type: object
+                x-kubernetes-map-type: atomic
               pivot:
                 description: A move to another bundle, or another configuration, that has started and not completed.
                 properties:
@@ -1842,6 +1844,7 @@ spec:
                 - startedAt
                 - event
                 type: object
+                x-kubernetes-map-type: atomic
               pending:
                 description: A pivot that is decided and has not started.
                 properties:
@@ -2207,6 +2210,7 @@ spec:
                 - since
                 - message
                 type: object
+                x-kubernetes-map-type: atomic
               stuckPivots:
                 description: Emptied, like failedPivots, when a pivot to another bundle than the installed one completes.
                 items:
@@ -2781,6 +2785,7 @@ spec:
                 - version
                 type: object
                 description: The last `approval.digest` whose pivot has started. It holds no later release.
+                x-kubernetes-map-type: atomic
               scope:
                 properties:
                   components:
@@ -2803,6 +2808,7 @@ spec:
                 - components
                 type: object
                 description: Of the revision in flight, or else the installed one.
+                x-kubernetes-map-type: atomic
               skipped:
                 description: What is left out, and why. An optional object whose API the cluster lacks is applied when that
                   appears.

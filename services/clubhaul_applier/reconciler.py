@@ -20,10 +20,8 @@ from clubhaul_applier.failures import EXPECTED, fault_of
 from clubhaul_applier.observer import Observer
 from clubhaul_applier.pivot import actions as do
 from clubhaul_applier.pivot.conditions import (
-    FLEETING_SECONDS,
     conditions,
     installed,
-    is_fleeting,
     new_events,
     next_look,
     observed_generation,
@@ -52,8 +50,6 @@ class Reconciler:
     async def reconcile(self) -> Outcome:
         if not await self.drive(self.step(await self._observer.read(self.state))):
             return Done(1)
-        if is_fleeting(self.state, _now()):
-            return Done(FLEETING_SECONDS)
         if not self.state.removed:
             await self._record()
         for event in new_events(self.state, _now()):

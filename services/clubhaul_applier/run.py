@@ -48,10 +48,13 @@ class Run:
     values: Object = field(default_factory=dict)
     values_digest: str = ""
     _inventory: Inventory | None = None
+    # The last resource version at which the extension is known to ask for the step that was read.
+    _version: str = field(init=False)
 
     def __post_init__(self) -> None:
         spec, own = self.extension.spec, self.context.kube
         self.status = self.extension.status.model_copy(deep=True)
+        self._version = self.extension.metadata.resource_version
         self.history = self.shared_history or History(self.context.bus)
         account = spec.service_account
         kube = own.acting_as(f"system:serviceaccount:{spec.namespace}:{account.name}") if account else own
@@ -76,8 +79,10 @@ class Run:
             if inventory.damaged or (inventory.missing and self.status.revisions):
                 await rebuild(self.kube, inventory, self.revisions, self.extension)
                 await inventory.save()
-                message = "The inventory was missing or damaged, and is made again from revisions and owner labels."
-                await self.record_event("InventoryRebuilt", message, str(now()), warning=True)
+                # A first pivot is on record a moment before its inventory is, and has applied nothing by then.
+                if inventory.damaged or inventory.refs or self.status.install:
+                    message = "The inventory was missing or damaged, and is made again from revisions and owner labels."
+                    await self.record_event("InventoryRebuilt", message, str(now()), warning=True)
             self._inventory = inventory
         if self.running:
             self._inventory.status_copy = copy_of(self.extension, self.status)
@@ -108,21 +113,22 @@ class Run:
         if cause := await self.missing_account():
             raise FaultError(cause, Reason.MISSING_OBJECT)
 
-    async def check_decision(self) -> str:
-        """The resource version at which the extension still asks for the step that was read."""
+    async def check_decision(self) -> None:
+        """Raises unless the extension still asks for the step that was read."""
         current = await self.context.kube.read(ClusterExtension, self.name)
         if not current or _step(current) != _step(self.extension):
             raise SupersededError
-        return current.metadata.resource_version
+        self._version = current.metadata.resource_version
 
     async def write_start(self, verdicts: list[ConditionUpdate]) -> None:
         """A decision that was made without knowing of this pivot would undo it, so the two writes must not cross."""
         while True:
             try:
-                return await self.write(verdicts, version=await self.check_decision())
+                return await self.write(verdicts, version=self._version)
             except KubeError as error:
-                if error.status != 409:
+                if error.status not in (404, 409):
                     raise
+            await self.check_decision()
 
     async def write(self, verdicts: list[ConditionUpdate], generation: int | None = None, *, version: str = "") -> None:
         """`generation` is the one that the conditions speak of, if not the present one.
@@ -140,6 +146,7 @@ class Run:
         fields["observed_generation"] = metadata.generation
         stated = self.extension.model_copy(update={"metadata": metadata})
         written = await write_status(self.context.kube, stated, fields, verdicts, if_unchanged=bool(version))
+        self._version = written.metadata.resource_version if version else self._version
         mine = {name: getattr(written.status, name) for name in (*_OWNED, "conditions")}
         self.extension = self.extension.model_copy(update={"status": before.model_copy(update=mine)})
 

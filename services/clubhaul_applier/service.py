@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import structlog
@@ -37,6 +38,7 @@ from clubhaul_applier.uninstall import Dependent
 FINALIZER = "clubhaul.dev/uninstall"
 # The key of a policy begins with this, as no name can.
 _POLICY = "ExtensionPolicy/"
+_UNPACKING_SECONDS = 2
 _log = structlog.get_logger()
 
 
@@ -45,14 +47,14 @@ class _HeldBundle(NamedTuple):
 
     name: str
     packed: bytes
+    # Whether the unpacker has said anything of it.
+    is_tried: bool
 
 
 class Applier(Service):
     NAME = "applier"
     CONSUMES = CONSUMERS[NAME]
     WORKS_WITHOUT_NATS = True
-    # Watches and timers bring all that it must act on soon.
-    OBJECTS_A_TURN = 10
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -141,6 +143,8 @@ class Applier(Service):
         kube = self.context.kube
         if key.startswith(_POLICY):
             return await self._report_on(key.removeprefix(_POLICY))
+        if left := self._unpacking_for(key):
+            return Done(left)
         extension = await kube.read(ClusterExtension, key)
         if extension is None or (
             extension.metadata.deletion_timestamp and FINALIZER not in extension.metadata.finalizers
@@ -177,11 +181,23 @@ class Applier(Service):
         await Dependent(self.context, extension).delete()
         return Done()
 
+    def _unpacking_for(self, name: str) -> float:
+        """How long a new decision is still left to the unpacker, which is mostly done before a status could say so."""
+        extension = self._extensions.items.get(name)
+        if not extension or extension.metadata.deletion_timestamp or not (decided := extension.decided):
+            return 0
+        held = self._bundles.items.get(_decided_bundle(extension))
+        if not decided.target or not decided.event.time or (held and held.is_tried):
+            return 0
+        left = _UNPACKING_SECONDS - (datetime.now(UTC) - decided.event.time).total_seconds()
+        return left if 0 < left <= _UNPACKING_SECONDS else 0
+
     async def _ensure_dependent(self, extension: ClusterExtension) -> None:
         """Failing to is no reason to stop maintaining it."""
         if self._with_dependent.get(extension.name) != extension.metadata.uid:
             try:
-                if not await (dependent := Dependent(self.context, extension)).is_owned():
+                dependent = Dependent(self.context, extension)
+                if FINALIZER not in extension.metadata.finalizers or not await dependent.is_owned():
                     await dependent.create()
                 self._with_dependent[extension.name] = extension.metadata.uid
             except ClubhaulError as error:
@@ -215,7 +231,7 @@ class Applier(Service):
 
 def _held_bundle(obj: Object) -> _HeldBundle:
     bundle = Bundle.trimmed(obj)
-    return _HeldBundle(bundle.name, bundle.packed())
+    return _HeldBundle(bundle.name, bundle.packed(), bool(bundle.status.phase))
 
 
 def _held_extension(obj: Object) -> ClusterExtension:

@@ -1,6 +1,7 @@
 """The services by name."""
 
-import importlib
+import importlib.util
+import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -15,3 +16,14 @@ def service_class(name: str) -> "type[Service]":
     module = importlib.import_module(f"clubhaul_{name.replace('-', '_')}.service")
     kind: type[Service] = getattr(module, (SERVICES | OPTIONAL)[name])
     return kind
+
+
+def leave_out_unused_imports() -> None:
+    """Call it before any service is imported. These would cost each process a fifth of its memory."""
+    # structlog and OpenTelemetry load them if they can, for colours and for a detector that we do not use.
+    for name in ("rich", "psutil"):
+        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
+    # All that these two packages do is import every client, the synchronous one too. Their modules load without that.
+    for name in ("kubernetes", "kubernetes.aio"):
+        if name not in sys.modules and (spec := importlib.util.find_spec(name)):
+            sys.modules[name] = importlib.util.module_from_spec(spec)

@@ -1,43 +1,54 @@
-"""Many extensions beside the community catalog: how long they take, against a few of them."""
+"""Many extensions beside the community catalog: how long they take, against a few of them and against 0.1.0."""
 
+import statistics
 import sys
 import tempfile
 import time
 import urllib.request
-from collections import Counter
 from pathlib import Path
 
-import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
 from clubhaul.api.extension_policy import ExtensionPolicy
 from clubhaul.kube import Ref
 from clubhaul_dev.layout import SERVICES, Layout
+from clubhaul_dev.processes import Process
 from tests.support import fleet
 from tests.support.data import CHECK
+from tests.support.earlier import unpack_release
 from tests.support.stack import running_stack
 
-FEW, MANY, MOST, RESYNC_SECONDS = 50, 500, 2000, 60
-
-
-def seconds(work, *arguments):
-    start = time.monotonic()
-    work(*arguments)
-    return time.monotonic() - start
-
-
-def processor_seconds(stack):
-    def of(*names):
-        return sum(sum(psutil.Process(stack.pid(name)).cpu_times()[:2]) for name in names)
-
-    return Counter(
-        Clubhaul=of(*SERVICES, "nats-server"), Kubernetes=of("kube-apiserver", "kube-controller-manager", "etcd")
-    )
+FEW, MANY, MOST, TRIES, RESYNC_SECONDS = 50, 500, 2000, 3, 60
+PARTS = {
+    "Clubhaul": [*SERVICES, "nats-server"],
+    "the API server and etcd": ["kube-apiserver", "etcd"],
+    "kube-controller-manager": ["kube-controller-manager"],
+}
 
 
 def install(stack, packages):
+    """The seconds until all are Ready."""
+    parts = {name: [Process(stack.folder, process) for process in part] for name, part in PARTS.items()}
+    before, start = {name: fleet.seconds_of(part) for name, part in parts.items()}, time.monotonic()
     fleet.install(stack, packages)
     fleet.wait_all(stack, packages, "1.0.0")
+    took = time.monotonic() - start
+    used = ", ".join(f"{name} {fleet.seconds_of(part) - before[name]:.1f}" for name, part in parts.items())
+    print(f"  {len(packages)} more: {took:.1f} s. Processor seconds: {used}.", flush=True)
+    return took
+
+
+def rest(stack):
+    """Kubernetes's controllers go on long after the last extension is Ready."""
+    fleet.settle([Process(stack.folder, process) for part in PARTS.values() for process in part], 0.5, 5)
+
+
+def one_more(stack, spare):
+    def once():
+        rest(stack)
+        return install(stack, [spare.pop()])
+
+    return statistics.median(once() for _ in range(TRIES))
 
 
 def applier_metrics(stack):
@@ -50,26 +61,36 @@ def applier_metrics(stack):
 
 def resync(stack, count):
     """A new policy wakes every extension at once, and this one holds nothing."""
-    before = applier_metrics(stack)[0]
+    before, start = applier_metrics(stack)[0], time.monotonic()
     stack.apply(Ref.to(ExtensionPolicy, "all").stub() | {"spec": {"automaticUpTo": "Minor"}})
     while (now := applier_metrics(stack))[0] < before + count or now[1]:
         time.sleep(1)
+    return time.monotonic() - start
 
 
-def measure(scratch, most):
-    with running_stack(scratch / "clubhaul", **fleet.AS_SHIPPED) as stack:
+def first_release(scratch):
+    """The seconds that 0.1.0 takes for MANY."""
+    tree = unpack_release(scratch / "release")
+    earlier = {"PYTHONPATH": f"{tree}/shared:{tree}/services"}
+    with running_stack(scratch / "earlier", environment=earlier, **fleet.AS_SHIPPED) as stack:
         fleet.load_community(stack)
-        *packages, early, late = fleet.offer(stack, most + 2, "1.0.0")
-        few, one = seconds(install, stack, packages[:FEW]), seconds(install, stack, [early])
-        before = processor_seconds(stack)
-        many = few + seconds(install, stack, packages[FEW:MANY])
-        used = processor_seconds(stack) - before
-        print(f"{FEW} extensions: {few:.0f} s. {MANY}: {many:.0f} s. One more at {FEW}: {one:.1f} s.", flush=True)
-        print("Processor seconds:", ", ".join(f"{name} {took:.0f}" for name, took in used.items()), flush=True)
-        yield f"{MANY} against {FEW}", many / few, 12
-        print(f"{most} extensions: {many + seconds(install, stack, packages[MANY:]):.0f} s.", flush=True)
-        yield f"one more at {most} against one more at {FEW}", seconds(install, stack, [late]) / one, 2
-        yield f"a resync of all {most} against its period", seconds(resync, stack, most) / RESYNC_SECONDS, 1
+        packages = fleet.offer(stack, MANY, "1.0.0")
+        return install(stack, packages[:FEW]) + install(stack, packages[FEW:])
+
+
+def measure(stack, most, earlier):
+    fleet.load_community(stack)
+    offered = fleet.offer(stack, most + 2 * TRIES, "1.0.0")
+    packages, spare = offered[:most], offered[most:]
+    few, one = install(stack, packages[:FEW]), one_more(stack, spare)
+    many = few + install(stack, packages[FEW:MANY])
+    yield f"{MANY} against {FEW}", many / few, 12
+    yield f"{MANY} against 0.1.0", many / earlier, 1
+    install(stack, packages[MANY:])
+    yield f"one more at {most} against one more at {FEW}", one_more(stack, spare) / one, 2
+    yield "pivots that failed", len(stack.events(topic="pivot.failed")), 0
+    rest(stack)
+    yield f"a resync of all {most} against its period", resync(stack, most) / RESYNC_SECONDS, 1
 
 
 def main(most):
@@ -77,9 +98,13 @@ def main(most):
         return print("Skipped: the community catalog is absent.")
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
-        for name, value, limit in measure(Path(scratch), most):
-            missed |= value > limit
-            print(f"{name}: {value:.2f} (at most {limit}){' MISSED' * (value > limit)}", flush=True)
+        print("0.1.0", flush=True)
+        earlier = first_release(Path(scratch))
+        print("This release", flush=True)
+        with running_stack(Path(scratch, "present"), **fleet.AS_SHIPPED) as stack:
+            for name, value, limit in measure(stack, most, earlier):
+                missed |= value > limit
+                print(f"{name}: {value:.2f} (at most {limit}){' MISSED' * (value > limit)}", flush=True)
     return missed
 
 

@@ -1,6 +1,5 @@
 """Every cost against the real OLM v1, on fresh stacks that take turns: `make bench BENCH=olm OLM=DIR`."""
 
-import asyncio
 import json
 import os
 import re
@@ -14,13 +13,14 @@ from pathlib import Path
 
 from clubhaul.api.names import OLM, OWN
 from clubhaul.documents import at
-from clubhaul.kube import Informer, Ref
+from clubhaul.kube import Ref
 from clubhaul_dev.command_lines import environment_for
 from clubhaul_dev.layout import SERVICES, Layout
 from clubhaul_dev.processes import Process
 from tests.support import fleet
 from tests.support.chart import programs
 from tests.support.data import CHECK, real_data
+from tests.support.fleet import seconds_of, settle
 from tests.support.olm_v1 import admin_account, running_olm
 from tests.support.real_packages import push_real
 from tests.support.stack import CONFIGS_LABEL, running_stack
@@ -52,15 +52,10 @@ class Side:
         if self.olm:
             return self.olm.catalog(name, image)
         self.stack.apply_catalog(name, image)
-        return self.until(OLM.catalog, [name], lambda found: at(found, "status", "urls"))
+        return fleet.until(self.stack, Ref(*OLM.catalog[:2]), [name], lambda found: at(found, "status", "urls"))
 
     def move(self, packages, version, namespace="fleet"):
         """The seconds until all run that version. OLM v1 does not wait for health, and Clubhaul does."""
-
-        def has_arrived(found):
-            conditions = {each["type"]: each["status"] for each in at(found, "status", "conditions") or ()}
-            done = conditions.get("Installed" if self.olm else "Ready") == "True"
-            return done and at(found, "status", "install", "bundle", "version") == version
 
         start = time.perf_counter()
         for package in packages:
@@ -68,20 +63,8 @@ class Side:
             spec = {"namespace": namespace, "source": source}
             spec |= {"serviceAccount": {"name": "installer"}} if self.olm else {}
             self.stack.apply(Ref(*OLM.extension[:2], package).stub() | {"spec": spec})
-        self.until(OLM.extension, packages, has_arrived)
+        fleet.wait_all(self.stack, packages, version, "Installed" if self.olm else "Ready")
         return time.perf_counter() - start
-
-    def until(self, kind, names, test):
-        """By a watch, so that waiting costs the API server little."""
-
-        async def watch():
-            informer = Informer(self.stack.kube, Ref(*kind[:2]), lambda found: bool(test(found)), lambda *_: None)
-            task = asyncio.create_task(informer.run())
-            while not all(map(informer.items.get, names)):
-                await asyncio.sleep(0.05)
-            task.cancel()
-
-        self.stack.run(watch())
 
     def writes(self):
         """Without dry runs, reviews and Leases."""
@@ -95,10 +78,6 @@ class Side:
             and "dryRun" not in entry["requestURI"]
             and entry.get("responseStatus", {}).get("code", 200) < 500
         )
-
-
-def seconds_of(processes):
-    return sum(sum(process.find().cpu_times()[:4]) for process in processes)
 
 
 def memory_of(processes):
@@ -148,34 +127,25 @@ def work(side):
         admin_account(stack, namespace, "installer")
     before = seconds_of(side.processes)
     side.catalog("community", community)
-    settle(side)
+    settle(side.processes)
     yield LOAD, seconds_of(side.processes) - before
     before = seconds_of(side.control_plane)
     yield INSTALL, side.move(packages, "1.0.0")
-    settle(side)
+    settle(side.processes)
     yield SERVER, seconds_of(side.control_plane) - before
     yield UPGRADE, side.move(packages, "1.1.0")
-    settle(side)
+    settle(side.processes)
     before = side.writes()
     side.move([extra], "1.0.0")
-    settle(side)
+    settle(side.processes)
     print(f"  Writes: {dict(writes := side.writes() - before)}", flush=True)
     yield WRITES, writes.total()
     yield LARGE, side.move(STRIMZI[:1], STRIMZI[1], "kafka")
 
 
-def settle(side):
-    """Either goes on working for a while after the last status."""
-    while True:
-        before = seconds_of(side.processes)
-        time.sleep(3)
-        if seconds_of(side.processes) - before < 0.1:
-            return
-
-
 def rest(side):
     time.sleep(15)
-    settle(side)
+    settle(side.processes)
     before = {process.name: seconds_of([process]) for process in side.processes}
     time.sleep(REST_SECONDS)
     used = {process.name: round(seconds_of([process]) - before[process.name], 2) for process in side.processes}

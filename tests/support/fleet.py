@@ -3,7 +3,8 @@
 import time
 
 from clubhaul.api import ClusterCatalog, ClusterExtension
-from clubhaul.kube import Ref
+from clubhaul.documents import at
+from clubhaul.kube import Informer, Ref
 from tests.support.data import real_data
 from tests.support.stack import CONFIGS_LABEL
 
@@ -34,14 +35,32 @@ def install(stack, packages):
         stack.extension(package, namespace="fleet")
 
 
-def wait_all(stack, packages, version):
-    # One at a time, so that waiting costs the API server the same for any number.
-    for package in packages:
-        deadline = time.monotonic() + 3600
-        while not _ready(stack.read(ClusterExtension, package).status, version):
-            assert time.monotonic() < deadline, f"{package} did not reach {version}"
-            time.sleep(0.5)
+def wait_all(stack, packages, version, condition="Ready"):
+    def has_arrived(found):
+        holds = {each["type"] for each in at(found, "status", "conditions") or () if each["status"] == "True"}
+        return condition in holds and at(found, "status", "install", "bundle", "version") == version
+
+    until(stack, Ref.to(ClusterExtension), packages, has_arrived)
 
 
-def _ready(status, version):
-    return status.is_true("Ready") and status.install.bundle.version == version
+def until(stack, kind, names, test):
+    """By a watch, so that waiting costs the API server little. It is of one object if there is only one."""
+    ref = kind._replace(name=names[0]) if len(names) == 1 else kind
+    informer, deadline = Informer(stack.kube, ref, lambda found: bool(test(found)), lambda *_: None), time.time() + 3600
+    with stack.in_background(informer.run()):
+        while late := [name for name in names if not informer.items.get(name)]:
+            assert time.time() < deadline, f"{late[0]} is late"
+            time.sleep(0.02 + len(names) / 2000)
+
+
+def seconds_of(processes):
+    return sum(sum(process.find().cpu_times()[:4]) for process in processes)
+
+
+def settle(processes, share=0.03, seconds=3):
+    """Until they take less than that share of one core."""
+    while True:
+        before = seconds_of(processes)
+        time.sleep(seconds)
+        if seconds_of(processes) - before < share * seconds:
+            return

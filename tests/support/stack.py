@@ -95,6 +95,14 @@ class Stack:
         """Await a call on `self.kube` or `self.bus`."""
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(300)
 
+    @contextmanager
+    def in_background(self, coroutine):
+        running = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        try:
+            yield
+        finally:
+            running.cancel()
+
     def clubhaul(self, *arguments, **options):
         return clubhaul(*arguments, env=self.env, **options)
 

@@ -606,6 +606,7 @@
                   required:
                   - type
                   type: object
+                  x-kubernetes-map-type: atomic
                 trust:
                   description: What the SourcePolicies say of that source now. Absent when none matches.
                   properties:
@@ -632,6 +633,7 @@
                   - message
                   - checked
                   type: object
+                  x-kubernetes-map-type: atomic
                 lastUnpacked:
                   format: date-time
                   type: string
@@ -653,6 +655,7 @@
                   required:
                   - base
                   type: object
+                  x-kubernetes-map-type: atomic
                 problems:
                   items:
                     type: string
@@ -675,6 +678,7 @@
                   required:
                   - id
                   type: object
+                  x-kubernetes-map-type: atomic
               type: object
               default:
                 observedGeneration: -1
@@ -1616,6 +1620,7 @@
                   - message
                   - event
                   type: object
+                  x-kubernetes-map-type: atomic
                 install:
                   description: What the last completed pivot installed.
                   properties:
@@ -2199,6 +2204,7 @@
                   - revision
                   - event
                   type: object
+                  x-kubernetes-map-type: atomic
                 pivot:
                   description: A move to another bundle, or another configuration, that has started and not completed.
                   properties:
@@ -2530,6 +2536,7 @@
                   - startedAt
                   - event
                   type: object
+                  x-kubernetes-map-type: atomic
                 pending:
                   description: A pivot that is decided and has not started.
                   properties:
@@ -2895,6 +2902,7 @@
                   - since
                   - message
                   type: object
+                  x-kubernetes-map-type: atomic
                 stuckPivots:
                   description: Emptied, like failedPivots, when a pivot to another bundle than the installed one completes.
                   items:
@@ -3469,6 +3477,7 @@
                   - version
                   type: object
                   description: The last `approval.digest` whose pivot has started. It holds no later release.
+                  x-kubernetes-map-type: atomic
                 scope:
                   properties:
                     components:
@@ -3491,6 +3500,7 @@
                   - components
                   type: object
                   description: Of the revision in flight, or else the installed one.
+                  x-kubernetes-map-type: atomic
                 skipped:
                   description: What is left out, and why. An optional object whose API the cluster lacks is applied when that
                     appears.
@@ -3874,6 +3884,7 @@
                   type: object
                   description: What the resolver needs to know, as a catalog would have said it.
                   x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-map-type: atomic
                 digest:
                   type: string
                   description: The SHA-256 of the content. It never changes once it is set.
@@ -4061,6 +4072,7 @@
                   - message: set snapshot when, and only when, type is Snapshot
                     rule: (self.type == 'Snapshot') == has(self.snapshot)
                   description: The source, pinned to what was fetched.
+                  x-kubernetes-map-type: atomic
                 trust:
                   description: What the SourcePolicies say of that source now. Absent when none matches.
                   properties:
@@ -4087,6 +4099,7 @@
                   - message
                   - checked
                   type: object
+                  x-kubernetes-map-type: atomic
                 activeIn:
                   items:
                     type: string
@@ -4109,6 +4122,7 @@
                   required:
                   - id
                   type: object
+                  x-kubernetes-map-type: atomic
               type: object
           required:
           - spec

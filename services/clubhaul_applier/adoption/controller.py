@@ -5,6 +5,7 @@ The extension is pinned to the running version and goes through an ordinary pivo
 """
 
 import asyncio
+import time
 
 import structlog
 
@@ -29,10 +30,17 @@ _log = structlog.get_logger()
 
 async def follow(context: Context, extensions: dict[str, ClusterExtension]) -> None:
     """Run for as long as this replica is active. `extensions` is kept current by the caller."""
-    settings = load_settings(AdoptionSettings)
+    settings, due = load_settings(AdoptionSettings), 0.0
+
+    async def begin() -> None:
+        nonlocal due
+        if time.monotonic() >= due and not await begin_all(context, settings):
+            # Most clusters have no OLM v0.
+            due = time.monotonic() + context.settings.max_retry_seconds
+
     while True:
         steps = [_finish(context, name) for name, found in extensions.items() if _is_due(found)]
-        for outcome in await asyncio.gather(begin_all(context, settings), *steps, return_exceptions=True):
+        for outcome in await asyncio.gather(begin(), *steps, return_exceptions=True):
             if isinstance(outcome, Exception):
                 expected = isinstance(outcome, ClubhaulError)
                 _log.warning("adoption interrupted", error=str(outcome), exc_info=None if expected else outcome)

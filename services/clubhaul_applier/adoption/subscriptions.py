@@ -19,9 +19,10 @@ from clubhaul.takeover.marks import ADOPTED_FROM, ADOPTING, Adopting, adopting
 from clubhaul_applier.settings import AdoptionSettings
 
 
-async def begin_all(context: Context, settings: AdoptionSettings) -> None:
+async def begin_all(context: Context, settings: AdoptionSettings) -> bool:
+    """Returns whether the cluster has any Subscription."""
     kube, cluster = context.kube, None
-    for subscription in await items_if_served(kube, marks.SUBSCRIPTIONS):
+    for subscription in (subscriptions := await items_if_served(kube, marks.SUBSCRIPTIONS)):
         problem = None
         if marks.opted_in(subscription, by_default=settings.adopt_all):
             cluster = cluster or await read_cluster(kube)
@@ -35,6 +36,7 @@ async def begin_all(context: Context, settings: AdoptionSettings) -> None:
                 problem = clip(str(error), 1024)
         if problem != at(subscription, "metadata", "annotations", marks.PROBLEM):
             await kube.patch(Ref.of(subscription), {"metadata": {"annotations": {marks.PROBLEM: problem}}})
+    return bool(subscriptions)
 
 
 async def _begin(context: Context, settings: AdoptionSettings, subscription: Object, cluster: Cluster) -> None:

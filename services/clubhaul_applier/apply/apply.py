@@ -39,7 +39,7 @@ _CLAIMED = "claimed"
 # In place of the digest of what the server held: a hook may have changed it since, and that is no drift either.
 HOOKED = "hooked"
 # A new CRD is established within moments. Waiting for that saves a reconcile, with its writes.
-_ESTABLISHING = (0.03, 0.1, 0.3)
+_ESTABLISHING = (0.03, 0.1, 0.2, 0.4, 0.8)
 _tracer = trace.get_tracer("clubhaul")
 
 
@@ -65,7 +65,11 @@ class Pass:
     refusals: list[KubeError] = field(default_factory=list)
     # Whether it got as far as writing the workloads.
     whole: bool = True
+    # The objects in which a former manager has left fields, outside a pivot.
+    unclaimed: set[Ref] = field(default_factory=set)
     _strays: set[Ref] = field(default_factory=set)
+    _establishing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _is_patient: bool = True
 
     async def run(self, objects: list[Object]) -> None:
         self._strays = stray_samples(objects) if self.lenient else set()
@@ -127,17 +131,20 @@ class Pass:
             entry.held = _held(obj, live, ignored)
         same = live is not None and (entry.sent, entry.held) == (sent, _held(obj, live, ignored))
         # Only in a pivot, since dropping what the former manager left may restart pods.
-        if live and self.mode is Mode.ROLL_OUT and (former := former_fields(obj, live, self.kube.manager, ignored)):
-            entry.sent, same = entry.sent and _CLAIMED, False
-            live = await claim(self.kube, live, former)
+        if live and (former := former_fields(obj, live, self.kube.manager, ignored)):
+            if self.mode is Mode.ROLL_OUT:
+                entry.sent, same = entry.sent and _CLAIMED, False
+                live = await claim(self.kube, live, former)
+            else:
+                self.unclaimed.add(ref)
         held_back = not same and conflict and conflict.holds_back(time.monotonic())
         if not same and not held_back and self.mode is not Mode.OBSERVE:
             live = await self._apply(obj, live, entry, sent, ignored)
-            for pause in _ESTABLISHING if kind_of(obj) == CRD else ():
-                if judge(live).ready:
-                    break
-                await asyncio.sleep(pause)
-                live = await self.kube.get(ref) or live
+            if kind_of(obj) == CRD:
+                live = await self._established(live)
+            elif self.mode is Mode.ROLL_OUT and (health := judge(live)).cause is Reason.PENDING:
+                # It can have no new pod to ask yet.
+                return Fault(health.cause, f"{ref}: {health.reason}.")
         if live and kind_of(obj) == CONDITION and self.mode is not Mode.OBSERVE:
             await acknowledge(self.kube, live)
         # A conflict is about the cluster, and must not fail a pivot.
@@ -169,6 +176,17 @@ class Pass:
             self.conflicts[entry.ref].corrected(rival, fields, time.monotonic())
         entry.sent, entry.held, entry.finished = sent, _held(obj, live, ignored), False
         return live
+
+    async def _established(self, crd: Object) -> Object:
+        """The API server establishes one CRD after another, and reading a large one slows it down."""
+        if not judge(crd).ready:
+            async with self._establishing:
+                for pause in _ESTABLISHING if self._is_patient else ():
+                    await asyncio.sleep(pause)
+                    if judge(crd := await self.kube.get(Ref.of(crd)) or crd).ready:
+                        return crd
+                self._is_patient = False
+        return crd
 
     def _has_webhook(self, crd: Object) -> bool:
         services = (Ref("v1", "Service", name, namespace) for namespace, name in map(called_service, clients(crd)))

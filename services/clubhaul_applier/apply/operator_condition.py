@@ -12,21 +12,23 @@ KIND = Ref(CONDITION_API_VERSION, CONDITION[1])
 _ESTABLISH_TRIES = 50
 
 
-async def is_served(kube: Kube) -> bool:
+async def is_served(kube: Kube, *, fresh: bool = True) -> bool:
     try:
-        return bool(await kube.served(KIND, fresh=True))
+        return bool(await kube.served(KIND, fresh=fresh))
     except UnknownKindError:
         return False
 
 
 async def is_outdated(kube: Kube) -> bool:
     """Whether an old OLM v0's CRD is in the way, which has no v2. It is not ours to change."""
-    crd = None if await is_served(kube) else await kube.get(Ref.of(condition_crd()))
+    crd = None if await is_served(kube, fresh=False) else await kube.get(Ref.of(condition_crd()))
     return crd is not None and not any(v["name"] == "v2" and v["served"] for v in crd["spec"]["versions"])
 
 
 async def ensure_api(kube: Kube) -> None:
     """The CRD belongs to no extension, and is never changed or removed."""
+    if await is_served(kube):
+        return
     if not await kube.get(Ref.of(condition_crd()), metadata_only=True):
         await kube.apply(condition_crd())
     for _ in range(_ESTABLISH_TRIES):

@@ -36,8 +36,12 @@ class Memory:
     """What the last pass found."""
 
     about: object = None
+    # An object that two revisions share stays settled, for as long as it is judged on the same terms.
+    terms: object = None
     since: float = 0
     settled: dict[Ref, str | None] = field(default_factory=dict)
+    # Those in which a former manager has left fields, which only a pivot removes.
+    unclaimed: set[Ref] = field(default_factory=set)
     skipped: list[Ref] = field(default_factory=list)
     well: bool = False
     conflicts: dict[Ref, Conflict] = field(default_factory=lambda: defaultdict(Conflict))
@@ -55,11 +59,15 @@ class RunningRevision:
     async def apply(self, mode: Mode) -> Applied:
         run, memory, number, metadata = self.run, self.memory, self.run.status.in_place, self.run.extension.metadata
         assert number
-        about = metadata.uid, metadata.generation, number, mode is Mode.OBSERVE
-        if memory.about != about:
+        terms = metadata.uid, run.extension.spec.install.ignore_fields, mode is Mode.OBSERVE
+        if memory.about != (about := (terms, metadata.generation, number)):
+            memory.about, memory.well = about, False
             memory.conflicts.clear()
-        if memory.about != about or time.monotonic() - memory.since > _TRUST_SECONDS:
-            memory.about, memory.since, memory.settled, memory.well = about, time.monotonic(), {}, False
+        if memory.terms != terms or time.monotonic() - memory.since > _TRUST_SECONDS:
+            memory.terms, memory.since, memory.settled, memory.well = terms, time.monotonic(), {}, False
+        if mode is Mode.ROLL_OUT:
+            memory.settled = {ref: version for ref, version in memory.settled.items() if ref not in memory.unclaimed}
+            memory.unclaimed.clear()
         await run.check_account()
         if not run.status.pivot and await self._unchanged():
             return Applied(mode, unserved=bool(memory.skipped))
@@ -71,6 +79,7 @@ class RunningRevision:
         if mode is not Mode.OBSERVE:
             inventory.add(self._wanted)
             await inventory.save()
+        memory.settled = {ref: memory.settled[ref] for ref in self._wanted if ref in memory.settled}
         objects = await with_certificates(run.kube, placed.objects, run.name, renew=True)
         # A rollback keeps the later CRDs, which may have dropped a field that the revision's own objects set.
         later_crds = any(r.number == number and r.bundle != rendering.crds_bundle for r in run.status.revisions)
@@ -122,6 +131,8 @@ class RunningRevision:
         crds = [owned(o, run.name) for o in rendering.objects if kind_of(o) == CRD and Ref.of(o).name not in names]
         made = Pass(run.kube, inventory, run.name, Mode.ROLL_OUT, False, {}, self._version)
         made.releases = Handover(run).releases
+        inventory.add(map(Ref.of, crds))
+        await inventory.save()
         await made.run(crds)
         await inventory.save()
         self.watches.follow(run.name, run.kube, map(Ref.of, crds), also=True)
@@ -130,10 +141,8 @@ class RunningRevision:
     async def prune(self) -> None:
         run, inventory = self.run, await self.run.inventory()
         removal = Removal(run.kube, inventory, run.name)
-        try:
-            await removal.prune(self._wanted)
-        finally:
-            await inventory.save()
+        # The inventory is saved when the reconcile ends. Until then it only lists too much.
+        await removal.prune(self._wanted)
         for warning in removal.warnings:
             await run.record_event("ConversionWebhookRemoved", warning, warning, warning=True)
         for name in removal.kept:
@@ -157,6 +166,7 @@ class RunningRevision:
         made = Pass(run.kube, inventory, run.name, mode, lenient, self.memory.settled, self._version)
         made.ignore_fields, made.conflicts = run.extension.spec.install.ignore_fields or (), self.memory.conflicts
         made.releases = Handover(run).releases if mode is Mode.ROLL_OUT else None
+        made.unclaimed = self.memory.unclaimed
         try:
             await made.run(objects)
         finally:

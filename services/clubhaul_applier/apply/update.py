@@ -59,6 +59,14 @@ async def write(
     return await send(kube, with_carried(_unconditional(obj), carried), lenient=lenient)
 
 
+async def is_new(kube: Kube, obj: Object, *, lenient: bool) -> bool:
+    """Whether a dry run shows that the object does not exist, and would be taken."""
+    try:
+        return not (await send(kube, obj, lenient=lenient, dry_run=True))[0]["metadata"].get("resourceVersion")
+    except KubeError:
+        return False
+
+
 async def try_out(kube: Kube, obj: Object, live: Object | None, ignored: list[Path], *, lenient: bool) -> None:
     """Raise what `write` would raise, as far as a dry run can show it."""
     sent = _unconditional(with_live(obj, live, ignored))

@@ -50,7 +50,7 @@ class Migrate:
 
 @dataclass(frozen=True)
 class Begin:
-    """Take over from a former installer, and store the revision and the inventory."""
+    """Take over from a former installer, and store the revision."""
 
     plan: Plan
     revision: int

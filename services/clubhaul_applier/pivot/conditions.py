@@ -32,7 +32,6 @@ _WARNINGS = {
 _WITH_EVENT = {*_WARNINGS, *HOLDS.values()}
 # A freeze may begin or end while a pivot waits for a window, and a timer does not follow a clock that is set.
 _POLICY_SECONDS = 300
-FLEETING_SECONDS = 2
 
 
 def conditions(state: State) -> list[ConditionUpdate]:
@@ -67,16 +66,6 @@ def _stalled(state: State, progressing: ConditionUpdate, ready: ConditionUpdate)
     if ready[1:3] == (False, "RolledBack"):
         return "Stalled", True, ready[2], ready[3]
     return "Stalled", False, "NotStalled", "See the Ready condition."
-
-
-def is_fleeting(state: State, now: datetime) -> bool:
-    """Whether all that is new is a wait for the unpacker, which is mostly over before anyone could read of it."""
-    pending, decided, before = state.status.pending, state.extension.decided, state.extension.status
-    if not (pending and pending.waiting_for == "Content" and decided and decided.event.time) or before.pending:
-        return False
-    quiet = not (pending.fault or state.obstacle or state.faults or state.deleted_at or state.spec.paused)
-    same = state.status.model_copy(update={"pending": None}) == before
-    return quiet and same and abs(seconds(decided.event.time, now)) < FLEETING_SECONDS
 
 
 def observed_generation(state: State) -> int:

@@ -28,6 +28,10 @@ class Handover:
         self._shipped: dict[str, set[str] | None] = {}
         self._orphaned: dict[str, Inventory] = {}
 
+    @property
+    def has_orphans(self) -> bool:
+        return bool(self._orphaned)
+
     async def releases(self, live: Object) -> bool:
         if theirs := olm_v1_owner(live):
             # Only to the checks of a takeover, at whose end OLM v1 lets go.

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from clubhaul.api.conditions import clip
 from clubhaul.api.extension import IgnoreFields
@@ -13,11 +14,11 @@ from clubhaul.documents import Object
 from clubhaul.install import pod_needs
 from clubhaul.install.ownership import Releases, collision
 from clubhaul.kube import Kube, KubeError, Ref, UnknownKindError
-from clubhaul.render.manifests import ADMISSION, CRD, kind_of
+from clubhaul.render.manifests import ADMISSION, CRD, Kind, kind_of
 from clubhaul_applier.apply.drift import fingerprint
 from clubhaul_applier.apply.ignored import filled_keys, ignored_paths
 from clubhaul_applier.apply.phases import together
-from clubhaul_applier.apply.update import try_out
+from clubhaul_applier.apply.update import is_new, try_out
 from clubhaul_applier.failures import fault_of, reason_of
 from clubhaul_applier.pivot.faults import Fault, FaultError, Reason
 from clubhaul_applier.prepare.scope import defined_kinds
@@ -47,6 +48,10 @@ class Preflight:
         """All that stands in the way, at once."""
         return list(dict.fromkeys(fault for found in await together(map(self._check, self.objects)) for fault in found))
 
+    @cached_property
+    def _defined(self) -> set[Kind]:
+        return defined_kinds(self.objects)
+
     async def problems(self) -> list[str]:
         return [fault.message for fault in await self.faults()]
 
@@ -55,6 +60,10 @@ class Preflight:
         entry = self.inventory.get(ref)
         unchanged = entry is not None and entry.sent == await asyncio.to_thread(fingerprint, obj)
         if unchanged and kind_of(obj) != CRD:
+            return []
+        # For most objects of a first install, this one request is the whole check.
+        unknown = not entry and not self.adopting and kind_of(obj) not in self._defined
+        if unknown and await is_new(self.kube, obj, lenient=self.lenient):
             return []
         try:
             return await self._inspect(obj, await self.kube.get(ref), unchanged=unchanged)
@@ -87,7 +96,7 @@ class Preflight:
             if dropped_stored_versions(live, obj) and not await in_use(self.kube, live):
                 return []
         # An object of the bundle's own API can be tried only under the CRD that is yet to come.
-        if kind_of(obj) not in defined_kinds(self.objects):
+        if kind_of(obj) not in self._defined:
             filled = filled_keys(obj, live, entry.filled if entry else ())
             ignored = await ignored_paths(self.kube, obj, live, self.ignore_fields, filled)
             await try_out(self.kube, obj, live, ignored, lenient=self.lenient)

@@ -92,7 +92,7 @@ class Preparation:
             advice = "Create it, or set spec.install.createNamespace."
             message = f"The namespace {spec.namespace} does not exist, or is being deleted. {advice}"
             raise FaultError(message, Reason.MISSING_NAMESPACE)
-        if CONDITION in map(kind_of, rendering.objects) and not await operator_condition.is_served(run.context.kube):
+        if CONDITION in map(kind_of, rendering.objects):
             await operator_condition.ensure_api(run.context.kube)
         return Provided(plan)
 
@@ -115,15 +115,18 @@ class Preparation:
         operands = await note_ready(run, present) if present and action.operands else {}
         rendering = msgspec.structs.replace(rendering, operands=operands)
         await run.history.check_free_space()
-        await run.check_decision()
+        inventory = await run.inventory()
+        # What is taken from another cannot be given back. Any other start takes effect only once it is recorded.
+        if takes := self._origin or self._handover.has_orphans or inventory.orphaned:
+            await run.check_decision()
         if self._origin:
             await take_over(self._origin, resolution, self._objects)
         await run.revisions.save(action.revision, rendering)
-        inventory = await run.inventory()
-        await self._handover.take_orphans(refs := list(map(Ref.of, self._objects)))
-        inventory.add(refs)
-        inventory.orphaned = []
-        await inventory.save()
+        if takes:
+            await self._handover.take_orphans(refs := list(map(Ref.of, self._objects)))
+            inventory.add(refs)
+            inventory.orphaned = []
+            await inventory.save()
         scope = await asyncio.to_thread(scope_of, rendering, plan.watch)
         images = await asyncio.to_thread(rendering.images, plan.target)
         fact = action.fact.model_copy(update={"images": images if len(str(images)) <= _IMAGES_LENGTH else None})

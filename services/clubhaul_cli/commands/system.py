@@ -1,7 +1,6 @@
 """What the chart and the shell run."""
 
 import asyncio
-import sys
 from enum import StrEnum
 from importlib.resources import files
 from pathlib import Path
@@ -13,7 +12,7 @@ from clubhaul.errors import InputError
 from clubhaul_cli.arguments import SYSTEM_NAMESPACE, SystemNamespace
 from clubhaul_cli.commands import command
 from clubhaul_cli.output import Format, Output, say, say_json, say_result
-from clubhaul_cli.services import SERVICES, service_class
+from clubhaul_cli.services import SERVICES, leave_out_unused_imports, service_class
 
 
 class Name(StrEnum):
@@ -35,8 +34,7 @@ def serve_command(
       clubhaul serve resolver
       clubhaul serve all
     """
-    # structlog loads rich if it can, for colours that JSON logs lack. That would cost each service 6 MiB.
-    sys.modules.setdefault("rich", None)  # type: ignore[arg-type]
+    leave_out_unused_imports()
     from clubhaul.runtime.runner import serve
 
     serve([service_class(name) for name in (SERVICES if service == Name.all else [service.value])])

@@ -27,6 +27,10 @@ def _definition(resource: type[Resource], names: Names) -> Object:
     if "observedGeneration" in (status := schema["properties"].get("status", {})).get("properties", ()):
         # To kstatus, an object with no status at all is ready.
         status["default"] = {"observedGeneration": -1}
+    for part in status.get("properties", {}).values():
+        if part["type"] == "object":
+            # Each has one writer. Recording an owner for every field within would double the object's size.
+            part["x-kubernetes-map-type"] = "atomic"
     schema["required"] = ["spec"]
     return {
         "apiVersion": "apiextensions.k8s.io/v1",

@@ -58,6 +58,7 @@ class Bus:
         self.closed = asyncio.Event()
         self._reconnect, self._is_open = reconnect, False
         self._logged: dict[str, float] = {}
+        self._waits: set[asyncio.Timeout] = set()
         self.broker = NatsBroker(
             settings.servers,
             name=f"clubhaul-{name}",
@@ -109,6 +110,20 @@ class Bus:
             with _reaching(self.settings):
                 self._use(await self.broker.connect())
             self._is_open = True
+
+    @asynccontextmanager
+    async def on_this_connection(self) -> AsyncIterator[None]:
+        """Times out when the connection has been lost, since a server forgets what it was asked before."""
+        async with asyncio.timeout(None) as wait:
+            self._waits.add(wait)
+            try:
+                yield
+            finally:
+                self._waits.discard(wait)
+
+    def _end_waits(self) -> None:
+        while self._waits:
+            self._waits.pop().reschedule(0)
 
     def closed_error(self) -> UnreachableError:
         return UnreachableError(
@@ -176,9 +191,11 @@ class Bus:
         self._logged.clear()
         _log.info("NATS is back", address=self.settings.address)
         self.reconnected.set()
+        self._end_waits()
 
     async def _on_close(self) -> None:
         self.closed.set()
+        self._end_waits()
 
 
 def compose(fact: Fact, name: str, cause: Cause, event_id: str) -> Event:

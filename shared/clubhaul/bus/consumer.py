@@ -21,7 +21,7 @@ from clubhaul.errors import InputError
 from clubhaul.events import Event, Fact
 
 F = TypeVar("F", bound=Fact)
-_PULL_SECONDS = 10
+_PULL_SECONDS = 60
 _PAUSE_SECONDS = 1
 _log = structlog.get_logger()
 
@@ -54,7 +54,8 @@ async def pull(bus: Bus, config: ConsumerConfig, *, if_lost: DeliverPolicy | Non
                 if received is None:
                     await ensure_consumer(bus.jetstream, config)
                     config = again
-                received = await subscriber.get_one(timeout=_PULL_SECONDS)
+                async with bus.on_this_connection():
+                    received = await subscriber.get_one(timeout=_PULL_SECONDS)
             except TimeoutError:
                 received = None
             except Exception as error:

@@ -6,7 +6,9 @@ import contextlib
 import hashlib
 import io
 import json
+import math
 import tempfile
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
@@ -38,6 +40,7 @@ class Store:
         self._bucket, self._stream = bucket, f"OBJ_{bucket}"
         self.objects = ObjectStore(bucket, self._stream, jetstream)
         self._jetstream, self._max_bytes = jetstream, max_bytes
+        self._bytes, self._measured = 0, -math.inf
         # The stored copies that failed their check, which the next `put` replaces.
         self._damaged: set[str] = set()
         # The label of each object that has one, as of this sequence number in the stream created at this time.
@@ -93,7 +96,7 @@ class Store:
     async def _add(self, name: str, packed: IO[bytes], label: str | None = None) -> None:
         size = packed.seek(0, io.SEEK_END)
         packed.seek(0)
-        if self._max_bytes and await content_bytes(self._jetstream) + size > self._max_bytes:
+        if self._max_bytes and await self._bytes_with(size, self._max_bytes) > self._max_bytes:
             raise HistoryFullError(
                 f"Stored content has reached its limit of {self._max_bytes} bytes, so no more is taken. "
                 f"{TRIM}. Or raise CLUBHAUL_CONTENT_MAX_BYTES."
@@ -101,6 +104,13 @@ class Store:
         with storing():
             data = packed.getvalue() if isinstance(packed, io.BytesIO) else cast(io.BufferedIOBase, packed)
             await self.objects.put(name, data, ObjectMeta(description=label))
+
+    async def _bytes_with(self, size: int, limit: int) -> int:
+        """A catalog is hundreds of objects. Far from the limit, a reading serves for a second of them."""
+        if self._bytes + size > limit / 2 or time.monotonic() - self._measured > 1:
+            self._bytes, self._measured = await content_bytes(self._jetstream), time.monotonic()
+        self._bytes += size
+        return self._bytes
 
     async def labelled(self, label: str) -> set[str]:
         """Only the records written since the last call are read. A year of decisions leaves tens of thousands."""

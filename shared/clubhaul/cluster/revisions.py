@@ -3,7 +3,7 @@
 import asyncio
 import base64
 from collections.abc import Collection
-from functools import lru_cache
+from contextlib import suppress
 
 import msgspec
 import zstandard
@@ -90,6 +90,9 @@ class Revisions:
     def __init__(self, kube: Kube, namespace: str, extension: str, sensitive: Sensitive | None = None) -> None:
         """`sensitive` learns the values of each revision that is loaded, which the spec may no longer have."""
         self._kube, self._namespace, self._extension, self._sensitive = kube, namespace, extension, sensitive
+        # Those that were saved or loaded here. One instance serves one reconcile, or one command.
+        self._saved: dict[int, bytes] = {}
+        self._loaded: dict[int, Rendering] = {}
 
     async def save(self, number: int, rendering: Rendering) -> None:
         packed = await asyncio.to_thread(lambda: zstandard.compress(canonical(rendering), 6))
@@ -100,21 +103,27 @@ class Revisions:
             data = {"part": part, "parts": str(len(parts)).encode()}
             encoded = {key: base64.b64encode(value).decode() for key, value in data.items()}
             await self._kube.apply(secret | {"type": "clubhaul.dev/revision", "data": encoded})
+        self._saved[number] = packed
+        self._loaded.pop(number, None)
 
     async def load(self, number: int) -> Rendering:
-        parts: list[bytes] = []
-        try:
-            while secret := await self._kube.get(self._secret(number, len(parts))):
-                parts.append(base64.b64decode(secret["data"]["part"]))
-                if len(parts) >= int(base64.b64decode(secret["data"]["parts"])):
-                    return self._noted(await asyncio.to_thread(_decode, b"".join(parts)))
-        except (KeyError, ValueError, zstandard.ZstdError, msgspec.DecodeError):
-            pass
+        with suppress(KeyError, ValueError, zstandard.ZstdError, msgspec.DecodeError):
+            if number not in self._loaded and (packed := self._saved.pop(number, None) or await self._read(number)):
+                self._loaded[number] = self._noted(await asyncio.to_thread(_decode, packed))
+            return self._loaded[number]
         raise LostRevisionError(
             f"Revision {number} of {self._extension} cannot be read from the namespace {self._namespace}: "
             "its Secret is missing or damaged.",
             number,
         )
+
+    async def _read(self, number: int) -> bytes:
+        parts: list[bytes] = []
+        while secret := await self._kube.get(self._secret(number, len(parts))):
+            parts.append(base64.b64decode(secret["data"]["part"]))
+            if len(parts) >= int(base64.b64decode(secret["data"]["parts"])):
+                return b"".join(parts)
+        return b""
 
     async def fill_in(self, spec: ExtensionSpec) -> None:
         """Give the spec, in memory, the configuration that its rollback only points to."""
@@ -128,6 +137,7 @@ class Revisions:
         return await self._kube.items(secrets, labels=f"{_OF_LABEL}={self._extension}")
 
     async def keep_only(self, numbers: Collection[int]) -> None:
+        self._saved, self._loaded = {}, {}
         labels = f"{_OF_LABEL}={self._extension}"
         if numbers:
             labels += f",{_NUMBER_LABEL} notin ({','.join(map(str, (DRAFT, *numbers)))})"
@@ -148,7 +158,6 @@ class Revisions:
         return Ref("v1", "Secret", f"clubhaul-revision-{number}-{part}-{self._extension}", self._namespace)
 
 
-@lru_cache(maxsize=2)
 def _decode(packed: bytes) -> Rendering:
     rendering = msgspec.json.decode(zstandard.decompress(packed), type=Rendering)
     if rendering.format > FORMAT:

@@ -43,8 +43,8 @@ async def write_status(
     writer = _writer(kube, resource)
     written = await writer.apply(body, subresource="status")
     # A backup tool restores a status as its own, and applying takes away only what we wrote.
-    ours = {name: value for name, value in written["status"].items() if name in map(to_camel, fields)}
-    if _has_foreign_status(written) and (stale := _removal_of_others(ours, body["status"])):
+    stale = dict.fromkeys((written["status"].keys() & map(to_camel, fields)) - share.keys())
+    if stale and _has_foreign_status(written):
         version = {"resourceVersion": written["metadata"]["resourceVersion"]}
         written = await writer.patch(Ref.of(body), {"metadata": version, "status": stale}, subresource="status")
     return type(resource).model_validate(written)
@@ -53,13 +53,6 @@ async def write_status(
 def _has_foreign_status(obj: Object) -> bool:
     entries = obj["metadata"].get("managedFields") or ()
     return any("f:status" in entry.get("fieldsV1", ()) and entry["operation"] != "Apply" for entry in entries)
-
-
-def _removal_of_others(present: Object, wanted: Object) -> Object:
-    """A merge patch that removes each field that is not wanted."""
-    inner = (name for name, value in present.items() if isinstance(value, dict) and isinstance(wanted.get(name), dict))
-    nested = {name: _removal_of_others(present[name], wanted[name]) for name in inner}
-    return dict.fromkeys(present.keys() - wanted.keys()) | {name: patch for name, patch in nested.items() if patch}
 
 
 async def set_finalizer(kube: Kube, resource: R, finalizer: str, *, present: bool) -> R:

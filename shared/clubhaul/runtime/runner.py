@@ -5,6 +5,7 @@ import asyncio.sslproto
 import ctypes
 import gc
 import signal
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -31,6 +32,8 @@ _GRACE_SECONDS = 4
 _MEASURE_SECONDS = 60
 # How long a service that works without NATS waits for it all the same.
 _NATS_SECONDS = 3
+# Less processor time than this leaves too little garbage to pay for a collection.
+_BUSY_SECONDS = 0.25
 _LIBC = ctypes.CDLL(None)
 _M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
@@ -178,8 +181,11 @@ def economize(*, streaming: bool) -> None:
 async def return_memory(seconds: float) -> None:
     """Python rarely looks for cycles among older objects, and glibc keeps what is freed unless it is asked."""
     trim = getattr(_LIBC, "malloc_trim", None)
+    collected = 0.0
     while True:
         await asyncio.sleep(seconds)
-        gc.collect()
-        if trim:
-            trim(0)
+        if time.process_time() - collected > _BUSY_SECONDS:
+            gc.collect()
+            if trim:
+                trim(0)
+            collected = time.process_time()

@@ -15,7 +15,8 @@ from clubhaul.kube import Informer, Kube
 from clubhaul.runtime.outcome import Outcome
 from clubhaul.runtime.settings import Settings
 
-_TURNS_A_ROUND = 30
+# A resync looks at this many objects, unless a round would then take too long. Watches and timers bring what is urgent.
+_OBJECTS_A_TURN, _TURNS_A_ROUND = 5, 30
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,6 @@ class Service(ABC):
     WORKS_WITHOUT_NATS: ClassVar[bool] = False
     # Whether the files of catalogs or bundles pass through it.
     READS_FILES: ClassVar[bool] = True
-    # How many objects a resync looks at, unless they are so many that a round would take too long.
-    OBJECTS_A_TURN: ClassVar[int] = 60
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -81,7 +80,7 @@ async def resync(service: Service) -> None:
     while True:
         await asyncio.sleep(jittered(service.context.settings.resync_seconds))
         keys = list(service.keys())
-        size = max(service.OBJECTS_A_TURN, len(keys) // _TURNS_A_ROUND)
+        size = max(_OBJECTS_A_TURN, len(keys) // _TURNS_A_ROUND)
         if not (turn := list(islice(due, size))):
             due = iter(keys)
             turn = list(islice(due, size))
