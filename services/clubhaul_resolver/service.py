@@ -87,7 +87,7 @@ class Resolver(Service):
                 await work()
 
         unsolved = state.faults | {w.key: group.fault for group in groups if group.fault for w in group.request.wants}
-        work = [partial(self._settle, group, state) for group in groups if not group.fault]
+        work = [partial(self._settle, group, state) for group in groups if self._has_work(group, state)]
         work += [
             partial(self._say, state.extensions[n], undecided(False, "Failed", why)) for n, why in unsolved.items()
         ]
@@ -130,6 +130,11 @@ class Resolver(Service):
         for reason, message in new_warnings(extension.status, written.status).items():
             await record_event(kube, self.NAME, extension, reason, message, message, warning=True)
 
+    def _has_work(self, group: Group, state: State) -> bool:
+        history, members = self.context.bus.history, (state.extensions[want.key] for want in group.request.wants)
+        reported = all(group.reported.get(member.name) == (member, history) for member in members)
+        return not group.fault and (not reported or any(choice.wanted_by for choice in group.decision.choices))
+
     async def _settle(self, group: Group, state: State) -> None:
         members = {want.key: state.extensions[want.key] for want in group.request.wants}
         if any(self._due(members[c.name], c, group) for c in group.decision.choices if c.name in members):
@@ -169,6 +174,9 @@ class Resolver(Service):
                 await self._say(extension, undecided(None, "WaitingForSource", awaited))
             return True
         if not due and not _differs(extension, self._conditions(extension, choice, state)):
+            # The conditions of these also quote Bundles and other extensions, which may change meanwhile.
+            if not (extension.spec.source.bundle or choice.providers):
+                group.reported[extension.name] = extension, self.context.bus.history
             return True
         current = await kube.read(ClusterExtension, extension.name)
         if current is None or basis_of(current) != basis_of(extension):

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 from clubhaul.api.names import OLM, OWN
@@ -18,6 +19,7 @@ from clubhaul_dev.command_lines import environment_for
 from clubhaul_dev.layout import SERVICES, Layout
 from clubhaul_dev.processes import Process
 from tests.support import fleet
+from tests.support.bare_client import BareClient, objects_of
 from tests.support.chart import programs
 from tests.support.data import CHECK, real_data
 from tests.support.fleet import seconds_of, settle
@@ -38,6 +40,8 @@ TARGETS = {
     "Memory at rest, MiB": 1.5,
     "Memory at rest in one process, MiB": 0.9,
 }
+OURS, THEIRS, BARE = "Clubhaul", "OLM v1", "Clubhaul's objects alone"
+PACKAGES = [f"op{number:03}" for number in range(COUNT)]
 LOAD, INSTALL, UPGRADE, LARGE, WRITES, SERVER, REST, MEMORY, IN_ONE = TARGETS
 
 
@@ -108,16 +112,21 @@ def clubhaul_side(folder, *, in_one=False):
 
 
 @contextmanager
-def olm_side(folder):
+def bare_side(folder):
     with running_stack(folder, api=OWN, **fleet.AS_SHIPPED) as stack:
         for name in SERVICES:
             Process(folder, name).stop()
-        with running_olm(stack, os.environ["OLM"]) as olm:
-            yield Side(stack, list(olm.processes.values()), olm)
+        yield Side(stack, [])
+
+
+@contextmanager
+def olm_side(folder):
+    with bare_side(folder) as bare, running_olm(bare.stack, os.environ["OLM"]) as olm:
+        yield Side(bare.stack, list(olm.processes.values()), olm)
 
 
 def work(side):
-    stack, (*packages, extra) = side.stack, [f"op{number:03}" for number in range(COUNT + 1)]
+    stack, packages, extra = side.stack, PACKAGES, f"op{COUNT:03}"
     blobs = [blob for package in (*packages, extra) for blob in stack.push_sample(package, "1.0.0", "1.1.0")]
     side.catalog("fleet", stack.push_catalog("registry.example/bench/fleet:latest", blobs))
     options = {"prefix": "configs/", "labels": {CONFIGS_LABEL: "/configs"}}
@@ -143,6 +152,28 @@ def work(side):
     yield LARGE, side.move(STRIMZI[:1], STRIMZI[1], "kafka")
 
 
+def rendered(stack):
+    """The objects that Clubhaul applied for the install, the upgrade and Strimzi."""
+    small = [{name: objects_of(stack, name, "fleet", revision) for name in PACKAGES} for revision in (1, 2)]
+    return *small, {STRIMZI[0]: objects_of(stack, STRIMZI[0], "kafka", 1)}
+
+
+def bare_work(side, install, upgrade, large):
+    """What Kubernetes itself needs for those objects, which no tuning can go below."""
+    client = BareClient(side.stack)
+    for namespace in ("fleet", "kafka"):
+        admin_account(side.stack, namespace, "installer")
+    settle(side.control_plane, 0.1)
+    before = seconds_of(side.control_plane)
+    yield INSTALL, client.move(install)
+    time.sleep(3)
+    yield SERVER, seconds_of(side.control_plane) - before
+    yield UPGRADE, client.move(upgrade)
+    yield WRITES, len(install[PACKAGES[0]])
+    settle(side.control_plane, 0.1)
+    yield LARGE, client.move(large)
+
+
 def rest(side):
     time.sleep(15)
     settle(side.processes)
@@ -159,25 +190,30 @@ def main(rounds):
         return print("Skipped: it needs the real operator data, and OLM=DIR as CONTRIBUTING.md says.")
     figures = defaultdict(list)
     for turn in range(rounds):
-        for name, opened in (("Clubhaul", clubhaul_side), ("OLM v1", olm_side)):
+        objects = ()
+        for name, opened in ((OURS, clubhaul_side), (THEIRS, olm_side), (BARE, bare_side)):
             print(f"{name}, round {turn + 1}", flush=True)
             with tempfile.TemporaryDirectory() as scratch, opened(Path(scratch)) as side:
                 # Resting takes long and varies little, so it is measured once.
-                for what, value in (*work(side), *(rest(side) if turn == 0 else ())):
+                steps = bare_work(side, *objects) if name == BARE else chain(work(side), () if turn else rest(side))
+                for what, value in steps:
                     figures[name, what].append(value)
                     print(f"  {what}: {value:.2f}", flush=True)
+                objects = objects or rendered(side.stack)
     with tempfile.TemporaryDirectory() as scratch, clubhaul_side(Path(scratch), in_one=True) as side:
         dict(work(side))
         # It returns free memory once a minute.
         time.sleep(62)
-        figures["Clubhaul", IN_ONE], figures["OLM v1", IN_ONE] = [memory_of(side.processes)], figures["OLM v1", MEMORY]
+        figures[OURS, IN_ONE], figures[THEIRS, IN_ONE] = [memory_of(side.processes)], figures[THEIRS, MEMORY]
     missed = False
     for what, target in TARGETS.items():
-        ours, theirs = (
-            (min if "wall" in what else statistics.median)(figures[n, what]) for n in ("Clubhaul", "OLM v1")
-        )
+        summary = min if "wall" in what else statistics.median
+        ours, theirs, bare = (summary(figures[name, what] or [0]) for name in (OURS, THEIRS, BARE))
         missed |= (miss := ours / theirs > target)
-        print(f"| {what} | {ours:.3g} | {theirs:.3g} | {ours / theirs:.2f} | {target}{', **missed**' * miss} |")
+        least = f"{bare:.3g} ({bare / theirs:.2f})" if bare else ""
+        print(
+            f"| {what} | {ours:.3g} | {theirs:.3g} | {ours / theirs:.2f} | {target}{', **missed**' * miss} | {least} |"
+        )
     return missed
 
 

@@ -45,7 +45,7 @@ def wait_all(stack, packages, version, condition="Ready"):
 
 def until(stack, kind, names, test):
     """By a watch, so that waiting costs the API server little. It is of one object if there is only one."""
-    ref = kind._replace(name=names[0]) if len(names) == 1 else kind
+    ref = kind._replace(name=names[0].rpartition("/")[2]) if len(names) == 1 else kind
     informer, deadline = Informer(stack.kube, ref, lambda found: bool(test(found)), lambda *_: None), time.time() + 3600
     with stack.in_background(informer.run()):
         while late := [name for name in names if not informer.items.get(name)]:

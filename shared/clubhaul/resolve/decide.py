@@ -28,8 +28,11 @@ def decide(request: Request, snapshots: Snapshots) -> Decision:
 
 class Part(NamedTuple):
     request: Request
-    # Changes to other packages cannot change its decision.
-    packages: frozenset[str]
+    # Its packages and versionless APIs. Unless it is open, only what shares one can join it or change its decision.
+    packages: frozenset[str] = frozenset()
+    is_open: bool = False
+    # Those that its bundles need the cluster to serve.
+    native_apis: frozenset[str] = frozenset()
 
 
 def split(request: Request, snapshots: Snapshots) -> list[Part]:
@@ -49,10 +52,12 @@ def split(request: Request, snapshots: Snapshots) -> list[Part]:
         ]
         bundles += [*(item.bundle for item in installed), *(b for want in wants for b in want.bundles or ())]
         asked = {api for name in group.names for api in served.get(name, ())}
-        asked |= {api for bundle in bundles for api in bundle.native_apis} & (world.cluster.apis or set())
+        native = frozenset(api for bundle in bundles for api in bundle.native_apis)
+        asked |= native & (world.cluster.apis or set())
         apis = None if facts.apis is None else tuple(sorted(asked))
         narrow = replace(facts, apis=apis, managed_apis=tuple(sorted(asked & managed)))
-        parts.append(Part(replace(request, wants=wants, installed=installed, facts=narrow), frozenset(group.names)))
+        own = replace(request, wants=wants, installed=installed, facts=narrow)
+        parts.append(Part(own, frozenset(group.names), group.is_open, native))
     # Slots and options refer to each other. Left so, they would hold these snapshots until a full collection.
     for slot in world.slots:
         slot.options, slot.stay, slot.rollback = [], None, None

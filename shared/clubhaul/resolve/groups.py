@@ -16,6 +16,8 @@ class Group:
     slots: list[Slot] = field(default_factory=list)
     # The packages and versionless APIs that its outcome can depend on.
     names: set[str] = field(default_factory=set)
+    # Whether it has a need, such as for a label, that a bundle of any name may meet.
+    is_open: bool = False
 
 
 class _Links:
@@ -80,7 +82,9 @@ def groups_of(slots: Sequence[Slot], world: World) -> list[Group]:
     groups: dict[object, Group] = {}
     for slot in slots:
         groups.setdefault(links.root(slot), Group()).slots.append(slot)
-    for name in list(links.parent):
-        if isinstance(name, str):
-            groups[links.root(name)].names.add(name)
+    for item in list(links.parent):
+        if isinstance(item, str):
+            groups[links.root(item)].names.add(item)
+        elif isinstance(item, Need) and item.kind not in ("package", "api", "crd"):
+            groups[links.root(item)].is_open = True
     return list(groups.values())
