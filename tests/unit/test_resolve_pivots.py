@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from clubhaul.catalog import Bundle
+from clubhaul.local.fixes import reachable
 from clubhaul.resolve import RULES, CatalogRef, Facts, Installed, Request, Want, decide, split
 from clubhaul_resolver.decision_cache import DecisionCache
 from tests.support.blobs import catalog, metadata, needs, needs_api, package, provides
@@ -216,3 +217,10 @@ def test_a_catalog_update_resolves_only_what_it_can_affect():
     after = cache.groups(replace(request, catalogs=(CatalogRef("main", "next"),)), {"next": updated})
     assert after[0].decision is before[0].decision
     assert after[1].decision.versions == {"mast": "1.0.0", "sail": "1.0.0"}
+
+
+@pytest.mark.parametrize(("pin", "offered"), [(None, ["2.0.0"]), ("1.0.0", [])])
+def test_a_release_is_no_fix_while_a_pinned_dependent_holds_it_back(pin, offered):
+    installed = tuple(Installed(name, PACKAGES[name].bundles[f"{name}.v1.0.0"], "main") for name in ("mast", "sail"))
+    request = Request(RULES, (Want("mast", version=pin), Want("sail", version="1.0.0")), REFS, installed)
+    assert [hop.bundle.version for hop in reachable("sail", request, SNAPSHOTS)] == offered

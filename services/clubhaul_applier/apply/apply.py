@@ -39,7 +39,7 @@ _CLAIMED = "claimed"
 # In place of the digest of what the server held: a hook may have changed it since, and that is no drift either.
 HOOKED = "hooked"
 # A new CRD is established within moments. Waiting for that saves a reconcile, with its writes.
-_ESTABLISHING = (0.03, 0.1, 0.2, 0.4, 0.8)
+_ESTABLISHING = (0.03, 0.1, *[0.25] * 10)
 _tracer = trace.get_tracer("clubhaul")
 
 
@@ -68,8 +68,7 @@ class Pass:
     # The objects in which a former manager has left fields, outside a pivot.
     unclaimed: set[Ref] = field(default_factory=set)
     _strays: set[Ref] = field(default_factory=set)
-    _establishing: asyncio.Lock = field(default_factory=asyncio.Lock)
-    _is_patient: bool = True
+    _written: set[Ref] = field(default_factory=set)
 
     async def run(self, objects: list[Object]) -> None:
         self._strays = stray_samples(objects) if self.lenient else set()
@@ -79,12 +78,24 @@ class Pass:
             place = phases.phase_of(kind_of(phase[0]))
             with _tracer.start_as_current_span(f"phase {phases.NAMES[place]}") if traced else nullcontext():
                 found = await together(self._settle(obj, sent[Ref.of(obj)]) for obj in phase)
+                if kind_of(phase[0]) == CRD:
+                    await self._establish(phase, sent, found)
             self.faults += filter(None, found)
             pairs = zip(map(kind_of, phase), found, strict=True)
             if self.mode is Mode.ROLL_OUT and any(f and (f.refused or holds_up_phases(kind)) for kind, f in pairs):
                 self.whole = place > phases.WORKLOADS or (place == phases.WORKLOADS and not self.refusals)
                 break
         self.left_out = [ref for ref in sorted(self._strays) if (entry := self.inventory.get(ref)) and entry.finished]
+
+    async def _establish(self, crds: list[Object], sent: dict[Ref, str], found: list[Fault | None]) -> None:
+        """The API server takes up new CRDs one after another, and is slowed by each read of a large one."""
+        pauses = iter(_ESTABLISHING)
+        await asyncio.sleep(next(pauses) if any(found) else 0)
+        for place, crd in enumerate(crds):
+            if (fault := found[place]) and fault.reason is Reason.NOT_READY and (ref := Ref.of(crd)) in self._written:
+                while (fault := await self._settle(crd, sent[ref])) and (pause := next(pauses, 0)):
+                    await asyncio.sleep(pause)
+                found[place] = fault
 
     async def _settle(self, obj: Object, sent: str) -> Fault | None:
         ref = Ref.of(obj)
@@ -140,9 +151,8 @@ class Pass:
         held_back = not same and conflict and conflict.holds_back(time.monotonic())
         if not same and not held_back and self.mode is not Mode.OBSERVE:
             live = await self._apply(obj, live, entry, sent, ignored)
-            if kind_of(obj) == CRD:
-                live = await self._established(live)
-            elif self.mode is Mode.ROLL_OUT and (health := judge(live)).cause is Reason.PENDING:
+            self._written.add(ref)
+            if self.mode is Mode.ROLL_OUT and (health := judge(live)).cause is Reason.PENDING:
                 # It can have no new pod to ask yet.
                 return Fault(health.cause, f"{ref}: {health.reason}.")
         if live and kind_of(obj) == CONDITION and self.mode is not Mode.OBSERVE:
@@ -176,17 +186,6 @@ class Pass:
             self.conflicts[entry.ref].corrected(rival, fields, time.monotonic())
         entry.sent, entry.held, entry.finished = sent, _held(obj, live, ignored), False
         return live
-
-    async def _established(self, crd: Object) -> Object:
-        """The API server establishes one CRD after another, and reading a large one slows it down."""
-        if not judge(crd).ready:
-            async with self._establishing:
-                for pause in _ESTABLISHING if self._is_patient else ():
-                    await asyncio.sleep(pause)
-                    if judge(crd := await self.kube.get(Ref.of(crd)) or crd).ready:
-                        return crd
-                self._is_patient = False
-        return crd
 
     def _has_webhook(self, crd: Object) -> bool:
         services = (Ref("v1", "Service", name, namespace) for namespace, name in map(called_service, clients(crd)))

@@ -20,6 +20,11 @@ class Course:
     request: Request
 
 
+def unheld(request: Request, **changes: bool | None) -> Request:
+    """As if every step were approved, and nothing were paused."""
+    return replace(request, wants=tuple(replace(w, approved=None, paused=False, **changes) for w in request.wants))
+
+
 def course_of(request: Request, snapshots: Snapshots) -> Course:
     hops: dict[str, list[Choice]] = defaultdict(list)
     for _ in range(_MOST_HOPS):

@@ -22,7 +22,7 @@ from clubhaul.documents import Document, Object, at
 from clubhaul.documents.keys import Shape, Stray, shape_of, stray_keys
 from clubhaul.documents.text import one_line
 from clubhaul.errors import ClubhaulError, ConfigError, InputError
-from clubhaul.install.course import Course, course_of
+from clubhaul.install.course import Course, course_of, unheld
 from clubhaul.install.diff import changes_along, changes_between
 from clubhaul.install.manifests import as_extension, catalog_source
 from clubhaul.local.cluster_catalogs import Downloads
@@ -56,7 +56,7 @@ def review(before: Manifests, after: Manifests, downloads: Downloads, given: Map
         before.catalogs = after.catalogs
         base = Prospect(before, downloads, given, Rules())
     # What the folder needs and does not name has come from somewhere else.
-    ran = course_of(_unheld(base.request, add_dependencies=True, rollback=None), base.snapshots).request
+    ran = course_of(unheld(base.request, add_dependencies=True, rollback=None), base.snapshots).request
     rollbacks = {want.key: want.rollback for want in base.request.wants}
     wants = [replace(want, rollback=rollbacks.get(want.key)) for want in ran.wants]
     ran = course_of(replace(ran, wants=tuple(wants)), base.snapshots).request
@@ -67,13 +67,9 @@ def review(before: Manifests, after: Manifests, downloads: Downloads, given: Map
     others = tuple(want for want in ran.wants if want.key not in before.extensions | after.extensions)
     wants = sorted(head.request.wants + others, key=lambda want: want.key not in running)
     request = replace(head.request, wants=tuple(wants), installed=staying)
-    comparison = _Comparison(base, head, running, request, course_of(_unheld(request), head.snapshots))
+    comparison = _Comparison(base, head, running, request, course_of(unheld(request), head.snapshots))
     names = sorted({*after.extensions, *comparison.course.hops, *(before.extensions.keys() & running.keys())})
     return list(filter(None, map(comparison.review, names)))
-
-
-def _unheld(request: Request, **changes: bool | None) -> Request:
-    return replace(request, wants=tuple(replace(w, approved=None, paused=False, **changes) for w in request.wants))
 
 
 @dataclass

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from clubhaul.content import Files
-from clubhaul.documents import Object, mappings_in
+from clubhaul.documents import Object, at, mappings_in
 from clubhaul.render.formats import REGISTRY, format_of
-from clubhaul.render.registry.bundle import read_registry_bundle
+from clubhaul.render.manifests import read_manifests
 
 # With a path, and a tag or a digest. Anything less could be any setting.
 _REFERENCE = re.compile(r"[a-zA-Z0-9][\w.-]*(:\d+)?(/[a-z0-9][a-z0-9._-]*)+(?=[:@])(:\w[\w.-]*)?(@sha\d+:[0-9a-f]+)?")
@@ -40,9 +40,10 @@ def related_images(files: Files) -> list[str]:
     """What a CSV lists. No rendered object has it."""
     if format_of(files) != REGISTRY:
         return []
-    return _sorted(
-        item.get("image") for item in mappings_in(read_registry_bundle(files).csv["spec"].get("relatedImages"))
-    )
+    # Reading stops at the CSV, since CRDs are most of a bundle.
+    objects = (document.value for document in read_manifests(files, first="clusterserviceversion"))
+    csv = next((obj for obj in objects if obj["kind"] == "ClusterServiceVersion"), None)
+    return _sorted(item.get("image") for item in mappings_in(at(csv, "spec", "relatedImages")))
 
 
 def _sorted(images: Iterable[Any]) -> list[str]:

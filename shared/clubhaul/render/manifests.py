@@ -74,9 +74,10 @@ def bundle_budget() -> Budget:
     return Budget(max_nodes=MAX_NODES, max_bytes=MAX_BUNDLE_BYTES)
 
 
-def read_manifests(files: Files) -> Iterator[Document]:
+def read_manifests(files: Files, first: str = "") -> Iterator[Document]:
+    """In the order of the files' names, but those that contain `first` come first."""
     budget = bundle_budget()
-    for name in sorted(files):
+    for name in sorted(files, key=lambda name: (first not in name, name)):
         if name.startswith("manifests/") and not name.rpartition("/")[2].startswith("."):
             for piece in pieces(files, name):
                 yield from read_objects(piece, name, budget)
