@@ -168,6 +168,24 @@ def test_a_job_that_cleans_itself_up_runs_once(stack):
     assert "InventoryRebuilt" in notices(stack, "once")
 
 
+def test_a_pivot_tries_and_writes_only_what_changes_and_saves_its_inventory_three_times(stack):
+    def sent(version):
+        before = len(stack.writes())
+        op.add(version).publish()
+        stack.extension("thrifty")
+        stack.wait_ready("thrifty", version)
+        lines = [line for line in stack.writes()[before:] if line.startswith("applier patch") and "thrifty" in line]
+        inventories, accounts = (
+            [line for line in lines if part in line] for part in ("-inventory-", "/serviceaccounts/")
+        )
+        assert len(inventories) <= 3
+        return ["dryRun" in line for line in accounts]
+
+    op = Releases(stack, "thrifty")
+    assert sent("1.0.0") == [True, False]
+    assert sent("1.1.0") == []
+
+
 @pytest.mark.parametrize("name", ["missing", "damaged", "wiped"])
 def test_uninstalling_does_not_trust_a_lost_inventory(stack, name):
     op = Releases(stack, name).add("1.0.0", extra=[config_map("settings"), service("metrics")]).publish()

@@ -2,8 +2,9 @@
 
 import asyncio
 import itertools
+import sys
 from collections import Counter
-from contextlib import aclosing, asynccontextmanager
+from contextlib import ExitStack, aclosing, asynccontextmanager
 
 import nats.errors
 import pytest
@@ -21,6 +22,7 @@ from clubhaul.runtime.queue import WorkQueue, without_worker
 from clubhaul.runtime.service import resync
 from clubhaul.runtime.tasks import TaskEndedError, supervised
 from tests.support.histories import nats_server
+from tests.support.programs import run
 
 
 class Counting(Service):
@@ -96,15 +98,16 @@ async def test_a_worker_outlives_a_handler_that_meets_a_cancellation():
     working.cancel()
 
 
-async def test_all_objects_are_due_at_first_and_then_take_turns(monkeypatch):
+@pytest.mark.parametrize(("count", "sizes"), [(12, [5, 5, 2]), (300, [10] * 30)])
+async def test_all_objects_are_due_at_first_and_then_take_turns(monkeypatch, count, sizes):
     turns = [[]]
     monkeypatch.setattr("clubhaul.runtime.service.jittered", lambda seconds: turns.append([]) or 0)
-    service = Counting(Context(Settings(), None, None, lambda key: turns[-1].append(key)), 150)
+    service = Counting(Context(Settings(), None, None, lambda key: turns[-1].append(key)), count)
     task = asyncio.create_task(resync(service))
-    await until(lambda: len(turns) > 5)
+    await until(lambda: len(turns) > len(sizes) + 2)
     task.cancel()
-    assert [len(turn) for turn in turns[:5]] == [150, 60, 60, 30, 60]
-    assert list(itertools.chain(*turns[1:4])) == service.names
+    assert [len(turn) for turn in turns[: len(sizes) + 2]] == [count, *sizes, sizes[0]]
+    assert list(itertools.chain(*turns[1 : len(sizes) + 1])) == service.names
 
 
 @asynccontextmanager
@@ -181,3 +184,34 @@ async def test_a_lost_consumer_is_made_again_and_starts_where_its_reader_says(tm
                 assert (await anext(messages)).subject == CatalogFailed.subject("new")
                 await bus.jetstream.delete_consumer(EVENTS, "sink")
                 assert (await anext(messages)).subject == CatalogFailed.subject("past")
+
+
+async def test_a_pull_that_a_restarted_server_has_forgotten_is_made_again(tmp_path, monkeypatch):
+    monkeypatch.setattr("clubhaul.bus.consumer._PULL_SECONDS", 3600)
+    with ExitStack() as first:
+        address = first.enter_context(nats_server(tmp_path))
+        async with serving(address) as service:
+            bus = service.context.bus
+            await publish(bus, "before")
+            await until(lambda: service.runs["before"])
+            while not (await bus.jetstream.consumer_info(EVENTS, "counting-catalog-failed")).num_waiting:
+                await asyncio.sleep(0.01)
+            await asyncio.to_thread(first.close)
+            await until(lambda: not bus.client.is_connected)
+            with nats_server(tmp_path, listen=address):
+                await until(lambda: bus.client.is_connected)
+                await publish(bus, "after")
+                await until(lambda: service.runs["after"])
+
+
+def test_a_service_loads_neither_the_synchronous_kubernetes_client_nor_rich():
+    program = """
+import sys
+from clubhaul_cli.services import SERVICES, leave_out_unused_imports, service_class
+leave_out_unused_imports()
+list(map(service_class, SERVICES))
+import clubhaul.kube.transport
+print(*(name for name, module in sys.modules.items() if module))
+"""
+    loaded = set(run(sys.executable, "-c", program).stdout.split())
+    assert loaded & {"kubernetes.aio.client", "kubernetes.client", "requests", "rich"} == {"kubernetes.aio.client"}
