@@ -26,11 +26,11 @@ PARTS = {
 }
 
 
-def install(stack, packages):
+def install(stack, packages, **spec):
     """The seconds until all are Ready."""
     parts = {name: [Process(stack.folder, process) for process in part] for name, part in PARTS.items()}
     before, start = {name: fleet.seconds_of(part) for name, part in parts.items()}, time.monotonic()
-    fleet.install(stack, packages)
+    fleet.install(stack, packages, **spec)
     fleet.wait_all(stack, packages, "1.0.0")
     took = time.monotonic() - start
     used = ", ".join(f"{name} {fleet.seconds_of(part) - before[name]:.1f}" for name, part in parts.items())
@@ -68,24 +68,32 @@ def resync(stack, count):
     return time.monotonic() - start
 
 
-def first_release(scratch):
-    """The seconds that 0.1.0 takes for MANY."""
-    tree = unpack_release(scratch / "release")
-    earlier = {"PYTHONPATH": f"{tree}/shared:{tree}/services"}
-    with running_stack(scratch / "earlier", environment=earlier, **fleet.AS_SHIPPED) as stack:
+def only_many(folder, environment=None, **spec):
+    print(folder.name, flush=True)
+    with running_stack(folder, environment=environment, **fleet.AS_SHIPPED) as stack:
         fleet.load_community(stack)
         packages = fleet.offer(stack, MANY, "1.0.0")
-        return install(stack, packages[:FEW]) + install(stack, packages[FEW:])
+        return install(stack, packages[:FEW], **spec) + install(stack, packages[FEW:], **spec)
 
 
-def measure(stack, most, earlier):
+def measure(scratch, most):
+    tree = unpack_release(scratch / "release")
+    earlier = only_many(scratch / "0.1.0", {"PYTHONPATH": f"{tree}/shared:{tree}/services"})
+    # 0.1.0 has no roles for users, and Kubernetes aggregates all of those anew for each one.
+    plain = only_many(scratch / "without-user-roles", install={"userRoles": False})
+    yield f"{MANY} without users' roles against 0.1.0", plain / earlier, 1
+    print("defaults", flush=True)
+    with running_stack(scratch / "defaults", **fleet.AS_SHIPPED) as stack:
+        yield from with_defaults(stack, most)
+
+
+def with_defaults(stack, most):
     fleet.load_community(stack)
     offered = fleet.offer(stack, most + 2 * TRIES, "1.0.0")
     packages, spare = offered[:most], offered[most:]
     few, one = install(stack, packages[:FEW]), one_more(stack, spare)
     many = few + install(stack, packages[FEW:MANY])
     yield f"{MANY} against {FEW}", many / few, 12
-    yield f"{MANY} against 0.1.0", many / earlier, 1
     install(stack, packages[MANY:])
     yield f"one more at {most} against one more at {FEW}", one_more(stack, spare) / one, 2
     yield "pivots that failed", len(stack.events(topic="pivot.failed")), 0
@@ -98,13 +106,9 @@ def main(most):
         return print("Skipped: the community catalog is absent.")
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
-        print("0.1.0", flush=True)
-        earlier = first_release(Path(scratch))
-        print("This release", flush=True)
-        with running_stack(Path(scratch, "present"), **fleet.AS_SHIPPED) as stack:
-            for name, value, limit in measure(stack, most, earlier):
-                missed |= value > limit
-                print(f"{name}: {value:.2f} (at most {limit}){' MISSED' * (value > limit)}", flush=True)
+        for name, value, limit in measure(Path(scratch), most):
+            missed |= value > limit
+            print(f"{name}: {value:.2f} (at most {limit}){' MISSED' * (value > limit)}", flush=True)
     return missed
 
 

@@ -1,5 +1,6 @@
 """Install and uninstall ten times as many objects: the time, the applier's peak memory, and its Lease."""
 
+import statistics
 import sys
 import tempfile
 import threading
@@ -19,7 +20,7 @@ from tests.support import fleet
 from tests.support.sources import write
 from tests.support.stack import running_stack
 
-FEW, MANY = 400, 4000
+FEW, MANY, ROUNDS = 400, 4000, 3
 # It is renewed every five seconds.
 LATE_SECONDS = 7
 
@@ -44,7 +45,14 @@ def watched(stack):
 
 
 def measure(stack, count):
-    name = f"maps{count}"
+    """The median times, and the worst peak and gap."""
+    installs, uninstalls, peaks, gaps = zip(
+        *(once(stack, f"maps{count}-{n}", count) for n in range(ROUNDS)), strict=True
+    )
+    return statistics.median(installs), statistics.median(uninstalls), max(peaks), max(gaps)
+
+
+def once(stack, name, count):
     objects = [Ref("v1", "ConfigMap", f"m{n}").stub() | {"data": {"text": "x" * 200}} for n in range(count)]
     folder = write(stack.scratch(), {"manifests/all.yaml": dump_yaml(objects)})
     with watched(stack) as (sizes, renewals):

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from dataclasses import replace
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -184,6 +185,16 @@ def test_a_pivot_tries_and_writes_only_what_changes_and_saves_its_inventory_thre
     op = Releases(stack, "thrifty")
     assert sent("1.0.0") == [True, False]
     assert sent("1.1.0") == []
+
+    # An object that stays as it is must still lose what a former installer left in it.
+    account = Ref("v1", "ServiceAccount", "thrifty", "thrifty")
+    stack.run(replace(stack.kube, manager="operator-controller").patch(account, {"metadata": {"labels": {"old": "1"}}}))
+    stack.run(stack.kube.delete(Ref.of(op.deployment())))
+    eventually(op.deployment)
+    assert "old" in stack.get(*account)["metadata"]["labels"]
+    op.add("1.2.0").publish()
+    stack.wait_ready("thrifty", "1.2.0")
+    assert "old" not in stack.get(*account)["metadata"]["labels"]
 
 
 @pytest.mark.parametrize("name", ["missing", "damaged", "wiped"])

@@ -29,10 +29,10 @@ def offer(stack, count, *versions):
     return packages
 
 
-def install(stack, packages):
+def install(stack, packages, **spec):
     stack.apply(Ref("v1", "Namespace", "fleet").stub())
     for package in packages:
-        stack.extension(package, namespace="fleet")
+        stack.extension(package, namespace="fleet", **spec)
 
 
 def wait_all(stack, packages, version, condition="Ready"):
