@@ -67,7 +67,7 @@ class Side:
             spec = {"namespace": namespace, "source": source}
             spec |= {"serviceAccount": {"name": "installer"}} if self.olm else {}
             self.stack.apply(Ref(*OLM.extension[:2], package).stub() | {"spec": spec})
-        fleet.wait_all(self.stack, packages, version, "Installed" if self.olm else "Ready")
+        fleet.wait_all(self.stack, packages, version, "Installed" if self.olm else "Ready", Ref(*OLM.extension[:2]))
         return time.perf_counter() - start
 
     def writes(self):

@@ -35,12 +35,12 @@ def install(stack, packages, **spec):
         stack.extension(package, namespace="fleet", **spec)
 
 
-def wait_all(stack, packages, version, condition="Ready"):
+def wait_all(stack, packages, version, condition="Ready", kind=None):
     def has_arrived(found):
         holds = {each["type"] for each in at(found, "status", "conditions") or () if each["status"] == "True"}
         return condition in holds and at(found, "status", "install", "bundle", "version") == version
 
-    until(stack, Ref.to(ClusterExtension), packages, has_arrived)
+    until(stack, kind or Ref.to(ClusterExtension), packages, has_arrived)
 
 
 def until(stack, kind, names, test):
