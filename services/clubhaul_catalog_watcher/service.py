@@ -79,7 +79,7 @@ class CatalogWatcher(Service):
         await asyncio.to_thread(shutil.rmtree, cache.folder, ignore_errors=True)
         cache.folder.mkdir(0o700, parents=True)
         try:
-            async with listening(application(cache, self._syncer.is_behind), self._settings) as self._url:
+            async with listening(application(self._syncer), self._settings) as self._url:
                 self._listening.set()
                 await self._syncer.run()
         finally:

@@ -5,11 +5,13 @@ import contextlib
 import json
 import random
 import ssl
+from collections import UserDict
 from datetime import UTC, datetime, timedelta
 
 import aiohttp
 import pytest
 
+from clubhaul.api import ClusterCatalog
 from clubhaul.digests import digest_of
 from clubhaul.errors import InputError
 from clubhaul.kube.certificates import ensure_certificate
@@ -17,6 +19,7 @@ from clubhaul_catalog_watcher.ingest.load import UnreadableError, load
 from clubhaul_catalog_watcher.serve import tls
 from clubhaul_catalog_watcher.serve.api import application, openapi
 from clubhaul_catalog_watcher.serve.cache import Cache, ServedSnapshot
+from clubhaul_catalog_watcher.serve.sync import Syncer
 from clubhaul_catalog_watcher.serve.tls import listening
 from clubhaul_catalog_watcher.settings import WatcherSettings
 from tests.support.curation import chain, package, save
@@ -46,10 +49,32 @@ def cache(tmp_path):
     return cache
 
 
+class Catalogs(UserDict):
+    """As the watch has brought them: each that is served names its snapshot."""
+
+    def __init__(self, cache, **snapshots):
+        super().__init__(snapshots)
+        self.cache = cache
+
+    def __contains__(self, name):
+        return name in self.data or name in self.cache.served
+
+    def __getitem__(self, name):
+        snapshot = self.cache.served[name].snapshot if name in self.cache.served else self.data[name]
+        spec = {"source": {"type": "Image", "image": {"ref": "registry.example/c:latest"}}}
+        return ClusterCatalog.model_validate(
+            {"metadata": {"name": name}, "spec": spec, "status": {"snapshot": snapshot}}
+        )
+
+
+def serving(cache):
+    return application(Syncer(cache, None, Catalogs(cache, slow=digest_of("slow"), new=None), print))
+
+
 @pytest.fixture
 async def client(cache):
     async with (
-        listening(application(cache, lambda name: name == "slow"), WatcherSettings()) as url,
+        listening(serving(cache), WatcherSettings()) as url,
         aiohttp.ClientSession(f"{url}/catalogs/c/api/v1/") as session,
     ):
         yield session
@@ -108,6 +133,13 @@ async def test_wrong_requests(client):
     assert (await ask(client, "/catalogs/slow/api/v1/all"))[0] == 503
 
 
+async def test_a_client_may_see_the_first_snapshot_in_the_status_before_the_replica_does(client, cache):
+    assert (await ask(client, "/catalogs/new/api/v1/all"))[0] == 404
+    asyncio.get_running_loop().call_later(0.2, cache.serve, "new", cache.served["c"])
+    status, _, body = await ask(client, "/catalogs/new/api/v1/all")
+    assert (status, blobs_in(body)) == (200, BLOBS)
+
+
 @pytest.mark.parametrize("path", ["all", "metas?package=b"])
 async def test_conditional_requests_notice_a_new_edition(client, cache, path):
     _, headers, _ = await ask(client, path)
@@ -149,7 +181,7 @@ def test_a_broken_package_is_set_aside_with_its_line_and_files_with_no_catalog_a
 
 
 def test_the_openapi_file_describes_every_route(cache):
-    routes = {(r.resource.canonical, r.method.lower()) for r in application(cache, bool).router.routes()}
+    routes = {(r.resource.canonical, r.method.lower()) for r in serving(cache).router.routes()}
     assert routes == {(path, key) for path, item in openapi()["paths"].items() for key in item if key != "parameters"}
 
 
@@ -176,9 +208,9 @@ async def test_tls_with_a_certificate_that_is_renewed(cache, tmp_path, monkeypat
         return False
 
     with pytest.raises(InputError, match="no certificate and key"):
-        await listening(application(cache, bool), settings).__aenter__()
+        await listening(serving(cache), settings).__aenter__()
     first = issue(tmp_path)
-    async with listening(application(cache, lambda _: False), settings) as url, asyncio.timeout(60):
+    async with listening(serving(cache), settings) as url, asyncio.timeout(60):
         assert await trusted(url, first)
         # A check that fails in an unforeseen way is not the last.
         with monkeypatch.context() as patch:

@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from aiohttp import hdrs, web
 
 from clubhaul.digests import short
 from clubhaul.documents import Object
-from clubhaul_catalog_watcher.serve.cache import Cache, ServedSnapshot, Span
+from clubhaul_catalog_watcher.serve.cache import ServedSnapshot, Span
+from clubhaul_catalog_watcher.serve.sync import Syncer
 
 FILTERS = ("schema", "package", "name")
 _CHUNK = 2**16
@@ -20,19 +21,19 @@ _RANGE = re.compile(r"bytes=\s*([0-9]{0,20})-([0-9]{0,20})\s*")
 _TEXT = {"type": "string"}
 
 
-def application(cache: Cache, arriving: Callable[[str], bool]) -> web.Application:
-    """`arriving` says whether a catalog's status names a snapshot that is still on its way to the cache."""
+def application(syncer: Syncer) -> web.Application:
+    cache = syncer.cache
 
     async def served_for(request: web.Request) -> ServedSnapshot:
         name = request.match_info["catalog"]
         # A client that has just read the status expects that snapshot.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_ARRIVAL_SECONDS):
-                while arriving(name):
+                while syncer.is_expected(name):
                     await asyncio.sleep(0.02)
         if name in cache.served:
             return cache.served[name]
-        if arriving(name):
+        if syncer.is_behind(name):
             text = "This replica is still fetching the catalog. Try again.\n"
             raise web.HTTPServiceUnavailable(text=text, headers={hdrs.RETRY_AFTER: "1"})
         raise web.HTTPNotFound(text="No catalog of that name is being served. `clubhaul status` lists them.\n")

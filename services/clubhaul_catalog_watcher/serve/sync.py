@@ -52,6 +52,11 @@ class Syncer:
         served = self.cache.served.get(name)
         return _named(self._catalogs.get(name)) != (served and served.snapshot)
 
+    def is_expected(self, name: str) -> bool:
+        """A client may read a status before this replica's watch brings it."""
+        catalog = self._catalogs.get(name)
+        return self.is_behind(name) or bool(catalog and catalog.available and name not in self.cache.served)
+
     def stage(self, name: str, files: Mapping[str, Path]) -> None:
         """Move files, by their digest, into the cache."""
         (stack := contextlib.ExitStack()).enter_context(self.cache.holding(files))
