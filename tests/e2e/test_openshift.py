@@ -48,7 +48,7 @@ def stack(tmp_path_factory):
         for obj in rendered({"api": "Own"}, f"--api-versions={CONFIG}"):
             if obj["metadata"].get("namespace", "").startswith("openshift-"):
                 running.apply(obj)
-        running.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        running.wait_established(*(each["metadata"]["name"] for each in crds))
         yield running
 
 

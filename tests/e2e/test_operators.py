@@ -231,7 +231,7 @@ def openshift(stack):
     for api in apis:
         api["spec"]["scope"] = "Cluster"
         stack.apply(api)
-        stack.kubectl("wait", "--for=condition=Established", f"crd/{api['metadata']['name']}")
+        stack.wait_established(api["metadata"]["name"])
     yield
     for api in apis:
         stack.kubectl("delete", "crd", api["metadata"]["name"])

@@ -149,5 +149,5 @@ def test_guarantee_6_deleting_the_crd_uninstalls_no_operator(stack):
     assert (stack.get(*Ref.of(lantern)), op.deployment()["metadata"]) == (lantern, deployment["metadata"])
 
     stack.apply(CRD.stub() | {"spec": crd["spec"]})
-    stack.kubectl("wait", "--for=condition=Established", "crd", CRD.name)
+    stack.wait_established(CRD.name)
     assert op.install("1.0.0").status.install == before

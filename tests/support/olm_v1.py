@@ -49,7 +49,7 @@ class Olm:
         (folder / "authorities").mkdir(parents=True, exist_ok=True)
         for crd in self.built.glob("src/helm/olmv1/base/*/crd/standard/*.yaml"):
             self.stack.kubectl("apply", "--server-side", "-f", crd)
-        self.stack.kubectl("wait", "--for=condition=Established", "crd", OLM.catalog.crd, OLM.extension.crd)
+        self.stack.wait_established(OLM.catalog.crd, OLM.extension.crd)
         issued = ensure_certificate(None, ["127.0.0.1"], datetime.now(UTC))
         for name in ("tls.crt", "tls.key", "authorities/ca.crt"):
             (folder / name).write_bytes(issued[Path(name).name])

@@ -33,7 +33,7 @@ def serve_apis(stack):
     extensions = crd(OLM.extension.kind, GROUP)
     extensions["spec"]["scope"] = "Cluster"
     for each in (extensions, *(crd(ref.kind, ref.group) for ref in ISSUED)):
-        stack.kubectl("wait", "--for=condition=Established", "crd", stack.apply(each)["metadata"]["name"])
+        stack.wait_established(stack.apply(each)["metadata"]["name"])
     stack.apply(Ref("v1", "Namespace", NAMESPACE).stub())
 
 

@@ -206,6 +206,15 @@ class Stack:
 
         return self.wait_until(resource, name, test, seconds)
 
+    def wait_established(self, *crds):
+        """`kubectl wait` fails on a CRD that has no condition yet."""
+
+        def is_established(name):
+            conditions = self.get("apiextensions.k8s.io/v1", "CustomResourceDefinition", name)["status"]["conditions"]
+            return any((each["type"], each["status"]) == ("Established", "True") for each in conditions or ())
+
+        eventually(lambda: all(map(is_established, crds)))
+
     def wait_ready(self, name, version, seconds=90):
         def test(found):
             ready, install = found.status.condition("Ready"), found.status.install
