@@ -44,8 +44,7 @@ def test_the_compose_files_processes_become_healthy_and_install_an_operator(tmp_
         services = file["services"]
 
         def start(name, command):
-            variables = [f"{key}={value}" for key, value in services[name].get("environment", {}).items()]
-            cluster.start(name, command=["/usr/bin/env", "-i", *variables, *command])
+            cluster.start(name, command=command, only_env=services[name].get("environment", {}))
 
         def wait_healthy(name):
             _, program, *arguments = services[name]["healthcheck"]["test"]

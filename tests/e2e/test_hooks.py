@@ -1,18 +1,13 @@
 """A chart's hooks as steps of pivots and of uninstalling, and its values from Secrets and ConfigMaps."""
 
 import json
-import subprocess
 
 import pytest
 
 from clubhaul.api import ClusterExtension
 from clubhaul.kube import KubeError, Ref
-from clubhaul_dev.command_lines import environment_for
-from clubhaul_dev.layout import Layout
-from clubhaul_dev.programs import find_programs
-from tests.chaos.rig import crashing
 from tests.support.charts import Chart, hook, job
-from tests.support.data import ROOT
+from tests.support.crashes import crash_until
 from tests.support.objects import config_map, edit_as
 from tests.support.rbac import crd
 from tests.support.waiting import eventually
@@ -138,19 +133,6 @@ def test_a_hook_runs_once_although_the_applier_is_killed(stack):
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_a_hook_runs_once_although_the_applier_dies_after_every_write(stack):
-    def crash_until(done):
-        environment = environment_for("applier", Layout(stack.folder, find_programs())) | stack.settings
-        crashes, applier = 0, None
-        try:
-            while not done():
-                applier = subprocess.Popen(crashing("applier", "hook"), env=environment, cwd=ROOT)
-                eventually(lambda: applier.poll() or done(), 180)  # noqa: B023
-                crashes += 1
-        finally:
-            applier.kill()
-            applier.wait()
-        return crashes
-
     def is_installed():
         return stack.read(ClusterExtension, "dying").status.install
 
@@ -159,9 +141,9 @@ def test_a_hook_runs_once_although_the_applier_dies_after_every_write(stack):
     stack.kill("applier")
     try:
         chart.install()
-        assert crash_until(is_installed) > 8
+        assert crash_until(stack, "hook", is_installed) > 8
         stack.run(stack.kube.delete(Ref.to(ClusterExtension, "dying")))
-        assert crash_until(lambda: not stack.read(ClusterExtension, "dying")) > 8
+        assert crash_until(stack, "hook", lambda: not stack.read(ClusterExtension, "dying")) > 8
     finally:
         stack.up()
     assert chart.jobs_run() == events

@@ -17,6 +17,7 @@ from clubhaul.kube import Ref
 from clubhaul_applier.pivot.faults import GRACE_SECONDS
 from clubhaul_dev.kubelet_stand_in import NAME, pod_status
 from clubhaul_dev.processes import Process
+from tests.support.crashes import crash_until
 from tests.support.objects import config_map, converted, edit_as, frozen, notices, pods, service, set_status, waiting
 from tests.support.releases import Releases
 from tests.support.waiting import eventually
@@ -167,6 +168,24 @@ def test_a_job_that_cleans_itself_up_runs_once(stack):
     stack.wait_ready("once", "1.1.0")
     assert runs(stack, "once") == 1
     assert "InventoryRebuilt" in notices(stack, "once")
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_a_first_install_loses_nothing_although_the_applier_dies_after_each_write(stack):
+    op = Releases(stack, "mortal").add("1.0.0").publish()
+    stack.kill("applier")
+    try:
+        stack.extension("mortal")
+        assert crash_until(stack, "each", lambda: stack.read(ClusterExtension, "mortal").status.install) > 12
+    finally:
+        stack.up()
+    assert [revision.number for revision in stack.wait_ready("mortal", "1.0.0").status.revisions] == [1]
+    eventually(lambda: stack.events("mortal", "pivot.completed"))
+    assert len(stack.events("mortal", "pivot.started")) == 1
+    assert not {"InventoryRebuilt", "DriftCorrected"} & set(notices(stack, "mortal"))
+    stack.remove(ClusterExtension, "mortal")
+    assert (op.deployment(), stack.get("v1", "ServiceAccount", "mortal", "mortal")) == (None, None)
 
 
 def test_a_pivot_tries_and_writes_only_what_changes_and_saves_its_inventory_three_times(stack):

@@ -49,12 +49,11 @@ class BareCluster:
         self.layout.write()
         self.env = {"KUBECONFIG": str(folder / "kubeconfig")}
 
-    def start(self, name, *more, command=None, env=None):
+    def start(self, name, *more, command=None, env=None, only_env=None):
         process = Process(self.folder, name)
         self._started.append(process)
-        process.start(
-            [*(command or command_for(name, self.layout)), *more], environment_for(name, self.layout) | (env or {})
-        )
+        usual = environment_for(name, self.layout) | (env or {})
+        process.start([*(command or command_for(name, self.layout)), *more], usual if only_env is None else only_env)
         return process
 
     def stop(self):
