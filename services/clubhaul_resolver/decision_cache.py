@@ -53,7 +53,8 @@ class DecisionCache:
         self._inputs: tuple[Request, Snapshots] | None = None
 
     def groups(self, request: Request, snapshots: Snapshots) -> list[Group]:
-        groups = self._unchanged(request, snapshots)
+        places = {want.key: place for place, want in enumerate(request.wants)}
+        groups = self._unchanged(request, snapshots, places)
         while True:
             parts, failed = _split(_without(request, groups.values()), snapshots)
             names, reaches_all = {n for part in parts for n in part.packages}, any(part.is_open for part in parts)
@@ -64,11 +65,10 @@ class DecisionCache:
                 del groups[key]
         groups |= dict(self._group(part, snapshots) for part in parts)
         self._groups, self._inputs = groups, None if failed else (request, snapshots)
-        places = {want.key: place for place, want in enumerate(request.wants)}
         ordered = sorted(groups.values(), key=lambda g: places[g.request.wants[0].key] if g.request.wants else -1)
         return [*ordered, *failed]
 
-    def _unchanged(self, request: Request, snapshots: Snapshots) -> dict[str, Group]:
+    def _unchanged(self, request: Request, snapshots: Snapshots, places: dict[str, int]) -> dict[str, Group]:
         """The groups whose own members and APIs are as they were. So one more extension costs little among many."""
         if not self._inputs or _shared(*self._inputs) != _shared(request, snapshots):
             return {}
@@ -77,7 +77,7 @@ class DecisionCache:
         changed = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
         apis = frozenset(before.facts.apis or ()) ^ frozenset(facts.apis or ())
         apis |= frozenset(before.facts.managed_apis) ^ frozenset(facts.managed_apis)
-        versionless, places = kinds(apis), {want.key: place for place, want in enumerate(request.wants)}
+        versionless = kinds(apis)
         return {
             key: group
             for key, group in self._groups.items()

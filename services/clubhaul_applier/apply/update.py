@@ -60,11 +60,13 @@ async def write(
 
 
 async def is_new(kube: Kube, obj: Object, *, lenient: bool) -> bool:
-    """Whether a dry run shows that the object does not exist, and would be taken."""
+    """Whether a dry run shows that the object does not exist. Raises if such an object would be refused."""
     try:
         return not (await send(kube, obj, lenient=lenient, dry_run=True))[0]["metadata"].get("resourceVersion")
     except KubeError:
-        return False
+        if await kube.get(Ref.of(obj), metadata_only=True):
+            return False
+        raise
 
 
 async def try_out(kube: Kube, obj: Object, live: Object | None, ignored: list[Path], *, lenient: bool) -> None:

@@ -63,9 +63,9 @@ class Preflight:
             return []
         # For most objects of a first install, this one request is the whole check.
         unknown = not entry and not self.adopting and kind_of(obj) not in self._defined
-        if unknown and await is_new(self.kube, obj, lenient=self.lenient):
-            return []
         try:
+            if unknown and await is_new(self.kube, obj, lenient=self.lenient):
+                return []
             return await self._inspect(obj, await self.kube.get(ref), unchanged=unchanged)
         except FaultError as error:
             return [fault_of(error)]

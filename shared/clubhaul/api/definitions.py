@@ -29,7 +29,7 @@ def _definition(resource: type[Resource], names: Names) -> Object:
         status["default"] = {"observedGeneration": -1}
     for part in status.get("properties", {}).values():
         if part["type"] == "object":
-            # Each has one writer. Recording an owner for every field within would double the object's size.
+            # Each has one writer. Otherwise the API server records an owner for every field within, at each write.
             part["x-kubernetes-map-type"] = "atomic"
     schema["required"] = ["spec"]
     return {

@@ -27,6 +27,7 @@ class _Links:
         self.slots, self.world = slots, world
         self.parent: dict[object, object] = {}
         self.followed: set[object] = {slot.want.package for slot in slots}
+        self.open_needs: list[Need] = []
         self.queue: list[tuple[object, Need]] = []
         for slot in slots:
             self.join(slot, *slot_names(slot))
@@ -44,6 +45,7 @@ class _Links:
         elif need.kind in ("api", "crd"):
             self.join(need, *kinds(frozenset([need.name])))
         else:
+            self.open_needs.append(need)
             self.join(
                 need, *(s for s in self.slots if any(self.world.accepts(need, option.facts) for option in s.domain))
             )
@@ -85,6 +87,6 @@ def groups_of(slots: Sequence[Slot], world: World) -> list[Group]:
     for item in list(links.parent):
         if isinstance(item, str):
             groups[links.root(item)].names.add(item)
-        elif isinstance(item, Need) and item.kind not in ("package", "api", "crd"):
-            groups[links.root(item)].is_open = True
+    for need in links.open_needs:
+        groups[links.root(need)].is_open = True
     return list(groups.values())
