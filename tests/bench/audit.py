@@ -23,7 +23,7 @@ from clubhaul.digests import canonical, digest, digest_of
 from clubhaul.resolve import RULES, CatalogRef, Facts, Installed, Request, Want, decide
 from tests.support.blobs import take_snapshot
 from tests.support.data import CHECK, real_data
-from tests.support.histories import Copy, nats_server
+from tests.support.histories import Copy, nats_server, sign
 from tests.support.programs import CLUBHAUL, clubhaul, run
 from tests.support.units import unit
 
@@ -91,7 +91,7 @@ def make_history(catalog):
                 drift = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name, "recreated": False}
                 add("drift.corrected", name, drift | {"fields": ["spec.replicas"]})
     anchor = Anchor(FORMAT, (Head("bench", position, prior["prior"]),))
-    return Copy(Origin("bench", START, anchor=anchor), log, objects)
+    return sign(Copy(Origin("bench", START, anchor=anchor), log, objects))
 
 
 def measure(*arguments, env):
@@ -132,7 +132,7 @@ def main():
         clubhaul("audit", "import", export, env=env)
         one = unit(catalog)
         print(f"one unit: {one:.2f} s of CPU; the export has {export.stat().st_size / 2**20:.1f} MiB")
-        # There is no cluster, so NATS is verified without an anchor, which costs the same.
+        # There is no cluster, so NATS is verified without an anchor, and so without its signature.
         for source, options, found in (("NATS", [], ["unanchored"]), ("export", ["--from", export], [])):
             replayed, replaying, replay_mib = measure("audit", "replay", *options, env=env)
             verified, verifying, verify_mib = measure("audit", "verify", "-o", "json", *options, env=env)

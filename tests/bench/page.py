@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from clubhaul.audit.anchor import FORMAT, Anchor, Head, seal
 from clubhaul.audit.history import Origin
-from tests.support.histories import Copy, nats_server, printing
+from tests.support.histories import Copy, nats_server, printing, sign
 from tests.support.programs import CLUBHAUL, clubhaul
 
 SIZES, MOST, ROUNDS = (1_000, 100_000), 3, 15
@@ -36,7 +36,7 @@ def make_history(size):
         prior = {"prior": event["id"], "priorTime": event["time"]} if "chain" in data else prior
         log.append(event)
     anchor = Anchor(FORMAT, (Head("bench", position, prior["prior"]),))
-    return Copy(Origin("bench", stored.origin.time, anchor=anchor), log, stored.objects)
+    return sign(Copy(Origin("bench", stored.origin.time, anchor=anchor), log, stored.objects))
 
 
 def pages_of(history):

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from clubhaul.audit.archive import Archive, write_archive
-from clubhaul.audit.checkpoint import Checkpoint, Mark, Page, fingerprint
+from clubhaul.audit.checkpoint import PAGE_MARKS, Checkpoint, Mark, Page, fingerprint
 from clubhaul.audit.history import Entry, History, MissingInputError
 from clubhaul.audit.signing import SigningKey
 from clubhaul.bus.history import StreamHistory
@@ -87,9 +87,13 @@ def signed(key=KEY, log=None, **fields):
     """The history of 0.1.0, as if it had been signed, in pages of ten."""
     original = _original()
     history = Copy(original.origin, copy.deepcopy(log or original.log), dict(original.objects))
+    return sign(history, key, 10, **fields)
+
+
+def sign(history, key=KEY, page_marks=PAGE_MARKS, **fields):
     checkpoint = Checkpoint(history.origin.history, history.origin.time, **fields)
     for sequence, event in enumerate(history.log, 1):
-        if len((page := checkpoint.page).marks) == 10:
+        if len((page := checkpoint.page).marks) == page_marks:
             history.objects[name := digest(canonical(page))] = canonical(page)
             checkpoint = replace(checkpoint, page=Page(page.end, name))
         seconds = int(datetime.fromisoformat(event["time"]).timestamp())
