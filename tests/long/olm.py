@@ -107,7 +107,7 @@ def crash_after_each_write(stack, name, check):
 @pytest.mark.timeout(2400)
 def test_three_operators_are_neighbours_and_are_then_taken_over(data, tmp_path):
     with running_stack(tmp_path / "stack", api=OWN) as stack, running_olm(stack, os.environ["OLM"]) as olm:
-        publish(stack, olm, data, STEPS | {DEPENDENT: ["1.19.3"], "limitador-operator": ["0.11.0"]})
+        publish(stack, olm, data, offered := STEPS | {DEPENDENT: ["1.19.3"], "limitador-operator": ["0.11.0"]})
         for package, (first, _) in STEPS.items():
             olm.extension(package, first)
         for package, (first, _) in STEPS.items():
@@ -142,7 +142,7 @@ def test_three_operators_are_neighbours_and_are_then_taken_over(data, tmp_path):
         olm.stop()
         move(stack, OLM, tmp_path)
         use_api(OLM)
-        for package, (first, _) in STEPS.items():
+        for package, (first, *_) in offered.items():
             stack.wait_ready(package, first)
         nothing_is_lost()
         assert not [obj for obj in left.everything(stack) if OWN.owner_name_label in obj["metadata"].get("labels", ())]
