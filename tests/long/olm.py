@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 
 import pytest
 
@@ -13,6 +12,7 @@ from clubhaul.documents import dump_yaml
 from clubhaul.kube import Ref
 from clubhaul.takeover.marks import ADOPTING
 from clubhaul_dev.processes import Process
+from tests.chaos.rig import crashing
 from tests.support import olm_v1_objects as left
 from tests.support.data import ROOT
 from tests.support.examples import BLOCK, check_step, steps_in
@@ -96,7 +96,7 @@ def crash_after_each_write(stack, name, check):
         return ADOPTING not in stack.read(ClusterExtension, name).metadata.annotations
 
     while not is_complete():
-        applier.start([sys.executable, "-m", "tests.chaos.crashing", "applier", "each"], environment)
+        applier.start(crashing("applier", "each"), environment)
         eventually(lambda: not applier.find() or is_complete(), 180, lambda: stack.read(ClusterExtension, name).status)
         applier.stop()
         check()

@@ -17,6 +17,7 @@ from clubhaul.documents import dump_yaml
 from clubhaul.kube import Kube, Ref
 from clubhaul.sources.images import Images
 from clubhaul.sources.settings import SourceSettings
+from clubhaul_applier.apply.health import judge
 from clubhaul_dev import sample
 from clubhaul_dev.layout import SERVICES
 from clubhaul_dev.processes import Process
@@ -208,12 +209,8 @@ class Stack:
 
     def wait_established(self, *crds):
         """`kubectl wait` fails on a CRD that has no condition yet."""
-
-        def is_established(name):
-            conditions = self.get("apiextensions.k8s.io/v1", "CustomResourceDefinition", name)["status"]["conditions"]
-            return any((each["type"], each["status"]) == ("Established", "True") for each in conditions or ())
-
-        eventually(lambda: all(map(is_established, crds)))
+        kind = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
+        eventually(lambda: all(judge(self.get(*kind, name)).ready for name in crds))
 
     def wait_ready(self, name, version, seconds=90):
         def test(found):
